@@ -1,0 +1,170 @@
+//! What every command needs from its surroundings. Only this file reads the environment.
+
+use std::env;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock};
+
+use etcetera::BaseStrategy;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::SignedDuration;
+use jiff::tz::TimeZone;
+use kinlog::{Environment, Filter, Page, Paged, Scope, Store, Time};
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::failure::{Failure, Outcome, tell};
+use crate::render::{Screen, json, number};
+
+/// After this long without a sync, a query on a terminal says so.
+const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalArgs {
+    /// The store's folder [default: `kinlog` in the platform's data folder]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "KINLOG_DATA_DIR",
+        hide_env_values = true
+    )]
+    data_dir: Option<PathBuf>,
+    /// Write JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// The zone that times are shown and read in, such as Europe/Berlin [default: the system's]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = TimeZone::get)]
+    timezone: Option<TimeZone>,
+}
+
+pub struct Context {
+    pub data_dir: PathBuf,
+    pub json: bool,
+    pub screen: Screen,
+    pub out: BufWriter<Stdout>,
+}
+
+impl Context {
+    pub fn new(args: GlobalArgs) -> Outcome<Self> {
+        let data_dir = match args.data_dir {
+            Some(dir) => dir,
+            None => etcetera::base_strategy::choose_native_strategy()
+                .map_err(no_home)?
+                .data_dir()
+                .join("kinlog"),
+        };
+        let terminal = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+        let width = env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok())
+            .filter(|&columns| columns > 0)
+            .or(terminal);
+        let has_colour =
+            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        let screen =
+            Screen { width, has_colour, zone: args.timezone.unwrap_or_else(TimeZone::system) };
+        Ok(Self {
+            data_dir,
+            json: args.json,
+            screen,
+            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+        })
+    }
+
+    pub fn open(&self) -> Outcome<Store> {
+        let bar = LazyLock::new(|| progress_bar("Deriving from the log"));
+        Ok(Store::open_observed(&self.data_dir, move |done, total| {
+            bar.set_length(total);
+            bar.set_position(done);
+            if done == total {
+                bar.finish_and_clear();
+            }
+        })?)
+    }
+
+    /// Opens the store for a query, which does not sync, and tells a person if that matters.
+    pub fn open_to_query(&self) -> Outcome<Store> {
+        let store = self.open()?;
+        if io::stderr().is_terminal() {
+            let age = store.last_sync().map(|last| number::between(last, Time::now()));
+            if store.sessions(&Scope::All, &Filter::default(), Page::first(0))?.total == 0 {
+                tell(
+                    "The archive is empty. `kinlog sync` fills it, and `kinlog demo` shows a sample.",
+                );
+            } else if let Some(age) = age.filter(|&age| age > STALE_AFTER) {
+                let days = number::counted(age.as_hours() as u64 / 24, "day");
+                tell(format_args!(
+                    "The last sync was {days} ago. `kinlog sync` takes in what is new."
+                ));
+            }
+        }
+        Ok(store)
+    }
+
+    pub fn write_json(&mut self, value: &impl Serialize) -> Outcome {
+        Ok(json::write(&mut self.out, value)?)
+    }
+
+    /// Says how much a list has left out, and how to get it.
+    pub fn note_rest<T>(&mut self, paged: &Paged<T>, noun: &str, how: &str) -> Outcome {
+        if paged.remaining() > 0 {
+            self.note(format_args!(
+                "{}; {how}.",
+                number::counted(paged.remaining(), &format!("more {noun}"))
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// Tells a person something after the answer so far, without making it a part of the answer.
+    pub fn note(&mut self, message: impl std::fmt::Display) -> Outcome {
+        self.out.flush()?;
+        tell(message);
+        Ok(())
+    }
+}
+
+pub fn environment() -> Outcome<Environment> {
+    Ok(Environment {
+        home: etcetera::home_dir().map_err(no_home)?,
+        variables: env::vars_os().collect(),
+    })
+}
+
+pub fn machine_name() -> String {
+    gethostname::gethostname().to_string_lossy().into()
+}
+
+/// A flag that Ctrl-C sets, so that work can end cleanly. A second Ctrl-C ends the process.
+pub fn stop_flag() -> Outcome<Arc<AtomicBool>> {
+    let flag = Arc::<AtomicBool>::default();
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, flag.clone())
+            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
+            .map_err(|error| Failure::new(format_args!("cannot listen for Ctrl-C: {error}")))?;
+    }
+    Ok(flag)
+}
+
+/// A bar of bytes on standard error. It shows only on a terminal.
+pub fn progress_bar(label: &'static str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::no_length()
+        .with_style(style)
+        .with_message(label)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// The page for `--limit`, where 0 means all.
+pub fn page(offset: u64, limit: u64) -> Page {
+    Page { offset, limit: if limit == 0 { u64::MAX } else { limit } }
+}
+
+fn no_home(error: etcetera::HomeDirError) -> Failure {
+    Failure::with_hint(error, "set HOME, or name the folders with --data-dir and a path")
+}

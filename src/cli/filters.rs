@@ -1,0 +1,39 @@
+//! The options that narrow a set of sessions.
+
+use clap::builder::PossibleValuesParser;
+use jiff::tz::TimeZone;
+use kinlog::{APPENDED, Filter, Time, source_names};
+
+use super::dates;
+use super::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+pub struct FilterArgs {
+    /// Only projects whose path contains this
+    #[arg(long, value_name = "TEXT")]
+    project: Option<String>,
+    /// Only this agent's sessions
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(source_names().chain([APPENDED])))]
+    source: Option<String>,
+    /// Only from this day or time on: 2026-01-15, yesterday, 7d
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
+    /// Only up to this time, or to the end of this day
+    #[arg(long, value_name = "DATE")]
+    until: Option<String>,
+}
+
+impl FilterArgs {
+    pub fn into_filter(self, zone: &TimeZone) -> Outcome<Filter> {
+        let read = |option: &str, text: Option<String>| {
+            let range = text.map(|text| dates::parse(&text, zone, Time::now())).transpose();
+            range.map_err(|why| Failure::WrongCall(format!("{option}: {why}")))
+        };
+        let mut filter = Filter::default();
+        filter.project = self.project;
+        filter.source = self.source;
+        filter.since = read("--since", self.since)?.map(|(start, _)| start);
+        filter.until = read("--until", self.until)?.map(|(_, end)| end);
+        Ok(filter)
+    }
+}

@@ -1,0 +1,51 @@
+use kinlog::{Filter, Scope};
+
+use super::context::{Context, page};
+use super::failure::Outcome;
+use super::filters::FilterArgs;
+use crate::render::json::SessionJson;
+use crate::render::listing;
+
+/// List sessions, newest first
+///
+/// Subagents are counted under SUBS, and listed only if their parent is not in the archive. TOKENS
+/// includes theirs.
+#[derive(clap::Args)]
+pub struct Args {
+    /// List subagents too
+    #[arg(long)]
+    include_subagents: bool,
+    /// List only this session's children
+    #[arg(long, value_name = "ID")]
+    subagents_of: Option<String>,
+    #[command(flatten)]
+    filters: FilterArgs,
+    /// The most to list; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u64,
+    /// How many to pass over
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: u64,
+}
+
+impl Args {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let filter = self.filters.into_filter(&context.screen.zone)?;
+        let store = context.open_to_query()?;
+        let scope = match self.subagents_of {
+            Some(parent) => Scope::ChildrenOf(store.resolve(&parent)?),
+            None if self.include_subagents => Scope::All,
+            None => Scope::TopLevel,
+        };
+        let sessions = store.sessions(&scope, &filter, page(self.offset, self.limit))?;
+        if context.json {
+            context
+                .write_json(&sessions.items.iter().map(SessionJson::from).collect::<Vec<_>>())?;
+        } else if sessions.total == 0 && filter != Filter::default() {
+            context.note("No session matches the filters.")?;
+        } else {
+            listing::sessions(&mut context.out, &context.screen, &sessions.items)?;
+        }
+        context.note_rest(&sessions, "session", "--limit 0 lists all")
+    }
+}

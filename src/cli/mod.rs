@@ -1,0 +1,87 @@
+//! Arguments in, answers out. Each command is a file with its arguments and a `run`.
+
+mod append;
+mod audit;
+mod context;
+mod dates;
+mod demo;
+mod failure;
+mod filters;
+mod list_projects;
+mod list_sessions;
+mod problems;
+mod rebuild;
+mod replay;
+mod show;
+mod stats;
+mod sync;
+mod tree;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use context::{Context, GlobalArgs};
+use failure::{Failure, Outcome};
+
+/// Keeps the sessions of coding agents for good, and knows which session spawned which.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog demo             try it on a built-in sample
+  kinlog sync             archive what your agents have written
+  kinlog list-sessions    see the latest sessions
+  kinlog tree 04fb        see one's subagents; any unique start of an id will do";
+
+#[derive(Subcommand)]
+enum Command {
+    Sync(sync::Args),
+    ListSessions(list_sessions::Args),
+    ListProjects(list_projects::Args),
+    Show(show::Args),
+    Tree(tree::Args),
+    Stats(stats::Args),
+    Problems(problems::Args),
+    Replay(replay::Args),
+    Append(append::Args),
+    Rebuild(rebuild::Args),
+    Audit(audit::Args),
+    Demo(demo::Args),
+}
+
+impl Command {
+    fn run(self, context: &mut Context) -> Outcome {
+        match self {
+            Self::Sync(args) => args.run(context),
+            Self::ListSessions(args) => args.run(context),
+            Self::ListProjects(args) => args.run(context),
+            Self::Show(args) => args.run(context),
+            Self::Tree(args) => args.run(context),
+            Self::Stats(args) => args.run(context),
+            Self::Problems(args) => args.run(context),
+            Self::Replay(args) => args.run(context),
+            Self::Append(args) => args.run(context),
+            Self::Rebuild(args) => args.run(context),
+            Self::Audit(args) => args.run(context),
+            Self::Demo(args) => args.run(context),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let outcome = Context::new(global).and_then(|mut context| {
+        let outcome = command.run(&mut context);
+        outcome.and(context.out.flush().map_err(Failure::from))
+    });
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

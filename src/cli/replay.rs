@@ -1,0 +1,73 @@
+use std::io::Write;
+use std::time::Duration;
+
+use kinlog::{Error, Position, SessionId, StoredEvent};
+
+use super::context::Context;
+use super::failure::Outcome;
+use crate::render::json::{self, EventJson};
+use crate::render::text::one_line;
+
+/// Print the log's events in order, exact and unmasked
+#[derive(clap::Args)]
+pub struct Args {
+    /// The position of the first event to print
+    #[arg(long, value_name = "POSITION")]
+    from: Option<Position>,
+    /// The position of the last event to print
+    #[arg(long, value_name = "POSITION")]
+    to: Option<Position>,
+    /// Only the events about this session
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Go on printing events as any process appends them
+    #[arg(long, conflicts_with = "to")]
+    follow: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let store = context.open()?;
+        let session = match self.session.map(|id| store.resolve(&id)).transpose() {
+            // It may be yet to start.
+            Err(Error::UnknownSession(id)) if self.follow => {
+                Some(SessionId::new(id).map_err(Error::from)?)
+            }
+            resolved => resolved?,
+        };
+        self.to.map(|to| store.check_position(to)).transpose()?;
+        let mut replay = store.replay(self.from)?;
+        loop {
+            for frame in &mut replay {
+                for event in frame?.events() {
+                    if self.to.is_some_and(|to| event.position > to) {
+                        return Ok(());
+                    }
+                    if session.as_ref().is_none_or(|session| session == event.session) {
+                        write_event(context, event)?;
+                    }
+                }
+            }
+            context.out.flush()?;
+            if !self.follow || !replay.wait(Duration::MAX)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn write_event(context: &mut Context, event: StoredEvent) -> Outcome {
+    let event = EventJson::from(event);
+    if !context.json {
+        let Context { out, screen, .. } = context;
+        write!(
+            out,
+            "{} {} {} ",
+            screen.faint(&event.position),
+            screen.strong(event.kind),
+            one_line(event.session)
+        )?;
+        return Ok(json::write(out, &event.fields)?);
+    }
+    context.write_json(&event)
+}

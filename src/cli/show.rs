@@ -1,0 +1,68 @@
+use kinlog::{SessionId, Store, TurnId};
+use serde::Serialize;
+
+use super::context::{Context, page};
+use super::failure::{Failure, Outcome};
+use crate::render::conversation::{self, Detail};
+use crate::render::json::{SessionJson, TurnJson};
+
+/// Show a session's conversation
+#[derive(clap::Args)]
+pub struct Args {
+    /// The session: its id, or any unique start of it or of its last part
+    id: String,
+    /// The turn to start at: its number, counted from 0, or its id
+    #[arg(long, value_name = "TURN")]
+    from: Option<String>,
+    /// The most turns to show; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u64,
+    /// Show all of each tool call, result and thought, not only its first lines
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    session: SessionJson<'a>,
+    turns: Vec<TurnJson<'a>>,
+}
+
+impl Args {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let store = context.open_to_query()?;
+        let session = store.session(&store.resolve(&self.id)?)?;
+        let from = self
+            .from
+            .map(|turn| ordinal(&store, &session.id, &turn, session.turn_count))
+            .transpose()?;
+        let turns = store.turns(&session.id, page(from.unwrap_or(0), self.limit))?;
+        if context.json {
+            context.write_json(&Answer {
+                session: (&session).into(),
+                turns: turns.numbered().map(TurnJson::from).collect(),
+            })?;
+        } else {
+            let detail = if self.full { Detail::Full } else { Detail::Previews };
+            conversation::header(&mut context.out, &context.screen, &session)?;
+            conversation::turns(&mut context.out, &context.screen, &turns, detail)?;
+        }
+        let next = turns.total - turns.remaining();
+        context.note_rest(
+            &turns,
+            "turn",
+            &format!("--from {next} goes on, and --limit 0 shows all"),
+        )
+    }
+}
+
+/// A number is an ordinal if the session is that long, and otherwise an id.
+fn ordinal(store: &Store, session: &SessionId, turn: &str, turn_count: u64) -> Outcome<u64> {
+    let by_id = match (turn.parse::<u64>(), TurnId::new(turn)) {
+        (Ok(ordinal), _) if ordinal < turn_count.max(1) => return Ok(ordinal),
+        (_, Ok(id)) => store.turn_ordinal(session, &id)?,
+        _ => None,
+    };
+    let hint = format!("its turns are numbered from 0 to {}", turn_count.saturating_sub(1));
+    by_id.ok_or_else(|| Failure::with_hint(format_args!("{session} has no turn {turn:?}"), hint))
+}

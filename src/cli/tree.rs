@@ -1,0 +1,45 @@
+use super::context::Context;
+use super::failure::Outcome;
+use crate::render::number::counted;
+use crate::render::{json, tree};
+
+/// Show a session's subagents, and theirs, with what each used
+///
+/// OWN is a session's own tokens, and TOTAL adds those of all below it.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The session: its id, or any unique start of it or of its last part
+    id: String,
+    /// How many levels to go down
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
+    /// Give each warm-up, compaction and wake-up of a teammate its own line
+    #[arg(long)]
+    all: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let store = context.open_to_query()?;
+        let nodes = store.tree(&store.resolve(&self.id)?, self.depth)?;
+        if context.json {
+            json::write_tree(&mut context.out, &nodes)?;
+        } else {
+            let lines = tree::lines(&nodes, !self.all);
+            tree::write(&mut context.out, &context.screen, &lines)?;
+            if lines.len() < nodes.len() {
+                context.note(format_args!(
+                    "{} in {}; --all unfolds them.",
+                    counted(nodes.len() as u64, "session"),
+                    counted(lines.len() as u64, "line")
+                ))?;
+            }
+        }
+        match nodes.first().map_or(0, |top| top.session.descendant_count + 1) - nodes.len() as u64 {
+            0 => Ok(()),
+            deeper => {
+                context.note(format_args!("{} below --depth.", counted(deeper, "more subagent")))
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What can go wrong, as types a caller can match on.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::model::{Position, Refusal, SessionId};
+
+/// The result of anything that touches a store.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation on a store failed.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The batch breaks a rule, and none of it was appended.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// No session has this id, or an id that starts with it.
+    #[error("no session matches {0:?}")]
+    UnknownSession(String),
+    /// The prefix fits several sessions.
+    #[error("{prefix:?} matches more than one session")]
+    AmbiguousSession {
+        /// What was asked for.
+        prefix: String,
+        /// The first few sessions that fit.
+        candidates: Vec<SessionId>,
+    },
+    /// This release has no adapter of that name.
+    #[error("this release does not know the agent {0:?}")]
+    UnknownSource(String),
+    /// The position is not one of this log: the log was rewritten since, or is another store's.
+    #[error("position {0} is not in this log, which may have been rewritten since")]
+    StalePosition(Position),
+    /// Bytes that the log once acknowledged are wrong or missing.
+    #[error(transparent)]
+    Damaged(#[from] Damage),
+    /// A later release wrote the store. Nothing was changed.
+    #[error("the store has format {found}, and this release reads formats up to {supported}")]
+    NewerFormat {
+        /// The store's format.
+        found: u8,
+        /// The newest format that this release reads.
+        supported: u8,
+    },
+    /// A derived file is unusable, and deriving it again did not help.
+    #[error("derived data is unusable: {0}")]
+    Derived(String),
+    /// The operating system refused.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        /// What was tried, as a verb.
+        action: &'static str,
+        /// What it was tried on.
+        path: PathBuf,
+        /// The system's answer.
+        cause: Arc<io::Error>,
+    },
+}
+
+/// A place in the log that fails its checks.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the log is damaged in {} at byte {byte}: {what}", file.display())]
+#[non_exhaustive]
+pub struct Damage {
+    /// The file that holds the damage, or that is missing.
+    pub file: PathBuf,
+    /// Where the damaged frame or header starts in that file.
+    pub byte: u64,
+    /// Which check failed.
+    pub what: String,
+}
+
+/// Adds the action and the path that a bare [`io::Error`] lacks.
+pub(crate) trait IoContext<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: Arc::new(cause) })
+    }
+}

@@ -1,0 +1,52 @@
+//! Where the bytes of a stream come from.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+pub(super) trait Input {
+    /// The stream's bytes from `offset` to its end. Only one reader is in use at a time.
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>>;
+}
+
+/// A file up to the size that it had when it was found, so that one that keeps growing still ends.
+pub(super) struct FileInput<'a> {
+    file: File,
+    size: u64,
+    bytes_read: &'a Cell<u64>,
+}
+
+impl<'a> FileInput<'a> {
+    pub fn open(path: &Path, size: u64, bytes_read: &'a Cell<u64>) -> io::Result<Self> {
+        Ok(Self { file: File::open(path)?, size, bytes_read })
+    }
+}
+
+impl Input for FileInput<'_> {
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        (&self.file).seek(SeekFrom::Start(offset))?;
+        Ok(Box::new(Read::take(self, self.size.saturating_sub(offset))))
+    }
+}
+
+impl Read for &FileInput<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.file)
+            .read(buffer)
+            .inspect(|&read| self.bytes_read.update(|total| total + read as u64))
+    }
+}
+
+/// Adds up to `len` bytes to `buffer`, and returns whether there were as many.
+pub(super) fn read_more(
+    reader: &mut dyn Read,
+    len: usize,
+    buffer: &mut Vec<u8>,
+) -> io::Result<bool> {
+    // Growing by an eighth, not by doubling, keeps a huge record within a bound close to its size.
+    if buffer.capacity() - buffer.len() <= len {
+        buffer.try_reserve_exact(len + 1 + buffer.len() / 8)?;
+    }
+    Ok(reader.take(len as u64).read_to_end(buffer)? == len)
+}

@@ -1,0 +1,137 @@
+//! The capture pipeline, written once for every agent.
+//!
+//! ```text
+//! discover ──files──▶ workers: locate, read, parse, compress ──parcels──▶ one writer: append, fold
+//! ```
+//! Both channels are bounded, and only one worker at a time may hold an oversized record, so memory
+//! does not grow with the input.
+
+mod blobs;
+mod capture;
+mod discover;
+mod fingerprint;
+mod input;
+mod locate;
+mod pack;
+mod pipeline;
+mod records;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub use records::MAX_RECORD_BYTES;
+
+use crate::error::{IoContext, Result};
+use crate::log::Lock;
+use crate::projection::Archive;
+use crate::projection::catalog::schema::{Counts, TOTALS};
+
+/// Its modification time is when a sync last finished.
+pub(crate) const LAST_SYNC: &str = "last-sync";
+
+/// What a sync reads, and how.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SyncOptions {
+    /// Each is an agent's home, a folder in or above it, or one file.
+    pub paths: Vec<PathBuf>,
+    /// Reads only this agent's files.
+    pub source: Option<String>,
+    /// Passes over files and folders whose absolute path matches.
+    pub exclude: globset::GlobSet,
+    /// Compares every byte with the archive, where a routine sync trusts sizes, times and windows.
+    pub full: bool,
+    /// The name recorded with each capture.
+    pub machine: String,
+    /// Once this is set, the sync keeps what it has finished and returns.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl SyncOptions {
+    /// A routine sync of `paths`.
+    pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+/// How far a sync has come, in bytes of the files that changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SyncProgress {
+    /// Bytes that are in the log.
+    pub done: u64,
+    /// Bytes expected in all.
+    pub total: u64,
+}
+
+/// What a sync did.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SyncReport {
+    /// The agents' files that were found.
+    pub files: u64,
+    /// Those that were new or had changed.
+    pub files_changed: u64,
+    /// Bytes read from them.
+    pub bytes_read: u64,
+    /// The sessions, subagents and turns that are new.
+    pub added: Counts,
+    /// Lines that were archived but not understood.
+    pub new_problems: u64,
+    /// What could not be read. Everything else was synced.
+    pub failures: Vec<SyncFailure>,
+    /// Whether it was told to stop before it was done.
+    pub stopped: bool,
+}
+
+/// A path that a sync could not take in.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum SyncFailure {
+    /// It is missing, or the system refused.
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, Arc<std::io::Error>),
+    /// It was asked for, and nothing in it is a known agent's.
+    #[error("found no transcripts in {}", .0.display())]
+    NoTranscripts(PathBuf),
+}
+
+/// Held by whatever adds evidence or moves it. Cursors cannot change under its holder, while
+/// appends, which take only the log's lock, go on between its batches.
+pub(crate) fn capture_lock(archive: &Archive) -> Result<Lock> {
+    Lock::open(&archive.dir.join("log").join("CAPTURE"))
+}
+
+pub(crate) fn sync(
+    archive: &Archive,
+    options: &SyncOptions,
+    observe: &mut dyn FnMut(SyncProgress),
+) -> Result<SyncReport> {
+    let lock = capture_lock(archive)?;
+    let _guard = lock.acquire()?;
+    let (before, problems_before) = imported(archive)?;
+    let mut report = SyncReport::default();
+    let changed = discover::changed_files(archive, options, &mut report)?;
+    pipeline::run(archive, changed, options, &mut report, observe)?;
+    archive.save()?;
+
+    let (after, problems) = imported(archive)?;
+    report.added.sessions = after.sessions.saturating_sub(before.sessions);
+    report.added.subagents = after.subagents.saturating_sub(before.subagents);
+    report.added.turns = after.turns.saturating_sub(before.turns);
+    report.new_problems = problems.saturating_sub(problems_before);
+    if !report.stopped {
+        crate::log::create_private_dir(&archive.derived_dir())?;
+        let marker = archive.derived_dir().join(LAST_SYNC);
+        std::fs::write(&marker, []).context("write", &marker)?;
+    }
+    Ok(report)
+}
+
+/// The counts that only a sync changes, and the number of problems.
+fn imported(archive: &Archive) -> Result<(Counts, u64)> {
+    let totals = archive.read(|tables, _| tables.get(TOTALS, &()))?.unwrap_or_default();
+    let sources = totals.by_source.iter().filter(|(source, _)| source.is_some());
+    Ok((sources.map(|(_, counts)| counts).sum(), totals.problems))
+}

@@ -1,0 +1,49 @@
+//! `HEAD`: how much of the log has been acknowledged, at the least.
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::Chain;
+use crate::model::{Epoch, Offset};
+
+/// The end of a frame, with the checksum that vouches for everything before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    pub offset: Offset,
+    pub chain: Chain,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Head {
+    pub end: Mark,
+    /// Set just before a rewrite switches epochs, to send holders of this one back to `CURRENT`.
+    pub retired: bool,
+}
+
+impl Head {
+    pub const BYTES: usize = 8 + 4 + 4 + 32 + 1 + 4;
+
+    pub fn encode(self, epoch: Epoch) -> Vec<u8> {
+        let Mark { offset, chain } = self.end;
+        let mut bytes = Vec::with_capacity(Self::BYTES);
+        bytes.extend(epoch.0.to_le_bytes());
+        bytes.extend(offset.segment.to_le_bytes());
+        bytes.extend(offset.byte.to_le_bytes());
+        bytes.extend(chain);
+        bytes.push(self.retired.into());
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// `None` if the bytes are torn, or another epoch's.
+    pub fn decode(bytes: &[u8], epoch: Epoch) -> Option<Self> {
+        let (body, checksum) = bytes.split_last_chunk()?;
+        let rest = body.strip_prefix(&epoch.0.to_le_bytes())?;
+        let (segment, rest) = rest.split_first_chunk()?;
+        let (byte, rest) = rest.split_first_chunk()?;
+        let (chain, retired) = rest.split_first_chunk()?;
+        let offset =
+            Offset { segment: u32::from_le_bytes(*segment), byte: u32::from_le_bytes(*byte) };
+        (crc32fast::hash(body) == u32::from_le_bytes(*checksum))
+            .then_some(Self { end: Mark { offset, chain: *chain }, retired: retired == [1] })
+    }
+}

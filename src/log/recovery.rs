@@ -1,0 +1,85 @@
+//! What lies beyond `HEAD`: whole batches are adopted, and a torn one is cut.
+
+use super::disk::Disk;
+use super::frame::{self, CHAIN_BYTES, HEADER_BYTES, MAGIC};
+use super::segment::{self, SEGMENT_BYTES};
+use super::{Mark, Tip, Volume};
+use crate::error::Result;
+use crate::model::Offset;
+
+/// Whether nothing follows the tip. It is an error if the log does not reach it.
+pub(super) fn is_clean(tip: &Tip) -> Result<bool> {
+    let Tip { volume, end } = tip;
+    let mut bytes = [0; CHAIN_BYTES + HEADER_BYTES];
+    let at = u64::from(end.offset.byte).saturating_sub(CHAIN_BYTES as u64);
+    volume.segment(end.offset.segment)?.read(at, &mut bytes)?;
+    let (chain, next) = bytes.split_at(CHAIN_BYTES);
+    if chain != end.chain {
+        return Err(volume.damage(end.offset, "the log does not end as it was acknowledged"));
+    }
+    Ok(next == [0; HEADER_BYTES] && !has_successor(volume, *end))
+}
+
+fn has_successor(volume: &Volume, end: Mark) -> bool {
+    end.offset.byte >= SEGMENT_BYTES && volume.segment_path(end.offset.segment + 1).exists()
+}
+
+/// Finds the true end of a log that is sound up to `from`, and makes it durable.
+pub(super) fn recover(volume: &Volume, disk: &dyn Disk, from: Mark) -> Result<Mark> {
+    let mut start = from;
+    loop {
+        let number = start.offset.segment;
+        let file = volume.segment(number)?;
+        let base = start.offset.byte as usize - CHAIN_BYTES;
+        let bytes = file.read_from(base as u64)?;
+        let Scan { last_batch, chain, stop } = scan(&bytes, start.chain);
+        let offset = |at: usize| Offset { segment: number, byte: (base + at) as u32 };
+        let end = Mark { offset: offset(last_batch.end), chain };
+
+        if volume.segment_path(number + 1).exists() {
+            if volume.end_before(number + 1)? != end {
+                return Err(
+                    volume.damage(offset(stop), "a frame is unsound, and a segment follows")
+                );
+            }
+            start = segment::header(volume.epoch, end).1;
+            continue;
+        }
+        // A batch starts only once the one before it is synced, so this is no torn write.
+        if !volume.has(end)? || batch_starts_after(&bytes, stop) {
+            return Err(volume.damage(offset(stop), "a frame is unsound, and batches follow"));
+        }
+        // Written again because a failed sync can leave pages clean that never reached the disk.
+        disk.write(&file, (base + last_batch.start) as u64, &bytes[last_batch])?;
+        disk.truncate(&file, end.offset.byte.into())?;
+        disk.sync(&file)?;
+        disk.sync_dir(volume.dir())?;
+        return Ok(end);
+    }
+}
+
+struct Scan {
+    last_batch: std::ops::Range<usize>,
+    /// The checksum that ends `last_batch`.
+    chain: frame::Chain,
+    /// Where the first unsound frame starts.
+    stop: usize,
+}
+
+/// Follows sound frames through `bytes`, which start with the checksum `chain`.
+fn scan(bytes: &[u8], chain: frame::Chain) -> Scan {
+    let mut scan = Scan { last_batch: CHAIN_BYTES..CHAIN_BYTES, chain, stop: CHAIN_BYTES };
+    while let Ok((header, chain)) = frame::verify(&bytes[scan.stop - CHAIN_BYTES..]) {
+        scan.stop += header.frame_len();
+        if header.ends_batch() {
+            (scan.last_batch, scan.chain) = (scan.last_batch.end..scan.stop, chain);
+        }
+    }
+    scan
+}
+
+fn batch_starts_after(bytes: &[u8], stop: usize) -> bool {
+    memchr::memmem::find_iter(bytes, &MAGIC).filter(|&at| at > stop).any(|at| {
+        frame::verify(&bytes[at - CHAIN_BYTES..]).is_ok_and(|(header, _)| header.starts_batch())
+    })
+}

@@ -1,0 +1,234 @@
+//! The files of one epoch, and reading frames from them.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+use super::disk::{Disk, LogFile};
+use super::frame::{self, CHAIN_BYTES, Header, StoredFrame};
+use super::head::Head;
+use super::{FORMAT, Mark, Tip, segment};
+use crate::error::{Damage, Error, IoContext, Result};
+use crate::model::{Epoch, Offset};
+
+const HEAD: &str = "HEAD";
+const MAX_OPEN_SEGMENTS: usize = 32;
+
+/// A read that overlaps a write of `HEAD` may be torn, but not again and again.
+const HEAD_READS: usize = 4;
+
+pub(crate) struct Volume {
+    pub epoch: Epoch,
+    dir: PathBuf,
+    head: OnceLock<LogFile>,
+    segments: Mutex<IndexMap<u32, Arc<LogFile>>>,
+}
+
+/// The epochs that have a folder in the log's folder.
+pub(super) fn epochs_in(log_dir: &Path) -> Result<Vec<Epoch>> {
+    let entries = fs::read_dir(log_dir).context("read", log_dir)?;
+    Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
+}
+
+impl Volume {
+    pub(super) fn open(log_dir: &Path, epoch: Epoch) -> Self {
+        let dir = log_dir.join(epoch.to_string());
+        Self { epoch, dir, head: OnceLock::new(), segments: Mutex::default() }
+    }
+
+    /// Creates an empty volume of a new epoch, durably.
+    pub(super) fn create(log_dir: &Path, disk: &dyn Disk) -> Result<Self> {
+        let epoch = getrandom::u64().map_err(io::Error::other).context("name", log_dir)?;
+        let volume = Self::open(log_dir, Epoch(epoch));
+        disk.create_dir(&volume.dir)?;
+        let end = volume.start_segment(disk, segment::NOTHING)?;
+        volume.write_head(disk, Head { end, retired: false })?;
+        disk.sync_dir(log_dir)?;
+        Ok(volume)
+    }
+
+    /// The mark that the first frame follows.
+    pub fn start(&self) -> Mark {
+        segment::header(self.epoch, segment::NOTHING).1
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(super) fn holds_frames(&self) -> bool {
+        let first = fs::metadata(self.segment_path(1));
+        first.is_ok_and(|first| first.len() > segment::HEADER_BYTES.into())
+    }
+
+    /// `None` if `HEAD` is missing or garbled.
+    pub(super) fn head(&self) -> Result<Option<Head>> {
+        let Some(file) = self.head_file()? else { return Ok(None) };
+        let mut bytes = [0; Head::BYTES];
+        for _ in 0..HEAD_READS {
+            let filled = file.read(0, &mut bytes)?;
+            if let Some(head) = Head::decode(&bytes[..filled], self.epoch) {
+                return Ok(Some(head));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn write_head(&self, disk: &dyn Disk, head: Head) -> Result<()> {
+        let bytes = head.encode(self.epoch);
+        match self.head_file()? {
+            Some(file) => disk.write(file, 0, &bytes),
+            None => disk.write(&disk.create(&self.dir.join(HEAD))?, 0, &bytes),
+        }
+    }
+
+    fn head_file(&self) -> Result<Option<&LogFile>> {
+        if let Some(file) = self.head.get() {
+            return Ok(Some(file));
+        }
+        Ok(LogFile::open(self.dir.join(HEAD))?.map(|file| self.head.get_or_init(|| file)))
+    }
+
+    /// Creates the segment that follows `previous`, whole or not at all.
+    pub(super) fn start_segment(&self, disk: &dyn Disk, previous: Mark) -> Result<Mark> {
+        let (header, start) = segment::header(self.epoch, previous);
+        let draft = disk.create(&self.dir.join("segment.new"))?;
+        disk.write(&draft, 0, &header)?;
+        disk.sync(&draft)?;
+        disk.rename(draft.path(), &self.segment_path(start.offset.segment))?;
+        disk.sync_dir(&self.dir)?;
+        Ok(start)
+    }
+
+    pub(super) fn segment_path(&self, number: u32) -> PathBuf {
+        self.dir.join(segment::file_name(number))
+    }
+
+    pub(super) fn segment(&self, number: u32) -> Result<Arc<LogFile>> {
+        let mut open = self.segments.lock();
+        if let Some(file) = open.get(&number) {
+            return Ok(file.clone());
+        }
+        let file = LogFile::open(self.segment_path(number))?.map(Arc::new).ok_or_else(|| {
+            self.damage(Offset { segment: number, byte: 0 }, "the segment is missing")
+        })?;
+        if open.len() == MAX_OPEN_SEGMENTS {
+            open.shift_remove_index(0);
+        }
+        open.insert(number, file.clone());
+        Ok(file)
+    }
+
+    /// Where segment `number` says that the one before it ends.
+    pub(super) fn end_before(&self, number: u32) -> Result<Mark> {
+        let mut header = [0; segment::HEADER_BYTES as usize];
+        let filled = self.segment(number)?.read(0, &mut header)?;
+        segment::previous_end(&header[..filled], self.epoch, number).ok_or_else(|| {
+            self.damage(Offset { segment: number, byte: 0 }, "the segment's header is unsound")
+        })
+    }
+
+    /// Whether the log has this very mark, and so everything that it vouches for.
+    pub fn has(&self, mark: Mark) -> Result<bool> {
+        let mut chain = [0; CHAIN_BYTES];
+        let at = u64::from(mark.offset.byte).saturating_sub(CHAIN_BYTES as u64);
+        self.segment(mark.offset.segment)?.read(at, &mut chain)?;
+        Ok(chain == mark.chain)
+    }
+
+    /// Reads and verifies the frame at `offset`.
+    pub fn frame(&self, offset: Offset) -> Result<StoredFrame> {
+        const LEAD: usize = CHAIN_BYTES + frame::HEADER_BYTES;
+        let damage = |what| self.damage(offset, what);
+        let file = self.segment(offset.segment)?;
+        let at = u64::from(offset.byte).saturating_sub(CHAIN_BYTES as u64);
+        let mut lead = [0; LEAD];
+        let filled = file.read(at, &mut lead)?;
+        let header =
+            Header::parse(lead.get(CHAIN_BYTES..filled).unwrap_or_default()).map_err(damage)?;
+
+        let mut bytes = vec![0; CHAIN_BYTES + header.frame_len()];
+        let filled = file.read(at, &mut bytes)?;
+        let (header, chain) = frame::verify(&bytes[..filled]).map_err(damage)?;
+        if header.format > FORMAT {
+            return Err(Error::NewerFormat { found: header.format, supported: FORMAT });
+        }
+        Ok(StoredFrame { offset, header, chain, bytes })
+    }
+
+    pub fn damage(&self, at: Offset, what: impl ToString) -> Error {
+        let file = self.segment_path(at.segment);
+        Damage { file, byte: at.byte.into(), what: what.to_string() }.into()
+    }
+}
+
+impl Tip {
+    /// The frames from `from` to the tip, in order. It ends after the first error.
+    pub fn frames(&self, from: Offset) -> Frames {
+        Frames { tip: self.clone(), next: Some(from), chain: None, segment_end: None }
+    }
+
+    /// About how many bytes lie between `from` and the tip.
+    pub fn bytes_after(&self, from: Offset) -> u64 {
+        let flat = |at: Offset| {
+            u64::from(at.segment) * u64::from(segment::SEGMENT_BYTES) + u64::from(at.byte)
+        };
+        flat(self.end.offset).saturating_sub(flat(from))
+    }
+}
+
+pub(crate) struct Frames {
+    tip: Tip,
+    next: Option<Offset>,
+    /// The checksum of the last frame read.
+    chain: Option<frame::Chain>,
+    segment_end: Option<Mark>,
+}
+
+impl Frames {
+    /// Where the next frame starts, unless they have run out.
+    pub fn next_offset(&self) -> Option<Offset> {
+        self.next
+    }
+
+    fn read(&mut self, mut at: Offset) -> Result<Option<StoredFrame>> {
+        let Tip { volume, end: tip } = &self.tip;
+        loop {
+            let end = match self.segment_end {
+                Some(end) => end,
+                None => {
+                    volume.end_before(at.segment)?;
+                    let is_last = at.segment >= tip.offset.segment;
+                    if is_last { *tip } else { volume.end_before(at.segment + 1)? }
+                }
+            };
+            self.segment_end = Some(end);
+            if at < end.offset {
+                let frame = volume.frame(at)?;
+                (self.next, self.chain) = (Some(frame.end().offset), Some(frame.chain));
+                return Ok(Some(frame));
+            }
+            if self.chain.is_some_and(|chain| chain != end.chain) {
+                return Err(volume.damage(at, "the chain of checksums breaks"));
+            }
+            if end == *tip {
+                return Ok(None);
+            }
+            at = Offset { segment: at.segment + 1, byte: segment::HEADER_BYTES };
+            (self.chain, self.segment_end) = (None, None);
+        }
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Result<StoredFrame>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let at = self.next.take()?;
+        self.read(at).transpose()
+    }
+}

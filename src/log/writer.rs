@@ -1,0 +1,102 @@
+//! Appending batches, under the log's lock.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::head::Head;
+use super::segment::SEGMENT_BYTES;
+use super::{LockGuard, Log, Mark, SealedFrame, Tip, recovery};
+use crate::error::Result;
+use crate::model::Offset;
+
+/// Syncing a write that lengthens a file also syncs its metadata, at about twice the cost. So a
+/// run of small batches lays this many zeros ahead and overwrites them.
+const PADDING_BYTES: usize = 512 << 10;
+const SMALL_BATCH_BYTES: usize = PADDING_BYTES / 8;
+const SMALL_BATCHES_BEFORE_PADDING: u32 = 8;
+
+/// Counts this process's small batches, to tell a run of them from a one-off.
+#[derive(Default)]
+pub(super) struct Pace(AtomicU32);
+
+impl Pace {
+    pub fn has_padded(&self) -> bool {
+        self.0.load(Relaxed) >= SMALL_BATCHES_BEFORE_PADDING
+    }
+
+    fn wants_padding(&self, batch_bytes: usize) -> bool {
+        let is_small = batch_bytes <= SMALL_BATCH_BYTES;
+        if is_small && !self.has_padded() {
+            self.0.fetch_add(1, Relaxed);
+        }
+        is_small && self.has_padded()
+    }
+}
+
+/// The sole right to append, until it is dropped.
+pub(crate) struct Writer<'a> {
+    log: &'a Log,
+    tip: Tip,
+    _guard: LockGuard<'a>,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(log: &'a Log, guard: LockGuard<'a>) -> Result<Self> {
+        let mut volume = log.volume.read().clone();
+        let mut head = volume.head()?;
+        if head.is_none_or(|head| head.retired) {
+            volume = log.reopen()?;
+            head = volume.head()?;
+        }
+        let mut tip = Tip { end: head.map_or_else(|| volume.start(), |head| head.end), volume };
+        if head.is_none_or(|head| head.retired) || !recovery::is_clean(&tip)? {
+            tip.end = recovery::recover(&tip.volume, &*log.disk, tip.end)?;
+            tip.volume.write_head(&*log.disk, Head { end: tip.end, retired: false })?;
+        }
+        Ok(Self { log, tip, _guard: guard })
+    }
+
+    pub fn tip(&self) -> &Tip {
+        &self.tip
+    }
+
+    /// Appends `frames` as one atomic batch, and returns where each starts and ends once all are
+    /// durable.
+    pub fn append(&mut self, frames: &[SealedFrame]) -> Result<Vec<(Offset, Mark)>> {
+        let disk = &*self.log.disk;
+        if self.tip.end.offset.byte >= SEGMENT_BYTES {
+            self.cut_tail()?;
+            self.tip.end = self.tip.volume.start_segment(disk, self.tip.end)?;
+        }
+        let start = self.tip.end.offset;
+        let mut bytes = Vec::with_capacity(frames.iter().map(SealedFrame::len).sum());
+        let mut end = self.tip.end;
+        let mut places = Vec::with_capacity(frames.len());
+        for (index, frame) in frames.iter().enumerate() {
+            let offset = end.offset;
+            end.chain = frame.write(&end.chain, index == 0, index + 1 == frames.len(), &mut bytes);
+            end.offset.byte = start.byte + bytes.len() as u32;
+            places.push((offset, end));
+        }
+
+        let file = self.tip.volume.segment(start.segment)?;
+        if self.log.pace.wants_padding(bytes.len()) && file.len()? < end.offset.byte.into() {
+            bytes.resize(bytes.len() + PADDING_BYTES.min(SEGMENT_BYTES as usize), 0);
+        }
+        if let Err(error) =
+            disk.write(&file, start.byte.into(), &bytes).and_then(|()| disk.sync(&file))
+        {
+            // If even this fails, the next writer cuts the batch, or adopts it whole.
+            let _ = self.cut_tail().and_then(|()| disk.sync(&file));
+            return Err(error);
+        }
+        self.tip.volume.write_head(disk, Head { end, retired: false })?;
+        self.tip.end = end;
+        Ok(places)
+    }
+
+    /// Removes whatever follows the tip in its segment.
+    pub(super) fn cut_tail(&self) -> Result<()> {
+        let Offset { segment, byte } = self.tip.end.offset;
+        self.log.disk.truncate(&*self.tip.volume.segment(segment)?, byte.into())
+    }
+}

@@ -1,0 +1,141 @@
+//! What files reveal about a session, piecemeal and in any order.
+//!
+//! Claims are always appended. The fold settles rivals by their content, so the order in which
+//! files arrive does not matter.
+
+use serde::{Deserialize, Serialize};
+
+use super::codec::digest;
+use super::{CallId, Origin, RunId, SessionId, Time, TurnId};
+
+const MAX_TITLE_CHARS: usize = 200;
+
+/// Something that a file reveals about a session. It may be another session's file.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Claim {
+    /// When the file said so. A side file gives no time, and so counts as the earliest.
+    pub at: Option<Time>,
+    /// Where the file said so, which orders claims of the same time.
+    pub offset: u64,
+    /// What it said.
+    pub what: Revealed,
+}
+
+/// The content of a [`Claim`].
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Revealed {
+    /// A name for the session. The best kind wins; then the first prompt, or the last of any other.
+    Title(TitleKind, String),
+    /// The git branch. The latest wins.
+    GitBranch(String),
+    /// The kind of agent, such as `Explore`. The earliest wins.
+    AgentType(String),
+    /// The session does a chore of the agent's program, not a task.
+    Helper(Helper),
+    /// How to find the call that dispatched it. The surest kind of cue wins, then the earliest.
+    DispatchedBy(Cue),
+    /// The session that it was forked from. The latest wins, which for a fork of a fork is the nearer.
+    Origin(Origin),
+    /// The turn of another session that its first turn follows.
+    Continues(TurnId),
+    /// A title for whichever session holds this turn.
+    SummaryOf(TurnId, String),
+    /// The working directory, where the session's start does not give it. The earliest wins.
+    Project(String),
+}
+
+/// Where a title comes from, worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TitleKind {
+    /// A command or a notice, for a session that has no prompt.
+    Fallback,
+    /// A prompt.
+    Prompt,
+    /// A summary that the agent wrote for its own list of sessions.
+    Summary,
+    /// A title written by a model, or a subagent's task as its parent described it.
+    Generated,
+    /// A name that a person gave.
+    Custom,
+}
+
+/// Text as a title: on one line, and of bounded length.
+pub(crate) fn title_of(text: &str) -> Option<String> {
+    let spaced = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    Some(spaced.take(MAX_TITLE_CHARS).collect::<String>()).filter(|title| !title.is_empty())
+}
+
+/// A chore that an agent's program runs as a session of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Helper {
+    /// Fills the prompt cache.
+    Warmup,
+    /// Summarises a conversation that has outgrown its context.
+    Compaction,
+}
+
+/// What one file knows about a place in another, surest first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cue {
+    /// A tool call's id.
+    Call(CallId),
+    /// The workflow run that a call started.
+    Run(RunId),
+    /// A hash of the whole prompt that a call gave. It counts only if exactly one call gave it.
+    Prompt([u8; 16]),
+    /// A turn's id.
+    Turn(TurnId),
+}
+
+impl Cue {
+    /// Lower is surer.
+    pub(crate) fn sureness(&self) -> u8 {
+        match self {
+            Self::Call(_) => 0,
+            Self::Run(_) => 1,
+            Self::Prompt(_) => 2,
+            Self::Turn(_) => 3,
+        }
+    }
+
+    pub(crate) fn prompt(text: &str) -> Self {
+        Self::Prompt(digest(&[text.trim().as_bytes()]))
+    }
+}
+
+/// A place in a session that another file may refer to. It names no other session's part in it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Landmark {
+    /// How others refer to it.
+    pub cue: Cue,
+    /// Only sessions that declare this parent can mean it. `None` if the cue is unique everywhere.
+    pub family: Option<SessionId>,
+    /// When it happened.
+    pub at: Option<Time>,
+    /// The turn there.
+    pub turn_id: Option<TurnId>,
+    /// The tool call there.
+    pub call_id: Option<CallId>,
+    /// Whether the session holds only a copy of it.
+    pub inherited: bool,
+    /// What the call there asked for.
+    pub task: Task,
+}
+
+/// How a dispatching call describes its work. It stands in where the child's own files say nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Task {
+    /// The kind of agent that was asked for.
+    pub agent_type: Option<String>,
+    /// The work, in a few words.
+    pub description: Option<String>,
+}

@@ -1,0 +1,93 @@
+//! What a frame of the log says.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, Piece, Position, Problem,
+    Progress, SessionId, Sighting, Span, StoredEvent,
+};
+
+/// One statement of a frame.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Entry {
+    Events(Run),
+    Generation(Generation),
+    Evidence(GenerationId, Span, Piece),
+    /// The next so many bytes of this frame's data are a blob.
+    Blob(BlobId, u32),
+    Progress(GenerationId, Progress),
+    Sighting(GenerationId, Sighting),
+    Problem(GenerationId, Problem),
+}
+
+/// Consecutive events about one session, which is named once for them all.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub session: SessionId,
+    pub import: Option<Import>,
+    pub facts: Vec<Fact>,
+}
+
+/// What imported events are a function of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Import {
+    pub generation: GenerationId,
+    pub adapter_version: u32,
+}
+
+impl Entry {
+    /// Adds `event` to the last run of `entries` if it belongs there, or else to a new run.
+    pub(crate) fn push_event(entries: &mut Vec<Self>, event: Event, import: Option<Import>) {
+        let Event { session, fact } = event;
+        match entries.last_mut() {
+            Some(Self::Events(run)) if run.session == session && run.import == import => {
+                run.facts.push(fact);
+            }
+            _ => entries.push(Self::Events(Run { session, import, facts: vec![fact] })),
+        }
+    }
+}
+
+/// A stretch of the log, as a [`Projection`](crate::Projection) receives it.
+#[derive(Debug, Clone)]
+pub struct Frame {
+    pub(crate) epoch: Epoch,
+    pub(crate) offset: Offset,
+    pub(crate) entries: Vec<Entry>,
+    /// How many events at its start lie before the position that a replay was asked for.
+    pub(crate) skipped: u32,
+}
+
+impl Frame {
+    /// Its events, in order.
+    pub fn events(&self) -> impl Iterator<Item = StoredEvent<'_>> {
+        self.runs()
+            .flat_map(|(first, run)| {
+                run.facts.iter().zip(first.index..).map(move |(fact, index)| StoredEvent {
+                    position: Position { index, ..first },
+                    session: &run.session,
+                    fact,
+                    imported_from: run.import.map(|import| import.generation),
+                })
+            })
+            .skip(self.skipped as usize)
+    }
+
+    /// Its runs of events, each with the position of its first.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (Position, &Run)> {
+        let mut index = 0;
+        self.entries.iter().filter_map(move |entry| {
+            let Entry::Events(run) = entry else { return None };
+            let first = Position { epoch: self.epoch, frame: self.offset, index };
+            index += run.facts.len() as u32;
+            Some((first, run))
+        })
+    }
+
+    /// The event at `index`, and its run.
+    pub(crate) fn event(&self, index: u32) -> Option<(&Run, &Fact)> {
+        self.runs().find_map(|(first, run)| {
+            Some((run, run.facts.get(index.checked_sub(first.index)? as usize)?))
+        })
+    }
+}

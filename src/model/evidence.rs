@@ -1,0 +1,158 @@
+//! The exact bytes of agents' files, and what is known about where they came from.
+//!
+//! A *stream* is one file, wherever it lies. Bytes that extend what was captured of it are the same
+//! *generation*; bytes that diverge start another.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::codec::digest;
+use super::{SessionId, Time};
+
+/// Names one generation of one archived file, within one store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct GenerationId(pub(crate) [u8; 12]);
+
+impl GenerationId {
+    /// The id of the `number`th generation that this store has seen of a stream.
+    pub(crate) fn new(source: &str, stream: &str, number: u32) -> Self {
+        Self(digest(&[source.as_bytes(), stream.as_bytes(), &number.to_le_bytes()]))
+    }
+}
+
+impl fmt::Display for GenerationId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
+    }
+}
+
+/// A range of a generation's bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    /// Where it starts.
+    pub offset: u64,
+    /// How many bytes it has.
+    pub len: u64,
+}
+
+impl Span {
+    pub(crate) fn end(self) -> u64 {
+        self.offset.saturating_add(self.len)
+    }
+}
+
+/// Opens a generation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Generation {
+    pub id: GenerationId,
+    /// The adapter that reads it.
+    pub source: String,
+    /// The adapter's name for the file, which does not change when the file moves.
+    pub stream: String,
+}
+
+/// The hash of a long base64 run that is stored once, however often it occurs.
+pub(crate) type BlobId = [u8; 32];
+
+/// Where the bytes of one range of a generation are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Piece {
+    /// Next in this frame's data.
+    Here,
+    Blob(BlobId),
+    /// At the same offset in an earlier generation, from which this one diverged later on.
+    Shared(GenerationId),
+}
+
+/// Identifies a generation's bytes so far, and can be carried on without reading them all again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub len: u64,
+    /// The hash of the first block, once there is a block before the last two.
+    pub head: [u8; 8],
+    /// The hash chained over every block but the last two.
+    pub chain: [u8; 32],
+    /// The hash of everything. Equal bytes give an equal digest on every machine.
+    pub digest: [u8; 12],
+}
+
+/// How far a generation has been captured and understood.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub captured: Fingerprint,
+    /// Bytes from here on are an unfinished record.
+    pub parsed: u64,
+    /// Line ends before `parsed`.
+    pub lines: u64,
+    /// Whether `parsed` lies inside a line that is too long to parse.
+    pub skipping: bool,
+    /// The session whose file this is, once known.
+    pub owner: Option<SessionId>,
+    pub adapter_version: u32,
+    /// What the adapter remembers at `parsed`. Only that version of it can read this.
+    #[serde(with = "serde_bytes")]
+    pub adapter_state: Vec<u8>,
+}
+
+/// Says that a path held the first `len` bytes of a generation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Sighting {
+    pub machine: String,
+    /// The absolute path.
+    pub path: String,
+    /// The path below the agent's home, with `/` between its parts.
+    pub home_path: String,
+    pub stamp: FileStamp,
+    pub len: u64,
+    pub at: Time,
+}
+
+/// What the file system says about a file. While it stays the same, the file is not opened.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FileStamp {
+    pub size: u64,
+    pub modified_ns: i64,
+    /// Catches a rewrite that put the modification time back.
+    pub changed_ns: i64,
+    pub inode: u64,
+}
+
+/// A part of a file that was archived but not understood.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    pub offset: u64,
+    /// Counted from 1.
+    pub line: u64,
+    pub kind: ProblemKind,
+    pub detail: String,
+}
+
+/// Why something in the archive was not understood.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// Bytes that are not a whole record.
+    Damaged,
+    /// A record of a type or shape that the adapter does not know.
+    Unknown,
+    /// A line past the limit on what is parsed.
+    TooLong,
+    /// The file ends inside a record. It clears when the rest arrives.
+    Unfinished,
+    /// Lineage that contradicts itself: a cycle, rival parents, or a subagent with an origin.
+    Lineage,
+}
+
+impl fmt::Display for ProblemKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Damaged => "damaged",
+            Self::Unknown => "unknown",
+            Self::TooLong => "too long",
+            Self::Unfinished => "unfinished",
+            Self::Lineage => "lineage",
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! Ids, events, lineage and usage. Nothing here does I/O.
+//!
+//! The types that derive `Serialize` here are stored in the log with postcard, which writes neither
+//! names nor types. Add variants at the end only, and never add, reorder or retype a field:
+//! `golden.rs` pins the bytes.
+
+mod claim;
+pub(crate) mod codec;
+mod entry;
+mod event;
+mod evidence;
+mod id;
+mod lineage;
+mod position;
+mod refusal;
+mod time;
+mod turn;
+mod usage;
+
+pub(crate) use claim::title_of;
+pub use claim::{Claim, Cue, Helper, Landmark, Revealed, Task, TitleKind};
+pub use entry::Frame;
+pub(crate) use entry::{Entry, Import, Run};
+pub use event::{Event, Fact, SessionStarted, StoredEvent};
+pub(crate) use evidence::{
+    BlobId, FileStamp, Fingerprint, Generation, Piece, Problem, Progress, Sighting,
+};
+pub use evidence::{GenerationId, ProblemKind, Span};
+pub use id::{CallId, RunId, SessionId, TurnId};
+pub use lineage::{Group, Lifecycle, Origin, OriginKind, SpawnedBy, SubagentParent};
+pub use position::Position;
+pub(crate) use position::{Epoch, Offset};
+pub use refusal::{IdFault, Refusal};
+pub use time::Time;
+pub use turn::{Block, ImportedTurn, Role, Turn};
+pub use usage::{Bill, Rate, Response, Tally, Usage};

@@ -1,0 +1,109 @@
+//! The log together with its catalog: what both a sync and an append write through.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::catalog::Catalog;
+use super::{Folded, Home, Live, Need, Projection, RebuildObserver, Tables};
+use crate::error::{IoContext, Result};
+use crate::log::{Disk, Log, SealedFrame, Sealer, Tip, Writer};
+use crate::model::{Entry, Frame, codec};
+
+pub(crate) struct Archive {
+    pub dir: PathBuf,
+    pub log: Log,
+    pub catalog: Live<Catalog>,
+    observer: Option<RebuildObserver>,
+}
+
+/// A frame that is ready to append, with its entries still at hand for the fold.
+pub(crate) struct Draft {
+    entries: Vec<Entry>,
+    sealed: SealedFrame,
+}
+
+impl Draft {
+    pub fn seal(sealer: &mut Sealer, entries: Vec<Entry>, data: &[u8]) -> io::Result<Self> {
+        let encoded = codec::encode(&entries).map_err(io::Error::other)?;
+        Ok(Self { sealed: sealer.seal(&encoded, data)?, entries })
+    }
+
+    /// Its size in the log.
+    pub fn len(&self) -> usize {
+        self.sealed.len()
+    }
+}
+
+impl Archive {
+    pub fn open(
+        dir: &Path,
+        disk: Arc<dyn Disk>,
+        observer: Option<RebuildObserver>,
+    ) -> Result<Self> {
+        let dir = std::path::absolute(dir).context("find", dir)?;
+        let log = Log::open(&dir.join("log"), disk)?;
+        let catalog =
+            Live::new(Some(Home::new(&dir.join("derived"), Catalog::NAME, observer.clone())));
+        Ok(Self { dir, log, catalog, observer })
+    }
+
+    pub fn derived_dir(&self) -> PathBuf {
+        self.dir.join("derived")
+    }
+
+    /// Where a caller's projection is saved. No name can reach a built-in file, or leave the folder.
+    pub fn view_home<P: Projection>(&self) -> Home {
+        let name = P::NAME.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+        Home::new(&self.derived_dir().join("views"), &name, self.observer.clone())
+    }
+
+    /// Answers `query` from the catalog, as of every acknowledged event. It may run twice.
+    pub fn read<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
+        self.catalog.read(&self.log, Need::Settled, |_, tables, tip| query(tables, tip))
+    }
+
+    /// As `read`, for a query about archived files only, which need not wait for sessions to settle.
+    pub fn read_files<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
+        self.catalog.read(&self.log, Need::Folded, |_, tables, tip| query(tables, tip))
+    }
+
+    /// Appends `drafts` as one atomic batch. They are durable, and folded, when this returns.
+    pub fn commit(&self, mut writer: Writer, drafts: Vec<Draft>) -> Result<()> {
+        let before = writer.tip().clone();
+        let (entries, sealed): (Vec<_>, Vec<_>) =
+            drafts.into_iter().map(|draft| (draft.entries, draft.sealed)).unzip();
+        let places = writer.append(&sealed)?;
+        drop(writer);
+
+        let epoch = before.volume.epoch;
+        let frames = entries
+            .into_iter()
+            .zip(places)
+            .map(|(entries, (offset, end))| (Frame { epoch, offset, entries, skipped: 0 }, end));
+        let mut catalog = self.catalog.lock();
+        catalog.fold_appended(&before, frames);
+        // The batch is safe in the log, so a failure to save a shortcut to it is not the caller's.
+        let _ = catalog.healing(|catalog| catalog.save_if_busy(&self.log));
+        Ok(())
+    }
+
+    /// Saves the catalog, so that the next process need not fold what this one has.
+    pub fn save(&self) -> Result<()> {
+        self.catalog.lock().healing(|catalog| catalog.save_if_idle(&self.log))
+    }
+
+    /// Derives the catalog again from the log alone.
+    pub fn rebuild(&self) -> Result<()> {
+        let home = Home::new(&self.derived_dir(), Catalog::NAME, self.observer.clone());
+        Folded::<Catalog>::rebuild(&home, &self.log)?;
+        *self.catalog.lock() = Folded::new(Some(home));
+        Ok(())
+    }
+}
+
+impl Drop for Archive {
+    fn drop(&mut self) {
+        let _ = self.save();
+    }
+}

@@ -1,0 +1,99 @@
+//! The built-in projection: sessions, their turns, lineage and usage, and the archived files.
+//!
+//! Every fold here is idempotent and commutative over imported events. Where copies disagree, the
+//! winner is chosen by content, so neither repeats nor the order of files change an answer.
+
+mod dispatch;
+mod evidence;
+mod files;
+mod forest;
+mod listing;
+mod responses;
+pub(crate) mod schema;
+mod sessions;
+mod turns;
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+
+pub(crate) use evidence::{Evidence, FrameCache};
+pub(crate) use files::{generation, path_key};
+pub(crate) use sessions::{Link, Place, SessionRow};
+pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_turns, turn_ordinal};
+
+use super::{Projection, Tables};
+use crate::error::Result;
+use crate::model::{Fact, Frame, Position, Run, SessionId, TurnId};
+use responses::Charges;
+use schema::{DECLARED_PARENTS, SESSIONS, TOTALS, Totals};
+use turns::KnownTurns;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    /// Sessions whose place in the forest or the listings may have changed.
+    unsettled: IndexSet<SessionId>,
+    charges: Charges,
+    /// What has been added to the totals since they were last written.
+    added: Totals,
+    known_turns: KnownTurns,
+    /// From a session to one of its declared ancestors. They keep checks for cycles from climbing a
+    /// long chain again and again.
+    pub shortcuts: HashMap<SessionId, SessionId>,
+}
+
+impl Projection for Catalog {
+    const NAME: &'static str = "catalog";
+    const VERSION: u32 = 1;
+
+    fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
+        files::fold(frame, tables, &mut self.added)?;
+        frame.runs().try_for_each(|(first, run)| self.fold_run(first, run, tables))
+    }
+
+    fn settle(&mut self, tables: &mut Tables) -> Result<()> {
+        let mut totals = tables.get(TOTALS, &())?.unwrap_or_default();
+        totals.absorb(&std::mem::take(&mut self.added));
+        let charged = std::mem::take(&mut self.charges).post(tables)?;
+        forest::settle(std::mem::take(&mut self.unsettled), charged, tables, &mut totals)?;
+        tables.put(TOTALS, &(), &totals)
+    }
+}
+
+impl Catalog {
+    /// Where the first copy of a session's turn is, if it has one by that id.
+    pub fn find_turn(
+        &mut self,
+        tables: &Tables,
+        session: &SessionId,
+        turn: &TurnId,
+    ) -> Result<Option<TurnPlace>> {
+        self.known_turns.find(tables, session, turn)
+    }
+
+    fn fold_run(&mut self, first: Position, run: &Run, tables: &mut Tables) -> Result<()> {
+        let id = &run.session;
+        let mut row = tables.get(SESSIONS, id)?.unwrap_or_default();
+        let existed = row.exists;
+        run.facts.iter().for_each(|fact| row.learn(fact, run.import.is_some()));
+        if let Some(import) = run.import.filter(|_| row.exists && row.source.is_none()) {
+            row.source = Some(files::generation(tables, import.generation)?.generation.source);
+        }
+        self.known_turns.fold(first, run, &mut row.turns, &mut self.charges, tables)?;
+        tables.put(SESSIONS, id, &row)?;
+
+        self.unsettled.insert(id.clone());
+        self.added.events += run.facts.len() as u64;
+        if row.exists && !existed {
+            responses::claim_awaited(id, &mut self.charges, tables)?;
+        }
+        run.facts.iter().try_for_each(|fact| match fact {
+            Fact::Response(response) => responses::fold(id, response, &mut self.charges, tables),
+            Fact::Landmark(landmark) => {
+                dispatch::fold_landmark(id, landmark, &mut self.unsettled, tables)
+            }
+            Fact::SubagentParent(relation) => tables.put(DECLARED_PARENTS, &relation.parent, &()),
+            Fact::Claim(claim) => dispatch::fold_summary(claim, tables),
+            _ => Ok(()),
+        })
+    }
+}

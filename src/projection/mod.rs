@@ -1,0 +1,43 @@
+//! Folds over the log, and the tables that they fill.
+//!
+//! A fold writes to memory, on top of the last state saved in `derived/`. Saving is only a
+//! shortcut for the next reader, who folds whatever the log holds beyond it. So an append costs no
+//! database commit, and a reader never waits for a writer.
+
+mod archive;
+pub(crate) mod catalog;
+mod database;
+mod folded;
+mod key;
+mod live;
+mod tables;
+
+pub(crate) use archive::{Archive, Draft};
+pub(crate) use folded::{Folded, Home, Need, RebuildObserver, decode_frame};
+pub use key::Key;
+pub(crate) use live::Live;
+pub use tables::{Table, Tables};
+
+use crate::error::Result;
+use crate::model::Frame;
+
+/// A view derived from the log: a name, a version and a fold.
+///
+/// The store's own session list, child index and usage are one of these. An in-memory projection
+/// may keep its state in its own fields. A persisted one keeps it in [`Tables`], because its fields
+/// start from `Default` in each process.
+pub trait Projection: Default {
+    /// Names its file in `derived/`: letters, digits, `-` and `_`.
+    const NAME: &'static str;
+
+    /// Raise it whenever the fold or its tables change, and the projection is built again.
+    const VERSION: u32;
+
+    /// Takes in the next frame of the log. It must depend on nothing but the frame and the state.
+    fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()>;
+
+    /// Finishes work that `fold` put off to do in bulk. It runs before each query and each save.
+    fn settle(&mut self, _tables: &mut Tables) -> Result<()> {
+        Ok(())
+    }
+}

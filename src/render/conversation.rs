@@ -1,0 +1,174 @@
+//! A session's header and turns, as text.
+
+use std::io::{self, Write};
+
+use console::Style;
+use kinlog::{Block, OriginKind, Paged, Role, Session, Turn};
+use serde_json::Value;
+
+use super::number::{self, brief, counted};
+use super::text::{fit, one_line, sanitise};
+use super::{Screen, listing, table};
+
+/// How many lines of a tool's input or output, a thought or a notice are shown, unless all are asked for.
+const PREVIEW_LINES: usize = 6;
+
+/// Where lines may be of any length, those of a preview still end here.
+const PREVIEW_WIDTH: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// What people and the model said in full, and the start of everything else.
+    Previews,
+    Full,
+}
+
+pub fn header(out: &mut dyn Write, screen: &Screen, session: &Session) -> io::Result<()> {
+    writeln!(
+        out,
+        "{}",
+        screen.strong(fit(&listing::title(session), screen.width.unwrap_or(usize::MAX)))
+    )?;
+    let mut fields = vec![("Session", session.id.to_string())];
+    if let Some(parent) = &session.parent {
+        fields.push((
+            "Parent",
+            format!(
+                "{parent}{}",
+                if session.parent_missing { " (not in the archive)" } else { "" }
+            ),
+        ));
+    }
+    fields.extend(
+        session
+            .spawned_by
+            .as_ref()
+            .and_then(|by| Some(("Call", by.tool_call_id.as_ref()?.to_string()))),
+    );
+    fields.extend(session.origin.as_ref().map(|origin| match origin.kind {
+        OriginKind::Branch => ("Branch of", origin.from.to_string()),
+        OriginKind::Revision => ("Revision of", origin.from.to_string()),
+    }));
+    if session.subagent_count > 0 {
+        let tokens = brief(session.tree.usage().total());
+        fields.push((
+            "Subagents",
+            format!(
+                "{} ({} at all depths; {tokens} tokens with them)",
+                session.subagent_count, session.descendant_count
+            ),
+        ));
+    }
+    let branch =
+        session.git_branch.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
+    fields
+        .extend(session.project.as_ref().map(|project| ("Project", format!("{project}{branch}"))));
+    let agent = [Some(&session.source), session.agent_type.as_ref(), session.model.as_ref()];
+    fields.push(("Agent", agent.into_iter().flatten().cloned().collect::<Vec<_>>().join(", ")));
+    let took = number::duration(number::between(session.started_at, session.ended_at));
+    fields.push(("Started", format!("{}, for {took}", screen.minute(session.started_at))));
+    fields.push((
+        "Size",
+        format!(
+            "{}, {} tokens",
+            counted(session.turn_count, "turn"),
+            brief(session.own.usage().total())
+        ),
+    ));
+    table::write_fields(out, screen, &fields)
+}
+
+pub fn turns(
+    out: &mut dyn Write,
+    screen: &Screen,
+    turns: &Paged<Turn>,
+    detail: Detail,
+) -> io::Result<()> {
+    for (ordinal, turn) in turns.numbered() {
+        let colour = match turn.role {
+            Role::User => Style::new().bold().green(),
+            Role::Assistant => Style::new().bold().cyan(),
+            Role::Tool | Role::System => Style::new().yellow(),
+        };
+        writeln!(
+            out,
+            "\n{} {}",
+            screen.paint(colour, format!("#{ordinal} {}", turn.role)),
+            screen.faint(screen.second(turn.at))
+        )?;
+        for block in &turn.blocks {
+            let is_speech = matches!(block, Block::Text(_)) && turn.role != Role::System;
+            let (label, body) = describe(block);
+            label
+                .iter()
+                .try_for_each(|label| writeln!(out, "  {}", screen.strong(one_line(label))))?;
+            let body = sanitise(body.trim_end()).replace('\t', "    ");
+            if is_speech || detail == Detail::Full {
+                write_all(out, screen, &body)?
+            } else {
+                write_preview(out, screen, &body)?
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A block's label, if it needs one, and its text.
+fn describe(block: &Block) -> (Option<String>, String) {
+    match block {
+        Block::Text(text) | Block::ToolResult { text, is_error: false, .. } => (None, text.clone()),
+        Block::ToolResult { text, .. } => (Some("✗ failed".into()), text.clone()),
+        Block::Thinking(text) => (Some("(thinking)".into()), text.clone()),
+        Block::ToolCall { name, input, .. } => (Some(format!("→ {name}")), arguments(input)),
+        Block::Media(media_type) => (Some(format!("[{media_type}]")), String::new()),
+    }
+}
+
+/// A tool's input as `name: value` lines, the short ones first.
+pub fn arguments(input: &str) -> String {
+    let Ok(Value::Object(fields)) = serde_json::from_str(input) else { return input.into() };
+    let mut lines: Vec<_> = fields
+        .into_iter()
+        .map(|(name, value)| match value {
+            Value::String(text) => format!("{name}: {text}"),
+            other => format!("{name}: {other}"),
+        })
+        .collect();
+    lines.sort_by_key(|line| line.contains('\n'));
+    lines.join("\n")
+}
+
+fn write_all(out: &mut dyn Write, screen: &Screen, text: &str) -> io::Result<()> {
+    for line in text.lines() {
+        // Words stay whole, so that a long path or address can still be copied.
+        let wrap = |width: usize| {
+            textwrap::wrap(
+                line,
+                textwrap::Options::new(width.saturating_sub(2))
+                    .break_words(false)
+                    .word_splitter(textwrap::WordSplitter::NoHyphenation),
+            )
+        };
+        for part in screen.width.map_or_else(|| vec![line.into()], wrap) {
+            writeln!(out, "{}{part}", if part.is_empty() { "" } else { "  " })?;
+        }
+    }
+    Ok(())
+}
+
+fn write_preview(out: &mut dyn Write, screen: &Screen, text: &str) -> io::Result<()> {
+    let width = screen.width.map_or(PREVIEW_WIDTH, |width| width.saturating_sub(2));
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    lines
+        .by_ref()
+        .take(PREVIEW_LINES)
+        .try_for_each(|line| writeln!(out, "  {}", screen.faint(fit(line, width))))?;
+    match lines.count() {
+        0 => Ok(()),
+        more => writeln!(
+            out,
+            "  {}",
+            screen.faint(format!("… {} (--full)", counted(more as u64, "more line")))
+        ),
+    }
+}

@@ -1,0 +1,63 @@
+//! The JSON forms of answers. Field names here are a promise to scripts: add, but never change.
+
+mod event;
+mod overview;
+mod session;
+mod turn;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+
+pub use event::{EventJson, parse_event};
+pub use overview::{ProblemJson, ProjectJson, StatsJson, sync_report};
+pub use session::{SessionJson, UsageJson, write_tree};
+pub use turn::TurnJson;
+
+use super::text::is_active;
+
+/// Writes `value` on one line. Controls that JSON allows in strings are escaped too, for a terminal's sake.
+pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    let mut line = to_bytes(value)?;
+    line.push(b'\n');
+    out.write_all(&line)
+}
+
+fn to_bytes(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1024);
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Inert))?;
+    Ok(bytes)
+}
+
+struct Inert;
+
+impl Formatter for Inert {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
+        if fragment.bytes().all(|byte| byte < 0x7f) {
+            return out.write_all(fragment.as_bytes());
+        }
+        let mut done = 0;
+        for (at, active) in fragment
+            .char_indices()
+            .filter(|&(_, character)| character >= '\x7f' && is_active(character))
+        {
+            write!(out, "{}\\u{:04x}", &fragment[done..at], u32::from(active))?;
+            done = at + active.len_utf8();
+        }
+        out.write_all(&fragment.as_bytes()[done..])
+    }
+
+    /// In JSON, a line break can only stand between tokens.
+    fn write_raw_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
+        fragment.split(['\n', '\r']).try_for_each(|part| self.write_string_fragment(out, part))
+    }
+}

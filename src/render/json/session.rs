@@ -1,0 +1,136 @@
+//! Sessions, alone and in trees.
+
+use std::io::{self, Write};
+
+use kinlog::{
+    Bill, Group, Helper, Lifecycle, OriginKind, Session, SessionId, SpawnedBy, Time, TreeNode,
+};
+use serde::Serialize;
+
+use super::to_bytes;
+use crate::render::number;
+
+#[derive(Serialize)]
+pub struct UsageJson {
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_write_tokens: u64,
+    cache_read_tokens: u64,
+    cost_usd: Option<f64>,
+}
+
+impl From<&Bill> for UsageJson {
+    fn from(bill: &Bill) -> Self {
+        let kinlog::Usage {
+            input_tokens,
+            output_tokens,
+            cache_write_tokens,
+            cache_read_tokens,
+            ..
+        } = bill.usage();
+        Self { input_tokens, output_tokens, cache_write_tokens, cache_read_tokens, cost_usd: None }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SessionJson<'a> {
+    id: &'a SessionId,
+    source: &'a str,
+    title: Option<&'a str>,
+    project_path: Option<&'a str>,
+    project_name: Option<&'a str>,
+    git_branch: Option<&'a str>,
+    model: Option<&'a str>,
+    agent_type: Option<&'a str>,
+    helper: Option<Helper>,
+    started_at: Time,
+    ended_at: Time,
+    duration_seconds: f64,
+    turn_count: u64,
+    has_error: bool,
+    source_file: Option<&'a str>,
+    parent_session_id: Option<&'a SessionId>,
+    root_session_id: &'a SessionId,
+    parent_missing: bool,
+    spawned_by: Option<&'a SpawnedBy>,
+    group: Option<&'a Group>,
+    lifecycle: Option<Lifecycle>,
+    origin: Option<OriginJson<'a>>,
+    has_subagent: bool,
+    subagent_count: u64,
+    descendant_count: u64,
+    #[serde(flatten)]
+    own: UsageJson,
+    tree: UsageJson,
+}
+
+#[derive(Serialize)]
+struct OriginJson<'a> {
+    kind: OriginKind,
+    session_id: &'a SessionId,
+}
+
+impl<'a> From<&'a Session> for SessionJson<'a> {
+    fn from(session: &'a Session) -> Self {
+        Self {
+            id: &session.id,
+            source: &session.source,
+            title: session.title.as_deref(),
+            project_path: session.project.as_deref(),
+            project_name: session.project_name(),
+            git_branch: session.git_branch.as_deref(),
+            model: session.model.as_deref(),
+            agent_type: session.agent_type.as_deref(),
+            helper: session.helper,
+            started_at: session.started_at,
+            ended_at: session.ended_at,
+            duration_seconds: number::between(session.started_at, session.ended_at).as_millis_f64()
+                / 1000.0,
+            turn_count: session.turn_count,
+            has_error: session.has_error,
+            source_file: session.source_file.as_deref(),
+            parent_session_id: session.parent.as_ref(),
+            root_session_id: &session.root,
+            parent_missing: session.parent_missing,
+            spawned_by: session.spawned_by.as_ref(),
+            group: session.group.as_ref(),
+            lifecycle: session.lifecycle,
+            origin: session
+                .origin
+                .as_ref()
+                .map(|origin| OriginJson { kind: origin.kind, session_id: &origin.from }),
+            has_subagent: session.subagent_count > 0,
+            subagent_count: session.subagent_count,
+            descendant_count: session.descendant_count,
+            own: (&session.own).into(),
+            tree: (&session.tree).into(),
+        }
+    }
+}
+
+/// Nests the nodes under `children` without recursion, so that depth is no limit.
+pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Node<'a> {
+        #[serde(flatten)]
+        session: SessionJson<'a>,
+        continues_session_id: Option<&'a SessionId>,
+        children: [(); 0],
+    }
+    const CLOSE: &str = "]}";
+
+    let mut open = 0;
+    for node in nodes {
+        if open > node.depth {
+            write!(out, "{},", CLOSE.repeat(open - node.depth))?;
+        }
+        let whole = to_bytes(&Node {
+            session: (&node.session).into(),
+            continues_session_id: node.continues.as_ref(),
+            children: [],
+        })?;
+        out.write_all(&whole[..whole.len() - CLOSE.len()])?;
+        open = node.depth + 1;
+    }
+    writeln!(out, "{}", CLOSE.repeat(open))
+}

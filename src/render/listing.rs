@@ -1,0 +1,88 @@
+//! Sessions, projects and problems as tables.
+
+use std::io::{self, Write};
+
+use kinlog::{ArchiveProblem, Project, Session};
+
+use super::Screen;
+use super::number::{brief, exact};
+use super::table::{self, Column};
+use super::text::{fit, one_line};
+
+const MAX_PROJECT_WIDTH: usize = 16;
+
+pub fn title(session: &Session) -> String {
+    session.title.as_deref().map(one_line).unwrap_or_else(|| "(untitled)".into())
+}
+
+pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> io::Result<()> {
+    let columns = [
+        Column::id("ID"),
+        Column::text("STARTED").optional(1),
+        Column::text("PROJECT").optional(2),
+        Column::number("TURNS").optional(4),
+        Column::number("SUBS"),
+        Column::number("TOKENS").optional(3),
+        Column::elastic("TITLE"),
+    ];
+    let row = |session: &Session| {
+        let mark = match (&session.parent, session.parent_missing) {
+            (None, _) => "",
+            (Some(_), false) => "↳ ",
+            (Some(_), true) => "(orphan) ",
+        };
+        [
+            session.id.to_string(),
+            screen.minute(session.started_at),
+            fit(&one_line(session.project_name().unwrap_or("-")), MAX_PROJECT_WIDTH).into(),
+            exact(session.turn_count),
+            exact(session.subagent_count),
+            brief(session.tree.usage().total()),
+            format!("{mark}{}", title(session)),
+        ]
+    };
+    table::write(out, screen, columns, sessions.iter().map(row))
+}
+
+pub fn projects(out: &mut dyn Write, screen: &Screen, projects: &[Project]) -> io::Result<()> {
+    let columns = [
+        Column::elastic("PROJECT"),
+        Column::number("SESSIONS"),
+        Column::number("SUBS"),
+        Column::number("TOKENS").optional(1),
+        Column::text("LAST ACTIVE").optional(2),
+        Column::text("PATH").optional(3),
+    ];
+    let row = |project: &Project| {
+        [
+            project.name().unwrap_or("(none)").into(),
+            exact(project.counts.sessions),
+            exact(project.counts.subagents),
+            brief(project.bill.usage().total()),
+            screen.minute(project.last_activity),
+            project.path.clone().unwrap_or_default(),
+        ]
+    };
+    table::write(out, screen, columns, projects.iter().map(row))
+}
+
+/// One line each, in the form that editors follow.
+pub fn problems(
+    out: &mut dyn Write,
+    screen: &Screen,
+    problems: &[ArchiveProblem],
+) -> io::Result<()> {
+    problems.iter().try_for_each(|problem| {
+        let place = match (&problem.file, problem.line, &problem.session) {
+            (Some(file), Some(line), _) => format!("{file}:{line}"),
+            (.., session) => session.as_deref().unwrap_or_default().to_owned(),
+        };
+        writeln!(
+            out,
+            "{}: {}: {}",
+            one_line(&place),
+            screen.strong(problem.kind),
+            one_line(&problem.detail)
+        )
+    })
+}

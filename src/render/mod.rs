@@ -1,0 +1,13 @@
+//! Turns answers into text and JSON. It does not know where they come from or go to.
+
+pub mod conversation;
+pub mod json;
+pub mod listing;
+pub mod number;
+pub mod overview;
+mod screen;
+mod table;
+pub mod text;
+pub mod tree;
+
+pub use screen::Screen;

@@ -1,0 +1,44 @@
+//! Makes transcript text safe to show: whatever it holds, it stays text.
+
+use std::borrow::Cow;
+
+/// Whether a terminal would act on `character` rather than show it.
+pub fn is_active(character: char) -> bool {
+    let reorders_text = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || reorders_text || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
+/// Removes whole escape sequences and every other control but line feeds and tabs.
+pub fn sanitise(text: &str) -> Cow<'_, str> {
+    let is_kept = |character: char| matches!(character, '\n' | '\t') || !is_active(character);
+    if text.chars().all(is_kept) {
+        return text.into();
+    }
+    // Line by line, so that a sequence that never ends cannot swallow the rest.
+    let lines = text
+        .split('\n')
+        .map(|line| anstream::adapter::strip_str(line).to_string().replace(|c| !is_kept(c), ""));
+    lines.collect::<Vec<_>>().join("\n").into()
+}
+
+/// Sanitised text on one line.
+pub fn one_line(text: &str) -> String {
+    sanitise(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Cuts `line` to `width` columns, with an ellipsis if anything is lost.
+pub fn fit(line: &str, width: usize) -> Cow<'_, str> {
+    console::truncate_str(line, width.max(1), "…")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequences_are_removed_whole() {
+        assert_eq!(sanitise("a\x1b[2J\x1b[1;31mb\x1b]0;title\x07c"), "abc");
+        assert_eq!(sanitise("a\x08\r\u{9b}b\u{202e}c\td"), "abc\td");
+        assert_eq!(sanitise("a\x1b]0;never ends\n日本語"), "a\n日本語");
+    }
+}

@@ -1,0 +1,54 @@
+//! Claude Code, from version 1.0 on.
+
+mod content;
+mod dispatch;
+mod ids;
+mod inline;
+mod layout;
+mod line;
+mod model_calls;
+mod prompt;
+mod sidecar;
+mod speaker;
+mod transcript;
+mod usage;
+
+use std::path::{Path, PathBuf};
+
+use super::{Content, Environment, Reading, Recognised, Source};
+
+pub(super) struct ClaudeCode;
+
+impl Source for ClaudeCode {
+    fn name(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        let homes = match environment.folder("CLAUDE_CONFIG_DIR") {
+            Some(home) => vec![home],
+            None => {
+                let config = environment.folder("XDG_CONFIG_HOME");
+                let config = config.unwrap_or_else(|| environment.home.join(".config"));
+                vec![environment.home.join(".claude"), config.join("claude")]
+            }
+        };
+        homes.into_iter().map(|home| home.join("projects")).collect()
+    }
+
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+        layout::recognise(path, head)
+    }
+
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+        layout::reading(ids::Ids { source: self.name(), root_prefix: "" }, stream, state)
+    }
+
+    fn content(&self, record: &str, _part: u32) -> Content {
+        content::of(record)
+    }
+}

@@ -1,0 +1,117 @@
+//! One adapter for each agent. An adapter knows its agent's files, and neither the store nor the disk.
+
+mod claude;
+mod json;
+mod keys;
+mod output;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use json::mend;
+pub(crate) use output::{Output, Record, Unreadable};
+
+use crate::model::{Block, SessionId, codec};
+
+/// In the order in which they are asked about a file: the more particular its paths, the earlier.
+pub(crate) const SOURCES: &[&dyn Source] = &[&claude::ClaudeCode];
+
+pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
+    SOURCES.iter().copied().find(|source| source.name() == name)
+}
+
+/// The names of the agents whose files a sync can read.
+pub fn source_names() -> impl Iterator<Item = &'static str> {
+    SOURCES.iter().map(|source| source.name())
+}
+
+/// What decides where agents keep their files. The caller supplies it; the library reads none of it
+/// from the process.
+#[derive(Debug, Clone, Default)]
+pub struct Environment {
+    /// The user's home folder.
+    pub home: PathBuf,
+    /// The environment variables.
+    pub variables: BTreeMap<OsString, OsString>,
+}
+
+impl Environment {
+    /// Every folder in which a known agent would keep its sessions, whether it exists or not.
+    pub fn default_roots(&self) -> Vec<PathBuf> {
+        SOURCES.iter().flat_map(|source| source.default_roots(self)).collect()
+    }
+
+    /// The folder that a variable names, unless it is unset or empty.
+    fn folder(&self, variable: &str) -> Option<PathBuf> {
+        let value = self.variables.get(&OsString::from(variable))?;
+        (!value.is_empty()).then(|| value.into())
+    }
+}
+
+pub(crate) trait Source: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Raise it whenever the same bytes would give other events, or the parser's state changes shape.
+    fn version(&self) -> u32;
+
+    fn default_roots(&self, environment: &Environment) -> Vec<PathBuf>;
+
+    /// Whether the file at an absolute `path` is this agent's. `head` reads its first bytes, which is
+    /// for the cases that the path leaves open.
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised>;
+
+    /// How to read a stream that `recognise` named, carrying on from a parser's saved `state`.
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading;
+
+    /// The content of a turn that a parser found in `record`.
+    fn content(&self, record: &str, part: u32) -> Content;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Recognised {
+    /// The same wherever the file is moved or copied. It holds all that parsing needs of the path.
+    pub stream: String,
+    /// Where the file belongs below the agent's home, with `/` between its parts.
+    pub home_path: String,
+}
+
+pub(crate) enum Reading {
+    /// A JSON record on each line.
+    Lines(Box<dyn Parser>),
+    /// One JSON record, of any number of lines.
+    Document(Box<dyn Parser>),
+    /// Archived for its session, and not parsed.
+    Opaque(Option<SessionId>),
+}
+
+/// A pure step from one state and record to the next state, events and problems.
+pub(crate) trait Parser {
+    /// If the record is not JSON, this fails before it changes anything, and may be called again
+    /// with each whole record that is found inside it.
+    fn read(&mut self, record: Record, out: &mut Output) -> Result<(), Unreadable>;
+
+    /// The session whose file this is, once known.
+    fn owner(&self) -> Option<SessionId>;
+
+    /// What it remembers. The log holds a copy for each sync, so it has to stay small.
+    fn state(&self) -> Vec<u8>;
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Content {
+    pub blocks: Vec<Block>,
+    pub model: Option<String>,
+}
+
+fn save_state(state: &impl Serialize) -> Vec<u8> {
+    codec::encode(state).unwrap_or_default()
+}
+
+/// A state was saved by the same version of its parser and is under the log's checksums.
+fn load_state<S: DeserializeOwned + Default>(state: Option<&[u8]>) -> S {
+    state.and_then(|state| codec::decode(state).ok()).unwrap_or_default()
+}

@@ -1,0 +1,91 @@
+//! The public handle: appending, queries, and upkeep.
+
+mod admission;
+mod append;
+mod audit;
+mod commit_queue;
+mod lineage;
+mod listing;
+mod overview;
+mod page;
+mod problems;
+mod replay;
+mod session;
+mod turns;
+mod view;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use append::MAX_BATCH_BYTES;
+pub use audit::AuditReport;
+pub use lineage::TreeNode;
+pub use listing::{Filter, Scope};
+pub use overview::{Project, ProjectOrder, Stats};
+pub use page::{Page, Paged};
+pub use problems::ArchiveProblem;
+pub use replay::Replay;
+pub use session::{APPENDED, Session};
+pub use view::View;
+
+use crate::error::Result;
+use crate::ingest::{self, SyncOptions, SyncProgress, SyncReport};
+use crate::log::{Disk, RealDisk};
+use crate::projection::{Archive, RebuildObserver};
+use commit_queue::CommitQueue;
+
+/// A store, open for reading and writing.
+///
+/// Clones share one handle, and any number of threads and processes may use a store at once. Every
+/// query sees all that any of them has had acknowledged.
+#[derive(Clone)]
+pub struct Store {
+    archive: Arc<Archive>,
+    commits: Arc<CommitQueue>,
+}
+
+impl Store {
+    /// Opens the store in the folder `dir`, and creates it if there is none.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Self::open_on(dir.as_ref(), Arc::new(RealDisk), None)
+    }
+
+    /// As [`open`](Self::open). Whenever a call has to derive much from the log, `observer` is told
+    /// the bytes done and the bytes in all.
+    pub fn open_observed(
+        dir: impl AsRef<Path>,
+        observer: impl Fn(u64, u64) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::open_on(dir.as_ref(), Arc::new(RealDisk), Some(Arc::new(observer)))
+    }
+
+    fn open_on(dir: &Path, disk: Arc<dyn Disk>, observer: Option<RebuildObserver>) -> Result<Self> {
+        Ok(Self { archive: Arc::new(Archive::open(dir, disk, observer)?), commits: Arc::default() })
+    }
+
+    /// The store's folder.
+    pub fn dir(&self) -> &Path {
+        &self.archive.dir
+    }
+
+    /// Captures what is new in agents' files. Syncs of one store take turns; appends and queries go on.
+    pub fn sync(
+        &self,
+        options: &SyncOptions,
+        mut observe: impl FnMut(SyncProgress),
+    ) -> Result<SyncReport> {
+        ingest::sync(&self.archive, options, &mut observe)
+    }
+
+    /// Derives everything again from the log alone. Readers use the old files until it is done.
+    pub fn rebuild(&self) -> Result<()> {
+        self.archive.rebuild()
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Store").field(&self.dir()).finish()
+    }
+}

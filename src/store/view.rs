@@ -1,0 +1,48 @@
+//! Projections of the caller's own.
+
+use super::Store;
+use crate::error::Result;
+use crate::projection::{Folded, Projection, Tables};
+
+/// A [`Projection`] that is brought level with its store's log whenever it is read.
+pub struct View<P: Projection> {
+    store: Store,
+    folded: Folded<P>,
+}
+
+impl Store {
+    /// A view that folds the log from its start, and is never saved.
+    pub fn view_in_memory<P: Projection>(&self) -> View<P> {
+        View { store: self.clone(), folded: Folded::new(None) }
+    }
+
+    /// A view whose tables are saved in `derived/` with their position, so that the next one folds
+    /// only what is new. It is built again if `P::VERSION` changes or the log is rewritten.
+    pub fn view<P: Projection>(&self) -> View<P> {
+        View { store: self.clone(), folded: Folded::new(Some(self.archive.view_home::<P>())) }
+    }
+}
+
+impl<P: Projection> View<P> {
+    /// Folds what is new, and then answers `query`. The query runs again if the saved file proves damaged.
+    pub fn read<T>(&mut self, mut query: impl FnMut(&P, &Tables) -> Result<T>) -> Result<T> {
+        let log = &self.store.archive.log;
+        let answer = self.folded.healing(|folded| {
+            folded.catch_up(log)?;
+            folded.save_if_busy(log)?;
+            folded.settle()?;
+            query(&folded.projection, &folded.tables)
+        });
+        self.folded.detach();
+        answer
+    }
+}
+
+impl<P: Projection> Drop for View<P> {
+    fn drop(&mut self) {
+        // What is not saved is folded again.
+        if !std::thread::panicking() {
+            let _ = self.folded.save_if_idle(&self.store.archive.log);
+        }
+    }
+}

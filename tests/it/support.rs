@@ -1,0 +1,54 @@
+//! What the tests share.
+
+use std::path::{Path, PathBuf};
+
+use kinlog::{Filter, Page, Scope, Session, SessionId, Store, SyncOptions, SyncReport};
+use tempfile::TempDir;
+
+/// A store in a folder that is deleted with it. Fields drop in order, so the store closes first.
+pub struct Scratch {
+    pub store: Store,
+    pub folder: TempDir,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { store: Store::open(folder.path().join("store")).unwrap(), folder }
+    }
+
+    /// A store that has synced `path`.
+    pub fn of(path: &Path) -> Self {
+        let scratch = Self::new();
+        scratch.sync(path);
+        scratch
+    }
+
+    pub fn sync(&self, path: &Path) -> SyncReport {
+        let report = self.store.sync(&SyncOptions::new([path]), drop).unwrap();
+        assert!(report.failures.is_empty(), "{:?}", report.failures);
+        report
+    }
+
+    pub fn sessions(&self) -> Vec<Session> {
+        self.store.sessions(&Scope::All, &Filter::default(), Page::ALL).unwrap().items
+    }
+
+    pub fn session(&self, prefix: &str) -> Session {
+        self.store.session(&self.store.resolve(prefix).unwrap()).unwrap()
+    }
+}
+
+pub fn id(text: &str) -> SessionId {
+    text.parse().unwrap()
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+/// The four counts, in the order input, output, cache write, cache read.
+pub fn tokens(bill: &kinlog::Bill) -> [u64; 4] {
+    let usage = bill.usage();
+    [usage.input_tokens, usage.output_tokens, usage.cache_write_tokens, usage.cache_read_tokens]
+}
