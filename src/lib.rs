@@ -24,6 +24,8 @@ mod ingest;
 mod log;
 mod model;
 mod projection;
+#[cfg(feature = "search")]
+mod search;
 mod sources;
 mod store;
 

@@ -2,7 +2,7 @@ use std::io::{self, Read, Write};
 
 use kinlog::{Error, MAX_BATCH_BYTES, Refusal};
 
-use super::context::Context;
+use super::context::{Context, decoded};
 use super::failure::{Failure, Outcome};
 use crate::render::json::parse_event;
 use crate::render::number::counted;
@@ -21,11 +21,7 @@ pub struct Args {}
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let mut input = String::new();
-        let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .utf8_passthru(true)
-            .build(io::stdin());
-        let read = decoded.by_ref().take(MAX_INPUT_BYTES as u64 + 1).read_to_string(&mut input);
+        let read = decoded(io::stdin()).take(MAX_INPUT_BYTES as u64 + 1).read_to_string(&mut input);
         if read
             .map_err(|error| Failure::new(format_args!("cannot read standard input: {error}")))?
             > MAX_INPUT_BYTES

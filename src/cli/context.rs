@@ -14,6 +14,7 @@ use kinlog::{Environment, Filter, Page, Paged, Scope, Store, Time};
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::config::Config;
 use super::failure::{Failure, Outcome, tell};
 use crate::render::{Screen, json, number};
 
@@ -32,6 +33,9 @@ pub struct GlobalArgs {
         hide_env_values = true
     )]
     data_dir: Option<PathBuf>,
+    /// The config file [default: config.toml in the store's folder]
+    #[arg(long, global = true, value_name = "FILE", env = "KINLOG_CONFIG", hide_env_values = true)]
+    config: Option<PathBuf>,
     /// Write JSON
     #[arg(long, global = true)]
     json: bool,
@@ -42,6 +46,7 @@ pub struct GlobalArgs {
 
 pub struct Context {
     pub data_dir: PathBuf,
+    pub config: Config,
     pub json: bool,
     pub screen: Screen,
     pub out: BufWriter<Stdout>,
@@ -67,6 +72,7 @@ impl Context {
         let screen =
             Screen { width, has_colour, zone: args.timezone.unwrap_or_else(TimeZone::system) };
         Ok(Self {
+            config: Config::read(args.config.as_deref(), &data_dir)?,
             data_dir,
             json: args.json,
             screen,
@@ -132,6 +138,11 @@ pub fn environment() -> Outcome<Environment> {
         home: etcetera::home_dir().map_err(no_home)?,
         variables: env::vars_os().collect(),
     })
+}
+
+/// Text as people save it: UTF-8, or whatever a byte order mark says.
+pub fn decoded(bytes: impl io::Read) -> impl io::Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes)
 }
 
 pub fn machine_name() -> String {

@@ -2,20 +2,28 @@
 
 mod append;
 mod audit;
+mod config;
 mod context;
 mod dates;
 mod demo;
+mod export;
 mod failure;
 mod filters;
+mod forget;
 mod list_projects;
 mod list_sessions;
+mod merge;
 mod problems;
 mod rebuild;
 mod replay;
+mod salvage;
+mod search;
 mod show;
 mod stats;
 mod sync;
 mod tree;
+mod usage;
+mod vacuum;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -49,12 +57,18 @@ enum Command {
     ListProjects(list_projects::Args),
     Show(show::Args),
     Tree(tree::Args),
+    Search(search::Args),
+    Usage(usage::Args),
     Stats(stats::Args),
+    Export(export::Args),
     Problems(problems::Args),
     Replay(replay::Args),
     Append(append::Args),
     Rebuild(rebuild::Args),
     Audit(audit::Args),
+    Forget(forget::Args),
+    Vacuum(vacuum::Args),
+    Merge(merge::Args),
     Demo(demo::Args),
 }
 
@@ -66,12 +80,18 @@ impl Command {
             Self::ListProjects(args) => args.run(context),
             Self::Show(args) => args.run(context),
             Self::Tree(args) => args.run(context),
+            Self::Search(args) => args.run(context),
+            Self::Usage(args) => args.run(context),
             Self::Stats(args) => args.run(context),
+            Self::Export(args) => args.run(context),
             Self::Problems(args) => args.run(context),
             Self::Replay(args) => args.run(context),
             Self::Append(args) => args.run(context),
             Self::Rebuild(args) => args.run(context),
             Self::Audit(args) => args.run(context),
+            Self::Forget(args) => args.run(context),
+            Self::Vacuum(args) => args.run(context),
+            Self::Merge(args) => args.run(context),
             Self::Demo(args) => args.run(context),
         }
     }

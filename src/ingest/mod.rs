@@ -8,12 +8,15 @@
 
 mod blobs;
 mod capture;
+#[cfg(feature = "sqlite")]
+pub(crate) mod database;
 mod discover;
 mod fingerprint;
 mod input;
 mod locate;
 mod pack;
 mod pipeline;
+pub(crate) mod recapture;
 mod records;
 
 use std::path::PathBuf;

@@ -69,6 +69,11 @@ pub(crate) trait Source: Sync {
 
     /// The content of a turn that a parser found in `record`.
     fn content(&self, record: &str, part: u32) -> Content;
+
+    /// The agent's own command that continues a top-level session, if it has one.
+    fn resume_command(&self, _session: &SessionId) -> Option<Vec<String>> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,14 +4,20 @@ mod admission;
 mod append;
 mod audit;
 mod commit_queue;
+mod files;
 mod lineage;
 mod listing;
 mod overview;
 mod page;
 mod problems;
 mod replay;
+mod rewrite;
+#[cfg(feature = "search")]
+mod search;
 mod session;
+mod sync;
 mod turns;
+mod usage;
 mod view;
 
 use std::fmt;
@@ -19,18 +25,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use append::MAX_BATCH_BYTES;
-pub use audit::AuditReport;
+pub use audit::*;
+pub use files::*;
 pub use lineage::TreeNode;
 pub use listing::{Filter, Scope};
 pub use overview::{Project, ProjectOrder, Stats};
 pub use page::{Page, Paged};
 pub use problems::ArchiveProblem;
 pub use replay::Replay;
+pub use rewrite::*;
+#[cfg(feature = "search")]
+pub use search::*;
 pub use session::{APPENDED, Session};
+pub use usage::*;
 pub use view::View;
 
 use crate::error::Result;
-use crate::ingest::{self, SyncOptions, SyncProgress, SyncReport};
 use crate::log::{Disk, RealDisk};
 use crate::projection::{Archive, RebuildObserver};
 use commit_queue::CommitQueue;
@@ -43,6 +53,8 @@ use commit_queue::CommitQueue;
 pub struct Store {
     archive: Arc<Archive>,
     commits: Arc<CommitQueue>,
+    #[cfg(feature = "search")]
+    search: Arc<crate::search::Search>,
 }
 
 impl Store {
@@ -60,27 +72,22 @@ impl Store {
         Self::open_on(dir.as_ref(), Arc::new(RealDisk), Some(Arc::new(observer)))
     }
 
-    fn open_on(dir: &Path, disk: Arc<dyn Disk>, observer: Option<RebuildObserver>) -> Result<Self> {
-        Ok(Self { archive: Arc::new(Archive::open(dir, disk, observer)?), commits: Arc::default() })
+    pub(crate) fn open_on(
+        dir: &Path,
+        disk: Arc<dyn Disk>,
+        observer: Option<RebuildObserver>,
+    ) -> Result<Self> {
+        Ok(Self {
+            archive: Arc::new(Archive::open(dir, disk, observer)?),
+            commits: Arc::default(),
+            #[cfg(feature = "search")]
+            search: Arc::default(),
+        })
     }
 
     /// The store's folder.
     pub fn dir(&self) -> &Path {
         &self.archive.dir
-    }
-
-    /// Captures what is new in agents' files. Syncs of one store take turns; appends and queries go on.
-    pub fn sync(
-        &self,
-        options: &SyncOptions,
-        mut observe: impl FnMut(SyncProgress),
-    ) -> Result<SyncReport> {
-        ingest::sync(&self.archive, options, &mut observe)
-    }
-
-    /// Derives everything again from the log alone. Readers use the old files until it is done.
-    pub fn rebuild(&self) -> Result<()> {
-        self.archive.rebuild()
     }
 }
 

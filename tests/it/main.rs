@@ -3,4 +3,13 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod corpus;
+mod durability;
+#[cfg(feature = "cli")]
+mod export;
+mod library;
+#[cfg(feature = "search")]
+mod search;
+mod sources;
 mod support;
+mod sync;
+mod usage;

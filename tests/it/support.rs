@@ -39,6 +39,17 @@ impl Scratch {
     }
 }
 
+/// Property tests run the same cases every time.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
+
 pub fn id(text: &str) -> SessionId {
     text.parse().unwrap()
 }

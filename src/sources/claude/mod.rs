@@ -16,6 +16,7 @@ mod usage;
 use std::path::{Path, PathBuf};
 
 use super::{Content, Environment, Reading, Recognised, Source};
+use crate::model::SessionId;
 
 pub(super) struct ClaudeCode;
 
@@ -46,6 +47,10 @@ impl Source for ClaudeCode {
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         layout::reading(ids::Ids { source: self.name(), root_prefix: "" }, stream, state)
+    }
+
+    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
+        Some(["claude", "--resume", session].map(String::from).into())
     }
 
     fn content(&self, record: &str, _part: u32) -> Content {

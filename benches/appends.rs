@@ -1,0 +1,3 @@
+//! Appends and lookups, beside SQLite.
+
+fn main() {}

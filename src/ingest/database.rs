@@ -1,0 +1,1 @@
+//! Captures the rows of agents that keep their sessions in SQLite.

@@ -1,0 +1,1 @@
+//! Captures evidence that an archive already holds.

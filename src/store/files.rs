@@ -1,0 +1,1 @@
+//! Archived files, and putting them back.

@@ -1,0 +1,1 @@
+//! Writing the log anew: forget, vacuum, reparse and salvage.

@@ -1,0 +1,1 @@
+//! Searching every turn.
