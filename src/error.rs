@@ -44,6 +44,25 @@ pub enum Error {
         /// The newest format that this release reads.
         supported: u8,
     },
+    /// The folder was to hold a store, or a backup of this one, and holds something else.
+    #[error("{} {what}", dir.display())]
+    WrongFolder {
+        /// The folder.
+        dir: PathBuf,
+        /// What is wrong with it.
+        what: &'static str,
+    },
+    /// The disk has too little room for a second log. Nothing was changed.
+    #[error("this needs {needed} bytes of free space, and there are {free}")]
+    NoSpace {
+        /// What it would take.
+        needed: u64,
+        /// What the disk has.
+        free: u64,
+    },
+    /// The caller asked for the work to stop before it was done.
+    #[error("the work was interrupted")]
+    Stopped,
     /// A derived file is unusable, and deriving it again did not help.
     #[error("derived data is unusable: {0}")]
     Derived(String),

@@ -2,28 +2,38 @@
 
 mod append;
 mod audit;
+mod backup;
+mod completions;
 mod config;
 mod context;
 mod dates;
 mod demo;
 mod export;
 mod failure;
+mod files;
 mod filters;
 mod forget;
 mod list_projects;
 mod list_sessions;
+mod mcp;
 mod merge;
+mod orient;
 mod problems;
 mod rebuild;
 mod replay;
+mod restore;
+mod resume;
 mod salvage;
+mod schedule;
 mod search;
 mod show;
 mod stats;
 mod sync;
 mod tree;
+mod tui;
 mod usage;
 mod vacuum;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -60,7 +70,13 @@ enum Command {
     Search(search::Args),
     Usage(usage::Args),
     Stats(stats::Args),
+    Orient(orient::Args),
     Export(export::Args),
+    Tui(tui::Args),
+    Mcp(mcp::Args),
+    Files(files::Args),
+    Restore(restore::Args),
+    Resume(resume::Args),
     Problems(problems::Args),
     Replay(replay::Args),
     Append(append::Args),
@@ -68,7 +84,10 @@ enum Command {
     Audit(audit::Args),
     Forget(forget::Args),
     Vacuum(vacuum::Args),
+    Backup(backup::Args),
     Merge(merge::Args),
+    Schedule(schedule::Args),
+    Completions(completions::Args),
     Demo(demo::Args),
 }
 
@@ -83,7 +102,13 @@ impl Command {
             Self::Search(args) => args.run(context),
             Self::Usage(args) => args.run(context),
             Self::Stats(args) => args.run(context),
+            Self::Orient(args) => args.run(context),
             Self::Export(args) => args.run(context),
+            Self::Tui(args) => args.run(context),
+            Self::Mcp(args) => args.run(context),
+            Self::Files(args) => args.run(context),
+            Self::Restore(args) => args.run(context),
+            Self::Resume(args) => args.run(context),
             Self::Problems(args) => args.run(context),
             Self::Replay(args) => args.run(context),
             Self::Append(args) => args.run(context),
@@ -91,7 +116,10 @@ impl Command {
             Self::Audit(args) => args.run(context),
             Self::Forget(args) => args.run(context),
             Self::Vacuum(args) => args.run(context),
+            Self::Backup(args) => args.run(context),
             Self::Merge(args) => args.run(context),
+            Self::Schedule(args) => args.run(context),
+            Self::Completions(args) => args.run(context),
             Self::Demo(args) => args.run(context),
         }
     }

@@ -2,14 +2,22 @@
 
 pub mod audit;
 pub mod conversation;
+pub mod export;
+pub mod files;
 pub mod json;
 pub mod listing;
+pub mod mask;
+pub mod merge;
 pub mod number;
+pub mod orient;
 pub mod overview;
+pub mod parquet;
+pub mod rewrite;
 mod screen;
 pub mod search;
 pub mod table;
 pub mod text;
 pub mod tree;
+pub mod usage;
 
 pub use screen::Screen;

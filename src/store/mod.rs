@@ -3,14 +3,17 @@
 mod admission;
 mod append;
 mod audit;
+mod backup;
 mod commit_queue;
 mod files;
 mod lineage;
 mod listing;
+mod merge;
 mod overview;
 mod page;
 mod problems;
 mod replay;
+mod responses;
 mod rewrite;
 #[cfg(feature = "search")]
 mod search;
@@ -26,13 +29,16 @@ use std::sync::Arc;
 
 pub use append::MAX_BATCH_BYTES;
 pub use audit::*;
+pub use backup::*;
 pub use files::*;
 pub use lineage::TreeNode;
 pub use listing::{Filter, Scope};
+pub use merge::*;
 pub use overview::{Project, ProjectOrder, Stats};
 pub use page::{Page, Paged};
 pub use problems::ArchiveProblem;
 pub use replay::Replay;
+pub use responses::*;
 pub use rewrite::*;
 #[cfg(feature = "search")]
 pub use search::*;

@@ -7,6 +7,12 @@ mod durability;
 #[cfg(feature = "cli")]
 mod export;
 mod library;
+#[cfg(feature = "cli")]
+mod mcp;
+mod merge;
+#[cfg(feature = "cli")]
+mod parquet;
+mod rewrite;
 #[cfg(feature = "search")]
 mod search;
 mod sources;

@@ -2,7 +2,11 @@
 //!
 //! They are ignored unless asked for, and then need `KINLOG_CORPUS` to name the unpacked corpus.
 
+mod agents;
 mod claude;
+#[cfg(feature = "search")]
+mod search;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

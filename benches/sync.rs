@@ -1,0 +1,3 @@
+//! Times a sync.
+
+fn main() {}

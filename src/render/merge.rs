@@ -1,0 +1,1 @@
+//! What a merge or a backup did.

@@ -1,0 +1,1 @@
+//! A briefing for an agent.

@@ -1,0 +1,1 @@
+//! Usage as a table with bars.

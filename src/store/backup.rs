@@ -1,0 +1,1 @@
+//! A copy of the log that is itself a store.

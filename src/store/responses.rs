@@ -1,0 +1,1 @@
+//! Each counted response.
