@@ -11,6 +11,15 @@ pub struct AuditReport {
     pub frames: u64,
     /// The events in them.
     pub events: u64,
+    /// What is broken.
+    pub violations: Vec<String>,
+}
+
+impl AuditReport {
+    /// Whether the log is whole and every invariant holds.
+    pub fn is_sound(&self) -> bool {
+        self.violations.is_empty()
+    }
 }
 
 impl Store {
@@ -20,6 +29,7 @@ impl Store {
             Ok(AuditReport {
                 frames: report.frames + 1,
                 events: report.events + frame?.events().count() as u64,
+                ..report
             })
         })
     }

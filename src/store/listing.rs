@@ -29,6 +29,8 @@ pub struct Filter {
     pub project: Option<String>,
     /// Its [source](Session::source) is this, in any letter case.
     pub source: Option<String>,
+    /// One of its [machines](Session::machines) is this, in any letter case.
+    pub machine: Option<String>,
     /// It was active at or after this time.
     pub since: Option<Time>,
     /// It was active before this time.
@@ -42,11 +44,15 @@ impl Filter {
             .project
             .as_ref()
             .map(|project| project.trim_end_matches(['/', '\\']).to_lowercase());
+        let machine = self.machine.as_deref().map(str::to_lowercase);
         move |listing| {
             let source = listing.source.as_deref().unwrap_or(APPENDED);
             self.since.is_none_or(|since| listing.ended >= since)
                 && self.until.is_none_or(|until| listing.started < until)
                 && self.source.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(source))
+                && machine.as_ref().is_none_or(|wanted| {
+                    listing.machines.iter().any(|name| name.to_lowercase() == *wanted)
+                })
                 && project.as_ref().is_none_or(|wanted| {
                     listing
                         .project

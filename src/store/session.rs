@@ -23,6 +23,8 @@ pub struct Session {
     pub id: SessionId,
     /// The agent whose files it comes from, or [`APPENDED`].
     pub source: String,
+    /// The machines that captured it, in order of name. An appended session has none.
+    pub machines: Vec<String>,
     /// The name that it was given, or else its first prompt.
     pub title: Option<String>,
     /// The folder that its root worked in.
@@ -154,6 +156,7 @@ pub(super) fn from_row(
     Ok(Session {
         id: id.clone(),
         source: place.listing.source.unwrap_or_else(|| APPENDED.into()),
+        machines: place.listing.machines.into_iter().collect(),
         title: row.title().map(str::to_owned),
         project: place.listing.project,
         git_branch: row.git_branch().cloned(),

@@ -75,6 +75,7 @@ fn load_changed(mut unsettled: IndexSet<SessionId>, tables: &mut Tables) -> Resu
         node.place.turns = node.row.turns.distinct;
         (node.place.listing.started, node.place.listing.ended) = node.row.span();
         node.place.listing.source.clone_from(&node.row.source);
+        node.place.listing.machines.clone_from(&node.row.machines);
         nodes.insert(id, node);
     }
     Ok(nodes)

@@ -8,6 +8,7 @@ mod evidence;
 mod files;
 mod forest;
 mod listing;
+mod machines;
 mod responses;
 pub(crate) mod schema;
 mod sessions;
@@ -43,10 +44,11 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;
+        machines::fold_sightings(frame, &mut self.unsettled, tables)?;
         frame.runs().try_for_each(|(first, run)| self.fold_run(first, run, tables))
     }
 
@@ -78,6 +80,7 @@ impl Catalog {
         if let Some(import) = run.import.filter(|_| row.exists && row.source.is_none()) {
             row.source = Some(files::generation(tables, import.generation)?.generation.source);
         }
+        machines::fold_run(run, &mut row.machines, tables)?;
         self.known_turns.fold(first, run, &mut row.turns, &mut self.charges, tables)?;
         tables.put(SESSIONS, id, &row)?;
 

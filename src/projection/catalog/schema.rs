@@ -1,6 +1,6 @@
 //! The catalog's tables. Any change here needs a new `Catalog::VERSION`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
 
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,9 @@ pub(crate) const SESSION_FILES: Table<(SessionId, GenerationId), ()> = Table::ne
 pub(crate) const PROBLEMS: Table<(GenerationId, u64), Problem> = Table::new(25);
 /// Generations that end inside a record.
 pub(crate) const UNFINISHED: Table<GenerationId, ()> = Table::new(26);
+/// A generation, then each session that has a part of its conversation there.
+pub(crate) const GENERATION_SESSIONS: Table<(GenerationId, SessionId), ()> = Table::new(27);
+pub(super) const GENERATION_MACHINES: Table<GenerationId, BTreeSet<String>> = Table::new(28);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Totals {
@@ -118,6 +121,7 @@ pub(crate) struct Listing {
     pub source: Option<String>,
     /// The root's project.
     pub project: Option<String>,
+    pub machines: BTreeSet<String>,
     pub started: Time,
     pub ended: Time,
 }

@@ -1,6 +1,7 @@
 //! What is known about one session, and which fact wins where two disagree.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ pub(crate) struct SessionRow {
     pub exists: bool,
     /// `None` for a session that a runtime appended.
     pub source: Option<String>,
+    pub machines: BTreeSet<String>,
     pub start: Option<SessionStarted>,
     pub declared: Option<SubagentParent>,
     /// The origin that a runtime appended.

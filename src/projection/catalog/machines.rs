@@ -1,0 +1,50 @@
+//! Which machines captured each session: those that saw a file with a part of its conversation.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use super::schema::{GENERATION_MACHINES, GENERATION_SESSIONS, SESSIONS};
+use crate::error::Result;
+use crate::model::{Entry, Fact, Frame, Run, SessionId};
+use crate::projection::Tables;
+
+/// Gives `machines`, those of the session that `run` is about, all that have seen its file so far.
+pub(super) fn fold_run(
+    run: &Run,
+    machines: &mut BTreeSet<String>,
+    tables: &mut Tables,
+) -> Result<()> {
+    let is_own = |fact: &Fact| {
+        matches!(fact, Fact::SessionStarted(_) | Fact::ImportedTurn(_) | Fact::Response(_))
+    };
+    let Some(import) = run.import.filter(|_| run.facts.iter().any(is_own)) else { return Ok(()) };
+    let key = (import.generation, run.session.clone());
+    if tables.get(GENERATION_SESSIONS, &key)?.is_none() {
+        tables.put(GENERATION_SESSIONS, &key, &())?;
+        machines.extend(tables.get(GENERATION_MACHINES, &import.generation)?.unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// Gives a machine that sees a file for the first time to the sessions that the file holds so far.
+pub(super) fn fold_sightings(
+    frame: &Frame,
+    unsettled: &mut IndexSet<SessionId>,
+    tables: &mut Tables,
+) -> Result<()> {
+    for entry in &frame.entries {
+        let Entry::Sighting(generation, sighting) = entry else { continue };
+        let mut known = tables.get(GENERATION_MACHINES, generation)?.unwrap_or_default();
+        if sighting.machine.is_empty() || !known.insert(sighting.machine.clone()) {
+            continue;
+        }
+        tables.put(GENERATION_MACHINES, generation, &known)?;
+        let held = tables.scan(GENERATION_SESSIONS, generation).collect::<Result<Vec<_>>>()?;
+        for ((_, session), ()) in held {
+            tables.update(SESSIONS, &session, |row| row.machines.extend(known.iter().cloned()))?;
+            unsettled.insert(session);
+        }
+    }
+    Ok(())
+}
