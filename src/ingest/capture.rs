@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
+use super::job::Failure;
 use super::locate::Relation;
 use super::pack::Packer;
-use super::pipeline::Failure;
 use super::records::Records;
 use crate::model::{Entry, Generation, GenerationId, Import, Piece, Progress, Span};
 use crate::sources::Source;

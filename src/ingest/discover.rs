@@ -30,14 +30,6 @@ pub(super) struct ChangedFile {
     pub cursor: Option<Cursor>,
 }
 
-impl ChangedFile {
-    /// How many bytes are probably new.
-    pub fn expected_bytes(&self) -> u64 {
-        let known = self.cursor.map_or(0, |cursor| cursor.stamp.size);
-        self.stamp.size.checked_sub(known).unwrap_or(self.stamp.size)
-    }
-}
-
 struct Discovery<'a> {
     options: &'a SyncOptions,
     report: &'a mut SyncReport,

@@ -4,7 +4,7 @@ use std::io;
 
 use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
-use super::pipeline::Failure;
+use super::job::Failure;
 use crate::error::Result;
 use crate::log::FRAME_BYTES;
 use crate::model::{GenerationId, Span};

@@ -11,8 +11,10 @@ mod capture;
 #[cfg(feature = "sqlite")]
 pub(crate) mod database;
 mod discover;
+mod file;
 mod fingerprint;
 mod input;
+mod job;
 mod locate;
 mod pack;
 mod pipeline;
@@ -116,7 +118,8 @@ pub(crate) fn sync(
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
     let changed = discover::changed_files(archive, options, &mut report)?;
-    pipeline::run(archive, changed, options, &mut report, observe)?;
+    let jobs: Vec<_> = changed.iter().map(|file| file as _).collect();
+    pipeline::run(archive, &jobs, options, &mut report, observe)?;
     archive.save()?;
 
     let (after, problems) = imported(archive)?;

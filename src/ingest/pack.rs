@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::blobs::base64_runs;
-use super::pipeline::Failure;
+use super::job::Failure;
 use crate::error::{IoContext, Result};
 use crate::log::{FRAME_BYTES, Sealer};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};

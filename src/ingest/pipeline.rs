@@ -1,7 +1,6 @@
 //! Runs the workers and the writer.
 
-use std::cell::Cell;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::num::NonZero;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{panic, thread};
@@ -9,14 +8,11 @@ use std::{panic, thread};
 use crossbeam_channel::{Receiver, Sender};
 use foldhash::HashMap;
 
-use super::capture::capture;
-use super::discover::ChangedFile;
-use super::input::FileInput;
+use super::job::{Failure, Job, Worker};
 use super::locate::{History, Locator};
 use super::pack::{Packer, Parcel, Shared};
 use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport};
-use crate::error::{Error, Result};
-use crate::model::{Entry, Sighting, Time};
+use crate::error::Result;
 use crate::projection::Archive;
 
 /// Past this, the one writer is the limit and more workers only cost memory.
@@ -31,38 +27,23 @@ const QUEUED_PARCELS: usize = 48;
 /// The most that is written under one hold of the log's lock, unless one parcel is larger.
 const BATCH_BYTES: usize = 4 << 20;
 
-/// Why the capture of a file ended early.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
-    /// Only this file is affected.
-    #[error(transparent)]
-    File(#[from] io::Error),
-    #[error(transparent)]
-    Store(#[from] Error),
-    #[error("the sync was stopped")]
-    Stopped,
-}
-
 pub(super) fn run(
     archive: &Archive,
-    files: Vec<ChangedFile>,
+    jobs: &[&dyn Job],
     options: &SyncOptions,
     report: &mut SyncReport,
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
     let mut progress =
-        SyncProgress { done: 0, total: files.iter().map(ChangedFile::expected_bytes).sum() };
+        SyncProgress { done: 0, total: jobs.iter().map(|job| job.expected_bytes()).sum() };
     let mut advance = |bytes| {
         progress.done = progress.total.min(progress.done + bytes);
         observe(progress);
     };
-    for round in rounds(files) {
+    for round in rounds(jobs) {
         // Looked up here, so that no worker waits while the writer has the catalog.
         let histories: Vec<_> = archive.read_files(|tables, _| {
-            round
-                .iter()
-                .map(|file| History::of(tables, file.source.name(), &file.name.stream))
-                .collect()
+            round.iter().map(|job| History::of(tables, job.source().name(), job.stream())).collect()
         })?;
         let round: Vec<_> = round.into_iter().zip(histories).collect();
         run_round(archive, &round, options, report, &mut advance)?;
@@ -72,13 +53,13 @@ pub(super) fn run(
 }
 
 /// Puts copies of one stream in separate rounds, so that each is compared with the ones before.
-fn rounds(files: Vec<ChangedFile>) -> Vec<Vec<ChangedFile>> {
+fn rounds<'a>(jobs: &[&'a dyn Job]) -> Vec<Vec<&'a dyn Job>> {
     let mut copies = HashMap::<_, usize>::default();
     let mut rounds = Vec::<Vec<_>>::new();
-    for file in files {
-        let round = copies.entry((file.source.name(), file.name.stream.clone())).or_default();
+    for &job in jobs {
+        let round = copies.entry((job.source().name(), job.stream())).or_default();
         rounds.resize_with(rounds.len().max(*round + 1), Vec::new);
-        rounds[*round].push(file);
+        rounds[*round].push(job);
         *round += 1;
     }
     rounds
@@ -86,15 +67,15 @@ fn rounds(files: Vec<ChangedFile>) -> Vec<Vec<ChangedFile>> {
 
 fn run_round(
     archive: &Archive,
-    files: &[(ChangedFile, History)],
+    jobs: &[(&dyn Job, History)],
     options: &SyncOptions,
     report: &mut SyncReport,
     advance: &mut dyn FnMut(u64),
 ) -> Result<()> {
     let mut bytes = 0;
-    let groups: Vec<_> = files
-        .split_inclusive(|(file, _)| {
-            bytes = if bytes >= GROUP_BYTES { 0 } else { bytes } + file.stamp.size;
+    let groups: Vec<_> = jobs
+        .split_inclusive(|(job, _)| {
+            bytes = if bytes >= GROUP_BYTES { 0 } else { bytes } + job.expected_bytes();
             bytes >= GROUP_BYTES
         })
         .collect();
@@ -126,60 +107,31 @@ fn run_round(
 fn work(
     archive: &Archive,
     shared: &Shared,
-    groups: &Receiver<&[(ChangedFile, History)]>,
+    groups: &Receiver<&[(&dyn Job, History)]>,
     writer: Sender<Parcel>,
     options: &SyncOptions,
 ) -> Result<(u64, Vec<SyncFailure>)> {
-    let (mut packer, mut locator) = (Packer::new(shared, writer)?, Locator::new(archive));
-    let (bytes_read, mut failures) = (Cell::new(0), Vec::new());
-    for (file, history) in groups.iter().flatten() {
-        match capture_file(file, history, options, &bytes_read, &mut locator, &mut packer) {
+    let mut worker =
+        Worker { options, locator: Locator::new(archive), packer: Packer::new(shared, writer)? };
+    let (mut bytes_read, mut failures) = (0, Vec::new());
+    for (job, history) in groups.iter().flatten() {
+        let ran = job.run(history.clone(), &mut worker).map(|read| bytes_read += read);
+        // The empty step bounds a run of jobs that need none of their own.
+        match ran.and_then(|()| worker.packer.begin_step(0)) {
             Ok(()) => {}
             // Agents delete their files at any time.
             Err(Failure::File(error)) if error.kind() == ErrorKind::NotFound => {}
             Err(Failure::File(error)) => {
-                failures.push(SyncFailure::Unreadable(file.path.clone(), error.into()))
+                failures.push(SyncFailure::Unreadable(job.path().to_owned(), error.into()))
             }
             Err(Failure::Store(error)) => return Err(error),
             Err(Failure::Stopped) => break,
         }
     }
-    match packer.flush() {
+    match worker.packer.flush() {
         Err(Failure::Store(error)) => Err(error),
-        _ => Ok((bytes_read.get(), failures)),
+        _ => Ok((bytes_read, failures)),
     }
-}
-
-fn capture_file(
-    file: &ChangedFile,
-    history: &History,
-    options: &SyncOptions,
-    bytes_read: &Cell<u64>,
-    locator: &mut Locator,
-    packer: &mut Packer,
-) -> Result<(), Failure> {
-    let ChangedFile { path, source, name, stamp, cursor } = file;
-    let input = FileInput::open(path, stamp.size, bytes_read)?;
-    let grown = cursor.filter(|was| {
-        !options.full && was.stamp.inode == stamp.inode && was.stamp.size < stamp.size
-    });
-    let relation =
-        locator.locate(history.clone(), &input, grown.map(|was| (was.generation, was.len)))?;
-    let (generation, len) =
-        capture(*source, &name.stream, &input, relation, packer, &options.stop)?;
-    if cursor.is_none_or(|was| (was.generation, was.stamp, was.len) != (generation, *stamp, len)) {
-        let sighting = Sighting {
-            machine: options.machine.clone(),
-            path: path.to_string_lossy().into(),
-            home_path: name.home_path.clone(),
-            stamp: *stamp,
-            len,
-            at: Time::now(),
-        };
-        packer.entries.push(Entry::Sighting(generation, sighting));
-    }
-    // Bounds a run of files that need no step, too.
-    packer.begin_step(0)
 }
 
 /// Appends parcels until the workers are done. Those that are waiting share one sync.
