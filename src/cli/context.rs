@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::config::Config;
 use super::failure::{Failure, Outcome, tell};
-use crate::render::{Screen, json, number};
+use crate::render::{Screen, json, mask, number};
 
 /// After this long without a sync, a query on a terminal says so.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -39,6 +39,9 @@ pub struct GlobalArgs {
     /// Write JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Show API keys, tokens and passwords instead of masking them
+    #[arg(long, global = true)]
+    no_mask: bool,
     /// The zone that times are shown and read in, such as Europe/Berlin [default: the system's]
     #[arg(long, global = true, value_name = "ZONE", value_parser = TimeZone::get)]
     timezone: Option<TimeZone>,
@@ -47,6 +50,8 @@ pub struct GlobalArgs {
 pub struct Context {
     pub data_dir: PathBuf,
     pub config: Config,
+    /// The config file that was named, if one was.
+    pub config_file: Option<PathBuf>,
     pub json: bool,
     pub screen: Screen,
     pub out: BufWriter<Stdout>,
@@ -54,6 +59,9 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: GlobalArgs) -> Outcome<Self> {
+        if args.no_mask {
+            mask::turn_off();
+        }
         let data_dir = match args.data_dir {
             Some(dir) => dir,
             None => etcetera::base_strategy::choose_native_strategy()
@@ -73,6 +81,7 @@ impl Context {
             Screen { width, has_colour, zone: args.timezone.unwrap_or_else(TimeZone::system) };
         Ok(Self {
             config: Config::read(args.config.as_deref(), &data_dir)?,
+            config_file: args.config,
             data_dir,
             json: args.json,
             screen,

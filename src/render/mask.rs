@@ -1,1 +1,263 @@
-//! Hides secrets.
+//! Hides secrets in what is shown or exported. The archive itself keeps every byte.
+//!
+//! [`sanitise`](super::text::sanitise) and [`json::write`](super::json::write) call this, so a
+//! surface masks by using either. Half a secret is not recognised: mask first, and then cut.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use regex::bytes::{Regex, RegexBuilder};
+use serde_bytes::ByteBuf;
+
+use super::text::without_controls;
+
+const MASK: &str = "[masked]";
+
+/// No shape matches anything shorter.
+const SHORTEST_SECRET: usize = "://:p@".len();
+
+/// What `^` in a shape stands for: the start of a word, also after an escape such as `\n` or `%3D`.
+const WORD_START: &str = r"(?:\A|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*[mK])";
+
+/// Each shape of secret: words of which a match holds one, and a pattern whose group is hidden.
+///
+/// Compiling them all would take as long as a whole command, so each waits for one of its words.
+#[rustfmt::skip]
+const SHAPES: &[(&[&str], &str)] = &[
+    // Anthropic, OpenAI and OpenRouter; then the many that copy OpenAI's first form.
+    (&["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-admin-", "sk-or-"], r"^sk-(?:ant|proj|svcacct|admin|or)-([\w-]{20,})"),
+    (&["sk-"], r"^sk-([[:alnum:]]{32,})"),
+    // Groq, xAI, Perplexity, Hugging Face, Replicate.
+    (&["gsk_", "xai-", "pplx-", "hf_", "r8_"], r"^(?:gsk_|xai-|pplx-|hf_|r8_)([[:alnum:]]{30,})"),
+    // GitHub and GitLab.
+    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"^gh[pousr]_([[:alnum:]]{30,})"),
+    (&["github_pat_"], r"github_pat_(\w{30,})"),
+    (&["glpat-", "glrt-", "gldt-", "glptt-"], r"^gl(?:pat|rt|dt|ptt)-([\w-]{20,}(?:\.[\w-]+)*)"),
+    // AWS, Google and Azure.
+    (&["AKIA", "ASIA"], r"^A[KS]IA([A-Z0-9]{16})\b"),
+    (&["secret_access_key", "SECRET_ACCESS_KEY", "ecretAccessKey", "session_token", "SESSION_TOKEN", "essionToken"], r#"(?i:secret_?access_?key|session_?token)[\\"' ]*[=:][\\"' ]*([[:alnum:]/+=]{40,})"#),
+    (&["AIza"], r"^AIza([\w-]{35,})"),
+    (&["ya29.", "GOCSPX-"], r"^(?:ya29\.|GOCSPX-)([\w-][\w.-]{22,}[\w-])"),
+    (&["AccountKey=", "SharedAccessKey="], r"(?:Account|SharedAccess)Key=([[:alnum:]/+=]{40,})"),
+    // Slack and Discord.
+    (&["xox", "xapp-"], r"^(?:xox[abeprs]|xapp)-(\d[[:alnum:]-]{15,})"),
+    (&["hooks.slack.com/", "/api/webhooks/"], r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks)/([\w/-]{24,})"),
+    // Stripe, SendGrid, Shopify.
+    (&["k_live_", "k_test_", "whsec_"], r"^(?:[sr]k_(?:live|test)|whsec)_([[:alnum:]]{20,})"),
+    (&["SG."], r"^SG\.([\w-]{20,}\.[\w-]{20,})"),
+    (&["shpat_", "shpss_", "shpca_"], r"^shp(?:at|ss|ca)_([[:xdigit:]]{32,})"),
+    // npm, PyPI, Docker Hub.
+    (&["npm_"], r"^npm_([[:alnum:]]{36,})"),
+    (&["pypi-Ag", "dckr_pat_"], r"^(?:pypi-|dckr_pat_)([\w-]{24,})"),
+    // DigitalOcean, Linear, Notion, Supabase, Vault, Tailscale, age.
+    (&["dop_v1_", "lin_api_", "ntn_", "sbp_"], r"^(?:dop_v1|lin_api|ntn|sbp)_([[:alnum:]]{36,})"),
+    (&["sb_secret_", "hvs.", "tskey-", "AGE-SECRET-KEY-"], r"^(?:sb_secret_|hvs\.|tskey-|AGE-SECRET-KEY-)([\w-]{24,})"),
+    // JSON Web Tokens, and whatever an HTTP header or a `.env` file calls a secret.
+    (&["eyJ"], r"^eyJ([\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]*)"),
+    (&["Bearer ", "bearer "], r"[Bb]earer ([\w~+/=-][\w.~+/=-]{22,}[\w=-])"),
+    (&["Basic "], r#"(?i:authorization)[\\"': =]+Basic ([[:alnum:]+/=]{8,})"#),
+    (&["API_KEY=", "SECRET_KEY=", "SECRET=", "TOKEN=", "PASSWORD="], r#"(?:API_KEY|SECRET_KEY|SECRET|TOKEN|PASSWORD)=\\?["']?([\w+/=-]{16,})"#),
+    // The password in a URL.
+    (&["://"], r#"://[^\s/:"'<>]*:([^\s/"<>\\]+)@"#),
+    // A private key, whatever is put before its lines, and one that has lost its end or its start.
+    (&["PRIVATE KEY"], r"BEGIN[A-Z0-9 ]* PRIVATE KEY(?: BLOCK)?-----((?s:.{0,160}?[[:alnum:]+/]{32}.*?))(?:-----|\z)"),
+    (&["PRIVATE KEY"], r"((?:[[:alnum:]+/]{60,}\s+)+[[:alnum:]+/=]*)\s*-----END[A-Z0-9 ]* PRIVATE KEY"),
+];
+
+static IS_ON: AtomicBool = AtomicBool::new(true);
+
+/// Shows secrets from now on. It is one switch for the process, so that no surface can miss it.
+pub fn turn_off() {
+    IS_ON.store(false, Ordering::Relaxed);
+}
+
+/// `text` with each secret replaced. What tells its kind, such as `ghp_`, stays.
+pub fn secrets(text: &str) -> Cow<'_, str> {
+    replaced(text, find(text).into_iter().map(|secret| (secret, MASK)))
+}
+
+/// As [`secrets`], for text that keeps its controls. If they break up a secret, as the colours of
+/// `grep` do, they go too.
+pub fn verbatim(text: &str) -> Cow<'_, str> {
+    let masked = secrets(text);
+    if let Cow::Owned(plain) = without_controls(&masked)
+        && let Cow::Owned(hidden) = secrets(&plain)
+    {
+        return hidden.into();
+    }
+    masked
+}
+
+/// Masks each string of a JSON text, which stays valid and otherwise the same.
+pub fn json(text: &str) -> Cow<'_, str> {
+    let mask = |literal: &str| {
+        let masked = if literal.contains('\\') {
+            // As bytes, because a string may hold half of a surrogate pair.
+            let bytes: ByteBuf = serde_json::from_str(literal).ok()?;
+            changed(&String::from_utf8_lossy(&bytes))
+        } else {
+            changed(literal.trim_matches('"'))
+        };
+        serde_json::to_string(&masked?).ok()
+    };
+    replaced(text, string_literals(text).filter_map(|at| Some((at.clone(), mask(&text[at])?))))
+}
+
+fn changed(text: &str) -> Option<String> {
+    match verbatim(text) {
+        Cow::Owned(masked) => Some(masked),
+        Cow::Borrowed(_) => None,
+    }
+}
+
+/// Where the strings of a JSON text are, with their quotes.
+fn string_literals(json: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut escaped = None;
+    let mut quotes = memchr::memchr2_iter(b'"', b'\\', json.as_bytes()).filter(move |&at| {
+        let (is_escaped, is_quote) = (escaped == Some(at), json.as_bytes()[at] == b'"');
+        escaped = (!is_escaped && !is_quote).then_some(at + 1);
+        is_quote && !is_escaped
+    });
+    std::iter::from_fn(move || Some(quotes.next()?..quotes.next()? + 1))
+}
+
+/// `text` with ranges, which are in order and apart, replaced.
+fn replaced(
+    text: &str,
+    replacements: impl Iterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> Cow<'_, str> {
+    let (mut new, mut done) = (String::new(), 0);
+    for (range, replacement) in replacements {
+        new.extend([&text[done..range.start], replacement.as_ref()]);
+        done = range.end;
+    }
+    if done == 0 { text.into() } else { (new + &text[done..]).into() }
+}
+
+/// Where the secrets are, in order, with those that overlap joined.
+fn find(text: &str) -> Vec<Range<usize>> {
+    static PATTERNS: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
+
+    if text.len() < SHORTEST_SECRET || !IS_ON.load(Ordering::Relaxed) {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for shape in shapes_suggested_by(text) {
+        let pattern = PATTERNS[shape].get_or_init(|| match SHAPES[shape].1.strip_prefix('^') {
+            Some(rest) => compile(&[WORD_START, rest].concat()),
+            None => compile(SHAPES[shape].1),
+        });
+        let secrets = pattern.captures_iter(text.as_bytes()).filter_map(|groups| groups.get(1));
+        found.extend(secrets.map(|secret| secret.range()));
+    }
+    found.retain(|secret| text.get(secret.clone()).is_some_and(|secret| secret != MASK));
+    found.sort_by_key(|secret| secret.start);
+    found.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    found
+}
+
+/// The indexes of the shapes that have a word in `text`.
+fn shapes_suggested_by(text: &str) -> BTreeSet<usize> {
+    static ANY_WORD: LazyLock<Regex> = LazyLock::new(|| {
+        let words = SHAPES.iter().flat_map(|(words, _)| *words).map(|word| regex::escape(word));
+        compile(&words.collect::<Vec<_>>().join("|"))
+    });
+    let seen: BTreeSet<_> =
+        ANY_WORD.find_iter(text.as_bytes()).map(|word| word.as_bytes()).collect();
+    let shapes_of = |seen: &[u8]| {
+        let has_it = |&shape: &usize| SHAPES[shape].0.iter().any(|word| word.as_bytes() == seen);
+        (0..SHAPES.len()).filter(has_it).collect::<Vec<_>>()
+    };
+    seen.into_iter().flat_map(shapes_of).collect()
+}
+
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the shapes are valid patterns")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::text::sanitise;
+
+    /// Made here, so that no scanner takes this file for a leak.
+    fn random(length: usize) -> String {
+        "A1b2C3d4E5f6".chars().cycle().take(length).collect()
+    }
+
+    #[test]
+    fn every_shape_hides_its_secret_and_keeps_its_kind() {
+        let (body, line) = (random(48), random(64));
+        let plain = "sk-ant- sk-proj- sk- gsk_ hf_ ghp_ github_pat_ glpat- AIza ya29. AccountKey= \
+            aws_secret_access_key= https://hooks.slack.com/services/ sk_live_ shpat_ npm_ dckr_pat_ \
+            lin_api_ hvs. MY_API_KEY=";
+        let mut cases: Vec<_> = plain.split(' ').map(|kind| (kind, body.clone(), "")).collect();
+        cases.extend([
+            ("AKIA", random(16).to_uppercase(), ""),
+            ("xoxb-", format!("12-{body}"), ""),
+            ("SG.", format!("{body}.{body}"), ""),
+            ("eyJ", format!("{body}.eyJ{body}.{body}"), ""),
+            ("Bearer ", body.clone(), "."),
+            ("Authorization: Basic ", random(12), ""),
+            ("postgres://me:", "p@ss:wörd".into(), "@db/app"),
+            ("-----BEGIN RSA PRIVATE KEY-----", format!("\n 2→{line}\n 3→Ab==\n 4→"), "-----END"),
+            ("", format!("{line}\n{line}\nAb=="), "\n-----END PRIVATE KEY-----"),
+        ]);
+        let mut untried: BTreeSet<_> = (0..SHAPES.len()).collect();
+        for (kind, secret, rest) in cases {
+            let text = format!("é {kind}{secret}{rest} é");
+            let masked = format!("é {kind}{MASK}{rest} é");
+            assert_eq!(secrets(&text), masked);
+            assert!(matches!(secrets(&masked), Cow::Borrowed(_)), "{masked}");
+            untried = &untried - &shapes_suggested_by(&text);
+        }
+        assert_eq!(untried, BTreeSet::new());
+    }
+
+    #[test]
+    fn look_alikes_stay() {
+        for text in [
+            "task-0123456789abcdef0123456789abcdef0123 sk-learn-is-a-library-for-machine-learning",
+            "http://localhost:3000/@vite/client ssh://git@host:22/repo npm_config_registry",
+            "if line == \"-----BEGIN PRIVATE KEY-----\" { read_key() }",
+            "Bearer tokens expire; API_KEY=$OTHER_VARIABLE_WITH_A_LONG_NAME",
+        ] {
+            assert_eq!(secrets(text), text);
+        }
+    }
+
+    #[test]
+    fn escapes_and_colours_do_not_hide_a_secret() {
+        let body = random(36);
+        assert_eq!(
+            secrets(&format!(r"a\nghp_{body}&b%3Dghp_{body}")),
+            r"a\nghp_[masked]&b%3Dghp_[masked]"
+        );
+        let coloured = format!("\x1b[31mghp_\x1b[0m{body}");
+        assert_eq!([sanitise(&coloured), verbatim(&coloured)], ["ghp_[masked]"; 2]);
+        let cut_short = format!("-----BEGIN PRIVATE KEY-----\n{body}\nAb");
+        assert_eq!(secrets(&cut_short), "-----BEGIN PRIVATE KEY-----[masked]");
+    }
+
+    #[test]
+    fn json_stays_json() {
+        let text = format!(
+            r#"{{"a\\": 1.0, "b": ["\"\u0067hp_{0}\"", "ghp_{0}", "\u00e9"]}}"#,
+            random(36)
+        );
+        assert_eq!(
+            json(&text),
+            r#"{"a\\": 1.0, "b": ["\"ghp_[masked]\"", "ghp_[masked]", "\u00e9"]}"#
+        );
+        assert!(!json(&format!(r#""\ud83d ghp_{}""#, random(36))).contains("A1b2"));
+    }
+}

@@ -2,14 +2,24 @@
 
 use std::borrow::Cow;
 
+use super::mask;
+
 /// Whether a terminal would act on `character` rather than show it.
 pub fn is_active(character: char) -> bool {
     let reorders_text = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     character.is_control() || reorders_text || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
-/// Removes whole escape sequences and every other control but line feeds and tabs.
+/// Text as every surface shows it: without controls, and with its secrets masked.
 pub fn sanitise(text: &str) -> Cow<'_, str> {
+    match without_controls(text) {
+        Cow::Borrowed(text) => mask::secrets(text),
+        Cow::Owned(text) => mask::secrets(&text).into_owned().into(),
+    }
+}
+
+/// Removes whole escape sequences and every other control but line feeds and tabs.
+pub fn without_controls(text: &str) -> Cow<'_, str> {
     let is_kept = |character: char| matches!(character, '\n' | '\t') || !is_active(character);
     if text.chars().all(is_kept) {
         return text.into();

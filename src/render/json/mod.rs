@@ -5,29 +5,40 @@ mod overview;
 mod session;
 mod turn;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::ser::Formatter;
+use serde_json::value::RawValue;
 
 pub use event::{EventJson, parse_event};
 pub use overview::{ProblemJson, ProjectJson, StatsJson, sync_report};
 pub use session::{SessionJson, UsageJson, write_tree};
 pub use turn::TurnJson;
 
+use super::mask;
 use super::text::is_active;
 
-/// Writes `value` on one line. Controls that JSON allows in strings are escaped too, for a terminal's sake.
+/// Writes `value` on one line, with the secrets in every string masked.
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    let mut line = to_bytes(value)?;
-    line.push(b'\n');
-    out.write_all(&line)
+    writeln!(out, "{}", to_string(value)?)
 }
 
-fn to_bytes(value: &impl Serialize) -> io::Result<Vec<u8>> {
+/// What [`write`] writes, without the line's end.
+pub fn to_string(value: &impl Serialize) -> io::Result<String> {
+    let text = exact(value)?;
+    Ok(match mask::json(&text) {
+        Cow::Borrowed(_) => text,
+        Cow::Owned(masked) => exact(&RawValue::from_string(masked)?)?,
+    })
+}
+
+/// Controls that JSON allows in strings are escaped too, for a terminal's sake.
+fn exact(value: &impl Serialize) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(1024);
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Inert))?;
-    Ok(bytes)
+    String::from_utf8(bytes).map_err(io::Error::other)
 }
 
 struct Inert;

@@ -7,7 +7,7 @@ use kinlog::{
 };
 use serde::Serialize;
 
-use super::to_bytes;
+use super::to_string;
 use crate::render::number;
 
 #[derive(Serialize)]
@@ -124,12 +124,12 @@ pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode]) -> io::Result<()> {
         if open > node.depth {
             write!(out, "{},", CLOSE.repeat(open - node.depth))?;
         }
-        let whole = to_bytes(&Node {
+        let whole = to_string(&Node {
             session: (&node.session).into(),
             continues_session_id: node.continues.as_ref(),
             children: [],
         })?;
-        out.write_all(&whole[..whole.len() - CLOSE.len()])?;
+        out.write_all(&whole.as_bytes()[..whole.len() - CLOSE.len()])?;
         open = node.depth + 1;
     }
     writeln!(out, "{}", CLOSE.repeat(open))
