@@ -9,6 +9,7 @@ use super::codec::digest;
 use super::{CallId, Origin, RunId, SessionId, Time, TurnId};
 
 const MAX_TITLE_CHARS: usize = 200;
+const MAX_LAST_WORD_CHARS: usize = 800;
 
 /// Something that a file reveals about a session. It may be another session's file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,10 +64,14 @@ pub enum TitleKind {
     Custom,
 }
 
-/// Text as a title: on one line, and of bounded length.
+/// Text as a title: on one line, and of bounded length. The word at the limit is finished, because
+/// half a secret would not be recognised and masked.
 pub(crate) fn title_of(text: &str) -> Option<String> {
-    let spaced = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
-    Some(spaced.take(MAX_TITLE_CHARS).collect::<String>()).filter(|title| !title.is_empty())
+    let mut spaced =
+        text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    let mut title: String = spaced.by_ref().take(MAX_TITLE_CHARS).collect();
+    title.extend(spaced.take_while(char::is_ascii_graphic).take(MAX_LAST_WORD_CHARS));
+    Some(title).filter(|title| !title.is_empty())
 }
 
 /// A chore that an agent's program runs as a session of its own.

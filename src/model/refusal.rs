@@ -26,6 +26,8 @@ pub enum Refusal {
     NotStarted { session: SessionId },
     #[error("{session} comes from an agent's files, so only a sync adds to it")]
     ImportedSession { session: SessionId },
+    #[error("{session} was forgotten, so neither it nor a subagent of it is taken in")]
+    Forgotten { session: SessionId },
     #[error("an event about {session} is of a type that only a sync writes")]
     ImportedFact { session: SessionId },
     #[error(

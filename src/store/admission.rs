@@ -11,7 +11,7 @@ use crate::model::{
 };
 use crate::projection::Folded;
 use crate::projection::catalog::schema::{DECLARED_PARENTS, SESSIONS};
-use crate::projection::catalog::{Catalog, FrameCache, SessionRow};
+use crate::projection::catalog::{Catalog, FrameCache, SessionRow, tombstones};
 
 /// Kept in order of admission, so that a refused batch is undone by truncating.
 type Staged<K, V> = IndexMap<K, V, RandomState>;
@@ -93,8 +93,18 @@ impl<'a> Admission<'a> {
         match self.starts.get(id).copied().or(self.row(id)?.start.as_ref()) {
             Some(known) if known == start => Ok(false),
             Some(_) => Err(Refusal::SessionIdReused { session: id.clone() }.into()),
-            None => Ok(self.starts.insert(id, start).is_none()),
+            None => {
+                self.check_not_forgotten(id)?;
+                Ok(self.starts.insert(id, start).is_none())
+            }
         }
+    }
+
+    fn check_not_forgotten(&self, id: &SessionId) -> Result<()> {
+        if tombstones::is_forgotten(&self.catalog.tables, id)? {
+            return Err(Refusal::Forgotten { session: id.clone() }.into());
+        }
+        Ok(())
     }
 
     fn admit_turn(&mut self, id: &'a SessionId, turn: &'a Turn) -> Result<bool> {
@@ -139,6 +149,7 @@ impl<'a> Admission<'a> {
                 {
                     Refusal::Cycle { child: id.clone(), parent: relation.parent.clone() }
                 } else {
+                    self.check_not_forgotten(&relation.parent)?;
                     self.staged_parents.insert(&relation.parent);
                     return Ok(self.parents.insert(id, relation).is_none());
                 }

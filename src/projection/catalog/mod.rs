@@ -5,13 +5,14 @@
 
 mod dispatch;
 mod evidence;
-mod files;
+pub(crate) mod files;
 mod forest;
 mod listing;
 mod machines;
 mod responses;
 pub(crate) mod schema;
 mod sessions;
+pub(crate) mod tombstones;
 mod turns;
 
 use foldhash::HashMap;
