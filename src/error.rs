@@ -44,6 +44,17 @@ pub enum Error {
         /// The newest format that this release reads.
         supported: u8,
     },
+    /// The session's lines lie in another's file, and only whole files are removed.
+    #[error("{session} has no file of its own: its lines lie in the file of {host}")]
+    SharedFile {
+        /// The session that was to be forgotten.
+        session: SessionId,
+        /// The one whose file holds it.
+        host: SessionId,
+    },
+    /// Nothing by this name was forgotten.
+    #[error("no tombstone matches {0:?}")]
+    UnknownTombstone(String),
     /// The folder was to hold a store, or a backup of this one, and holds something else.
     #[error("{} {what}", dir.display())]
     WrongFolder {

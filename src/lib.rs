@@ -30,7 +30,9 @@ mod sources;
 mod store;
 
 pub use error::{Damage, Error, Result};
-pub use ingest::{MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncProgress, SyncReport};
+pub use ingest::{
+    BadGlob, Exclusions, MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncProgress, SyncReport,
+};
 pub use model::*;
 pub use projection::catalog::schema::Counts;
 pub use projection::{Key, Projection, Table, Tables};

@@ -41,9 +41,7 @@ impl Args {
             let path = sample.join(name);
             let written = fs::create_dir_all(path.parent().unwrap_or(&sample))
                 .and_then(|()| fs::write(&path, content));
-            written.map_err(|error| {
-                Failure::new(format_args!("cannot write {}: {error}", path.display()))
-            })?;
+            written.map_err(|error| Failure::cannot("write", &path, error))?;
         }
         store
             .sync(&SyncOptions::new([sample]), drop)?

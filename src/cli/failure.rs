@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use kinlog::Error;
@@ -27,6 +28,11 @@ impl Failure {
 
     pub fn with_hint(message: impl Display, hint: impl Display) -> Self {
         Self::Failed { message: message.to_string(), hint: Some(hint.to_string()) }
+    }
+
+    /// The system refused to `action` a path.
+    pub fn cannot(action: &str, path: impl AsRef<Path>, error: io::Error) -> Self {
+        Self::new(format_args!("cannot {action} {}: {error}", path.as_ref().display()))
     }
 
     pub fn report(self) -> ExitCode {
@@ -69,7 +75,11 @@ impl From<Error> for Failure {
                 candidates.iter().fold("give more of the id. Some that match:".to_owned(), |list, id| format!("{list}\n  {id}"))
             }
             Error::StalePosition(_) => "`kinlog replay` without a position starts over".into(),
-            Error::Damaged(_) => "`kinlog audit` shows how far the damage goes".into(),
+            Error::Damaged(_) => "`kinlog audit` shows how far the damage goes, and `kinlog audit --salvage` keeps what is left".into(),
+            Error::SharedFile { host, .. } => format!("`kinlog forget {host}` removes both"),
+            Error::UnknownTombstone(_) => "`kinlog forget --list` lists them".into(),
+            Error::NoSpace { .. } => "free some space and run it again; the store is unchanged".into(),
+            Error::Stopped => "the store is whole; run it again to finish".into(),
             Error::NewerFormat { .. } | Error::UnknownSource(_) => "install a newer kinlog; the store is unchanged".into(),
             Error::Derived(_) => "`kinlog rebuild` derives it again from the log".into(),
             Error::Refused(_) => "nothing was appended; mend the batch and send it again".into(),

@@ -1,11 +1,28 @@
 use super::context::Context;
 use super::failure::Outcome;
+use crate::render::files;
 
+/// List a session's archived files and their generations
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The session, or any unique start of its id
+    id: String,
+    /// List its subagents' files too
+    #[arg(long)]
+    with_subagents: bool,
+}
 
 impl Args {
-    pub fn run(self, _context: &mut Context) -> Outcome {
-        todo!()
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let store = context.open_to_query()?;
+        let id = store.resolve(&self.id)?;
+        let files = if self.with_subagents { store.tree_files(&id) } else { store.files(&id) }?;
+        if context.json {
+            context.write_json(&files.iter().map(files::file_json).collect::<Vec<_>>())
+        } else if files.is_empty() {
+            context.note(format_args!("{id} was appended by a program, and has no files."))
+        } else {
+            Ok(files::table(&mut context.out, &context.screen, &files)?)
+        }
     }
 }

@@ -15,6 +15,7 @@ mod filters;
 mod forget;
 mod list_projects;
 mod list_sessions;
+mod man;
 mod mcp;
 mod merge;
 mod orient;
@@ -88,6 +89,7 @@ enum Command {
     Merge(merge::Args),
     Schedule(schedule::Args),
     Completions(completions::Args),
+    Man(man::Args),
     Demo(demo::Args),
 }
 
@@ -120,6 +122,7 @@ impl Command {
             Self::Merge(args) => args.run(context),
             Self::Schedule(args) => args.run(context),
             Self::Completions(args) => args.run(context),
+            Self::Man(args) => args.run(context),
             Self::Demo(args) => args.run(context),
         }
     }

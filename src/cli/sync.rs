@@ -1,67 +1,74 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::PossibleValuesParser;
-use kinlog::{SyncFailure, SyncOptions, source_names};
+use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, SyncReport, source_names};
 
 use super::context::{Context, environment, machine_name, progress_bar, stop_flag};
 use super::failure::{Failure, Outcome};
+use super::watch;
 use crate::render::number::counted;
 use crate::render::{json, overview};
 
 /// Archive what is new in your agents' files
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// An agent's home, a folder in or above it, or one file [default: every known agent's folder]
+    /// An agent's home, a folder in or above it, or one file [default: every known agent's folder,
+    /// and the config file's sources]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Read only this agent's files
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(source_names()))]
     source: Option<String>,
+    /// Pass over the files and folders that match; may be given more than once
+    #[arg(long, value_name = "GLOB", allow_hyphen_values = true)]
+    exclude: Vec<String>,
     /// Compare every byte with the archive, even of files that look unchanged
     #[arg(long)]
     full: bool,
+    /// Keep running, and archive each change as it happens
+    #[arg(long)]
+    watch: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog sync                          every agent, at its usual place
+  kinlog sync /mnt/old-laptop/home     whatever agents' files are in there
+  kinlog sync --exclude '*client-x*'   all but one project
+  kinlog sync --watch                  until Ctrl-C";
+
+/// What the arguments and the config file ask for.
+pub struct Plan {
+    pub options: SyncOptions,
+    /// The globs in `options`.
+    pub excluded: Vec<String>,
+    /// Paths that someone named, which must hold transcripts.
+    pub named: Vec<PathBuf>,
+    /// The agents' usual folders, which need not exist.
+    pub usual: Vec<PathBuf>,
 }
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let started = Instant::now();
-        let default_roots =
-            if self.paths.is_empty() { environment()?.default_roots() } else { Vec::new() };
-        let present = default_roots.iter().filter(|root| root.try_exists().unwrap_or(true));
-        let mut options = SyncOptions::new(self.paths.iter().chain(present));
-        options.source = self.source.map(|source| source.to_lowercase());
-        options.full = self.full;
-        options.machine = machine_name();
-        options.stop = stop_flag()?;
-
-        let bar = progress_bar("Syncing");
-        let mut report = context.open()?.sync(&options, |progress| {
-            bar.set_length(progress.total);
-            bar.set_position(progress.done);
-        })?;
-        drop(bar);
-        // An agent that has not been used yet is nobody's mistake.
-        report.failures.retain(|failure| !matches!(failure, SyncFailure::NoTranscripts(root) if default_roots.contains(root)));
-
-        if context.json {
-            context.write_json(&json::sync_report(&report))?;
-        } else if report.files > 0 {
-            overview::sync_summary(&mut context.out, &report, started.elapsed())?;
+        let is_watching = self.watch;
+        let plan = self.plan(context)?;
+        let store = context.open()?;
+        let report = plan.sync_all(&store)?;
+        if context.json || report.files > 0 {
+            summarise(context, &report, started)?;
         }
-        if report.files == 0 && !default_roots.is_empty() {
-            let roots = default_roots
-                .iter()
-                .fold(String::new(), |list, root| format!("{list}\n  {}", root.display()));
+        if report.files == 0 && plan.named.is_empty() {
+            let list: String =
+                plan.usual.iter().map(|root| format!("\n  {}", root.display())).collect();
             context.note(format_args!(
-                "Found no transcripts in:{roots}\n`kinlog sync PATH` reads another folder."
+                "Found no transcripts in:{list}\n`kinlog sync PATH` reads another folder."
             ))?;
         }
-        if report.new_problems > 0 {
-            context.note(format_args!(
-                "{} archived but not understood; `kinlog problems` lists them.",
-                counted(report.new_problems, "line")
-            ))?;
+        if is_watching && !report.stopped && plan.named.iter().all(|path| path.exists()) {
+            return watch::run(context, &store, plan, &report);
         }
         report.failures.iter().try_for_each(|failure| context.note(failure))?;
         match report.failures.len() as u64 {
@@ -76,4 +83,74 @@ impl Args {
             )),
         }
     }
+
+    fn plan(self, context: &Context) -> Outcome<Plan> {
+        let (named, usual) = if self.paths.is_empty() {
+            (context.config.sources.clone(), environment()?.default_roots())
+        } else {
+            (self.paths, Vec::new())
+        };
+        let excluded = self.exclude.iter().chain(&context.config.exclude);
+        let excluded: Vec<_> = excluded.map(|glob| with_home(glob)).collect::<Outcome<_>>()?;
+
+        let mut options = SyncOptions::default();
+        options.exclude = exclusions(&excluded)?;
+        options.source = self.source.map(|source| source.to_lowercase());
+        options.full = self.full;
+        options.machine = context.config.machine.clone().unwrap_or_else(machine_name);
+        options.stop = stop_flag()?;
+        Ok(Plan { options, excluded, named, usual })
+    }
+}
+
+impl Plan {
+    /// The paths to read as of now.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        let present = self.usual.iter().filter(|root| root.try_exists().unwrap_or(true));
+        self.named.iter().chain(present).cloned().collect()
+    }
+
+    fn sync_all(&self, store: &Store) -> Outcome<SyncReport> {
+        let mut options = self.options.clone();
+        options.paths = self.roots();
+        let bar = progress_bar("Syncing");
+        let mut report = store.sync(&options, |progress| {
+            bar.set_length(progress.total);
+            bar.set_position(progress.done);
+        })?;
+        // An agent that has not been used yet is nobody's mistake.
+        report.failures.retain(|failure| {
+            !matches!(failure, SyncFailure::NoTranscripts(root) if self.usual.contains(root))
+        });
+        Ok(report)
+    }
+}
+
+pub fn exclusions(globs: &[String]) -> Outcome<Exclusions> {
+    Exclusions::new(globs).map_err(|error| Failure::WrongCall(error.to_string()))
+}
+
+/// A glob has to be quoted, so the shell has not expanded its `~`.
+fn with_home(glob: &str) -> Outcome<String> {
+    let Ok(rest) = Path::new(glob).strip_prefix("~") else { return Ok(glob.into()) };
+    Ok(format!("{}/{}", Exclusions::literal(&environment()?.home), rest.display()))
+}
+
+pub fn summarise(context: &mut Context, report: &SyncReport, started: Instant) -> Outcome {
+    if context.json {
+        context.write_json(&json::sync_report(report))?;
+    } else {
+        overview::sync_summary(&mut context.out, report, started.elapsed())?;
+    }
+    note_problems(context, report)
+}
+
+pub fn note_problems(context: &mut Context, report: &SyncReport) -> Outcome {
+    if report.new_problems > 0 {
+        let lines = counted(report.new_problems, "line");
+        context.note(format_args!(
+            "{lines} archived but not understood; `kinlog problems` lists them."
+        ))?;
+    }
+    Ok(())
 }

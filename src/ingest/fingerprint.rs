@@ -14,7 +14,7 @@ const BLOCK: usize = 8 << 10;
 const HEAD_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
-pub(super) struct Fingerprinter {
+pub(crate) struct Fingerprinter {
     len: u64,
     head: [u8; 8],
     chain: [u8; 32],
@@ -27,7 +27,7 @@ fn window_start(len: u64) -> u64 {
 
 impl Fingerprinter {
     /// Carries on from `known`, if `input` has the same head and the same window.
-    pub fn resume(known: Fingerprint, input: &dyn Input) -> io::Result<Option<Self>> {
+    pub(super) fn resume(known: Fingerprint, input: &dyn Input) -> io::Result<Option<Self>> {
         let Fingerprint { len, mut head, chain, .. } = known;
         let start = window_start(len);
         let mut window = Vec::new();

@@ -11,6 +11,7 @@ mod capture;
 #[cfg(feature = "sqlite")]
 pub(crate) mod database;
 mod discover;
+mod exclusions;
 mod file;
 mod fingerprint;
 mod input;
@@ -20,11 +21,14 @@ mod pack;
 mod pipeline;
 pub(crate) mod recapture;
 mod records;
+mod screen;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use exclusions::{BadGlob, Exclusions};
+pub(crate) use fingerprint::Fingerprinter;
 pub use records::MAX_RECORD_BYTES;
 
 use crate::error::{IoContext, Result};
@@ -44,7 +48,7 @@ pub struct SyncOptions {
     /// Reads only this agent's files.
     pub source: Option<String>,
     /// Passes over files and folders whose absolute path matches.
-    pub exclude: globset::GlobSet,
+    pub exclude: Exclusions,
     /// Compares every byte with the archive, where a routine sync trusts sizes, times and windows.
     pub full: bool,
     /// The name recorded with each capture.
@@ -78,7 +82,9 @@ pub struct SyncReport {
     pub files: u64,
     /// Those that were new or had changed.
     pub files_changed: u64,
-    /// Bytes read from them.
+    /// Those that were passed over because their sessions are forgotten.
+    pub files_forgotten: u64,
+    /// Bytes read from the changed ones.
     pub bytes_read: u64,
     /// The sessions, subagents and turns that are new.
     pub added: Counts,
@@ -119,7 +125,10 @@ pub(crate) fn sync(
     let mut report = SyncReport::default();
     let changed = discover::changed_files(archive, options, &mut report)?;
     let jobs: Vec<_> = changed.iter().map(|file| file as _).collect();
-    pipeline::run(archive, &jobs, options, &mut report, observe)?;
+    let spared = screen::spared(archive, &jobs)?;
+    report.files_forgotten = (jobs.len() - spared.len()) as u64;
+    report.files_changed = report.files_changed.saturating_sub(report.files_forgotten);
+    pipeline::run(archive, &spared, options, &mut report, observe)?;
     archive.save()?;
 
     let (after, problems) = imported(archive)?;

@@ -14,6 +14,8 @@ mod page;
 mod problems;
 mod replay;
 mod responses;
+mod restore;
+mod resume;
 mod rewrite;
 #[cfg(feature = "search")]
 mod search;
@@ -30,7 +32,7 @@ use std::sync::Arc;
 pub use append::MAX_BATCH_BYTES;
 pub use audit::*;
 pub use backup::*;
-pub use files::*;
+pub use files::{ArchivedFile, LastSeen};
 pub use lineage::TreeNode;
 pub use listing::{Filter, Scope};
 pub use merge::*;
@@ -39,6 +41,8 @@ pub use page::{Page, Paged};
 pub use problems::ArchiveProblem;
 pub use replay::Replay;
 pub use responses::*;
+pub use restore::RestoreReport;
+pub use resume::Resumption;
 pub use rewrite::*;
 #[cfg(feature = "search")]
 pub use search::*;
