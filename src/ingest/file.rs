@@ -7,8 +7,22 @@ use super::discover::ChangedFile;
 use super::input::FileInput;
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
+use super::{SyncOptions, SyncProgress, SyncReport, pipeline};
+use crate::error::Result;
 use crate::model::{Entry, Sighting, Time};
+use crate::projection::Archive;
 use crate::sources::Source;
+
+pub(super) fn capture_all(
+    archive: &Archive,
+    changed: &[ChangedFile],
+    options: &SyncOptions,
+    report: &mut SyncReport,
+    observe: &mut dyn FnMut(SyncProgress),
+) -> Result<()> {
+    let jobs: Vec<_> = changed.iter().map(|file| file as _).collect();
+    pipeline::run(archive, &jobs, options, report, observe)
+}
 
 impl Job for ChangedFile {
     fn source(&self) -> &'static dyn Source {

@@ -24,6 +24,11 @@ pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
     SOURCES.iter().copied().find(|source| source.name() == name)
 }
 
+/// Whether a source is another program's archive, whose copies give way to the agents' own files.
+pub(crate) fn is_secondhand(source: &str) -> bool {
+    source == "ccvault"
+}
+
 /// The names of the agents whose files a sync can read.
 pub fn source_names() -> impl Iterator<Item = &'static str> {
     SOURCES.iter().map(|source| source.name())
