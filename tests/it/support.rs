@@ -1,5 +1,7 @@
 //! What the tests share.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use kinlog::{Filter, Page, Scope, Session, SessionId, Store, SyncOptions, SyncReport};
@@ -62,4 +64,12 @@ pub fn fixture(name: &str) -> PathBuf {
 pub fn tokens(bill: &kinlog::Bill) -> [u64; 4] {
     let usage = bill.usage();
     [usage.input_tokens, usage.output_tokens, usage.cache_write_tokens, usage.cache_read_tokens]
+}
+
+/// The bytes of every file below `folder`, by its path from there.
+pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+    let read =
+        |path: PathBuf| (path.strip_prefix(folder).unwrap().into(), fs::read(&path).unwrap());
+    paths.filter(|path| path.is_file()).map(read).collect()
 }

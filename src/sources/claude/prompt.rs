@@ -33,7 +33,7 @@ const HARNESS_END: &str = " follows:\n";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Typed<'a> {
-    /// A request to the model. A teammate's message may come with a summary.
+    /// A request to the model. It may come with a summary, which makes a better title.
     Prompt { text: Cow<'a, str>, summary: Option<&'a str> },
     /// A command that the program ran by itself, or a message between programs.
     Command(Cow<'a, str>),
@@ -59,13 +59,20 @@ pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
         let body = rest.split_once("</teammate-message>").map_or(rest, |(body, _)| body).trim();
         let summary = between(attributes, "summary=\"", "\"");
         return Some(if body.starts_with('{') {
-            Typed::Command(body.into())
+            let kind = between(body, "\"type\":\"", "\"");
+            Typed::Command(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
         } else {
             Typed::Prompt { text: body.into(), summary }
         });
     }
     let text = text.strip_prefix("Your directive:").map_or(text, str::trim_start);
-    Some(Typed::Prompt { text: without_harness(text), summary: None })
+    Some(Typed::Prompt { text: without_harness(text), summary: plan_heading(text) })
+}
+
+/// A session that starts from an accepted plan opens with the same words as every other.
+fn plan_heading(text: &str) -> Option<&str> {
+    let plan = text.strip_prefix("Implement the following plan:")?;
+    Some(plan.trim_start().lines().next()?.trim_start_matches(['#', ' ']))
 }
 
 fn command(text: &str) -> Option<Typed<'_>> {

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use kinlog::Session;
 
 use super::{assert_matches, corpus, expected, rows};
-use crate::support::{Scratch, id, tokens};
+use crate::support::{Scratch, files_in, id, tokens};
 
 fn call_of(session: &Session) -> Option<&str> {
     session.spawned_by.as_ref()?.tool_call_id.as_deref()
@@ -33,6 +33,10 @@ fn real_transcripts_give_the_expected_sessions_calls_and_tokens() {
 
     scratch.store.rebuild().unwrap();
     assert!(scratch.sessions() == sessions, "a rebuild changes the answers");
+
+    let to = scratch.folder.path().join("restored");
+    scratch.store.restore(&scratch.store.all_files().unwrap(), &to).unwrap();
+    assert!(files_in(&to.join("projects")) == files_in(&corpus("claude/projects")));
 }
 
 #[test]

@@ -1,1 +1,9 @@
-//! Sync.
+//! Capturing Claude Code's files, whatever happens to them, and putting them back.
+
+mod changes;
+mod damage;
+mod eras;
+mod limits;
+mod restore;
+mod tokens;
+pub mod transcript;
