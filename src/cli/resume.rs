@@ -5,9 +5,9 @@ use kinlog::{Resumption, Session};
 use super::context::{Context, environment};
 use super::failure::{Failure, Outcome};
 use super::restore;
-use crate::render::files;
 use crate::render::number::counted;
 use crate::render::text::is_active;
+use crate::render::{files, mask};
 
 /// Print the agent's own command that continues a session
 #[derive(clap::Args)]
@@ -22,6 +22,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
+        // The line is to be run, and holds nothing but an id and a folder.
+        mask::turn_off();
         let (store, environment) = (context.open_to_query()?, environment()?);
         let id = store.resolve(&self.id)?;
         let Some(resumption) = store.resumption(&id, &environment)? else {

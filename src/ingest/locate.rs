@@ -40,6 +40,12 @@ impl History {
             }
         }
     }
+
+    /// Oldest first.
+    #[cfg(feature = "sqlite")]
+    pub fn generations(&self) -> &[GenerationRow] {
+        &self.known
+    }
 }
 
 pub(super) struct Locator<'a> {

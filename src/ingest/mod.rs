@@ -124,11 +124,7 @@ pub(crate) fn sync(
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
     let changed = discover::changed_files(archive, options, &mut report)?;
-    let jobs: Vec<_> = changed.iter().map(|file| file as _).collect();
-    let spared = screen::spared(archive, &jobs)?;
-    report.files_forgotten = (jobs.len() - spared.len()) as u64;
-    report.files_changed = report.files_changed.saturating_sub(report.files_forgotten);
-    pipeline::run(archive, &spared, options, &mut report, observe)?;
+    file::capture_all(archive, &changed, options, &mut report, observe)?;
     archive.save()?;
 
     let (after, problems) = imported(archive)?;

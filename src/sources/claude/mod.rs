@@ -20,6 +20,16 @@ use crate::model::SessionId;
 
 pub(super) struct ClaudeCode;
 
+/// How to read the files of a program that runs Claude Code, and whose ids start with `root_prefix`.
+pub(super) fn reading_as(
+    source: &'static str,
+    root_prefix: &'static str,
+    stream: &str,
+    state: Option<&[u8]>,
+) -> Reading {
+    layout::reading(ids::Ids { source, root_prefix }, stream, state)
+}
+
 impl Source for ClaudeCode {
     fn name(&self) -> &'static str {
         "claude-code"
@@ -46,7 +56,7 @@ impl Source for ClaudeCode {
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
-        layout::reading(ids::Ids { source: self.name(), root_prefix: "" }, stream, state)
+        reading_as(self.name(), "", stream, state)
     }
 
     fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
