@@ -1,8 +1,21 @@
 //! `audit --salvage`.
 
-use super::context::Context;
-use super::failure::Outcome;
+use kinlog::Store;
 
-pub fn run(_context: &mut Context) -> Outcome {
-    todo!()
+use super::context::{Context, stop_flag};
+use super::failure::Outcome;
+use super::vacuum::progress;
+use crate::render::rewrite;
+
+pub fn run(context: &mut Context) -> Outcome {
+    let salvage = Store::salvage(&context.data_dir, &stop_flag()?, progress("Salvaging"))?;
+    if context.json {
+        context.write_json(&rewrite::salvage_json(&salvage))?;
+    } else {
+        rewrite::salvage(&mut context.out, &salvage)?;
+    }
+    if salvage.gaps.is_empty() {
+        return Ok(());
+    }
+    context.note("`kinlog sync` takes in again what the agents still have, and `kinlog merge` what a backup has.")
 }

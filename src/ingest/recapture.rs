@@ -1,1 +1,229 @@
-//! Captures evidence that an archive already holds.
+//! Feeds the files that one log holds through the ordinary pipeline into another.
+//!
+//! Each generation is compared with what the other has of its stream and read by today's adapter, as
+//! if it were found on disk. So doing it twice adds nothing, and doing it again resumes it.
+
+mod holdings;
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::thread::{self, ThreadId};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+pub(crate) use holdings::Holdings;
+
+use super::input::Input;
+use super::job::{Failure, Job, Worker};
+use super::locate::History;
+use super::{SyncOptions, SyncProgress, SyncReport, pipeline, screen};
+use crate::error::{Error, Result};
+use crate::model::{Entry, Generation, GenerationId, Sighting, Time};
+use crate::projection::catalog::schema::{CURSORS, GENERATIONS, SIGHTINGS};
+use crate::projection::catalog::{FrameCache, path_key};
+use crate::projection::{Archive, Tables};
+use crate::sources::{Source, source_named};
+
+type PathKey = [u8; 12];
+
+/// What becomes of the files of forgotten sessions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tombstones {
+    /// They stay out, as in a sync.
+    Heed,
+    /// The files were screened when they were first captured.
+    Ignore,
+}
+
+/// Takes the generations of `from`, with their sightings, into `into`, whose capture lock the caller
+/// holds. Of `options` only `stop` matters. After a stop, what was finished stays.
+pub(crate) fn recapture(
+    from: &Holdings,
+    into: &Archive,
+    tombstones: Tombstones,
+    options: &SyncOptions,
+    observe: &mut dyn FnMut(SyncProgress),
+) -> Result<SyncReport> {
+    let known = into.read_files(|tables, _| Known::of(tables))?;
+    let shared = Shared { from, known, caches: Mutex::default() };
+    let archived = shared.jobs()?;
+    let jobs: Vec<&dyn Job> = archived.iter().map(|job| job as _).collect();
+    let spared = match tombstones {
+        Tombstones::Heed => screen::spared(into, &jobs)?,
+        Tombstones::Ignore => jobs,
+    };
+    let mut report = SyncReport {
+        files: from.generations.len() as u64,
+        files_changed: spared.len() as u64,
+        files_forgotten: (archived.len() - spared.len()) as u64,
+        ..SyncReport::default()
+    };
+    pipeline::run(into, &spared, options, &mut report, observe)?;
+    if report.stopped {
+        return Err(Error::Stopped);
+    }
+    let latest = into.read_files(|tables, _| displaced_cursors(tables))?;
+    latest.chunks(4096).try_for_each(|entries| into.commit_entries(entries.to_vec()))?;
+    Ok(report)
+}
+
+/// A path's cursor follows its last sighting in the log, and these came by generation, not by time.
+fn displaced_cursors(tables: &Tables) -> Result<Vec<Entry>> {
+    let mut latest = HashMap::<PathKey, (Time, GenerationId)>::default();
+    for row in tables.scan(SIGHTINGS, &()) {
+        let ((generation, path), sighting) = row?;
+        let seen = (sighting.at, generation);
+        latest.entry(path).and_modify(|best| *best = seen.max(*best)).or_insert(seen);
+    }
+    let mut entries = Vec::new();
+    for row in tables.scan(CURSORS, &()) {
+        let (path, cursor) = row?;
+        if let Some(&(_, id)) = latest.get(&path).filter(|(_, id)| *id != cursor.generation) {
+            entries
+                .extend(tables.get(SIGHTINGS, &(id, path))?.map(|seen| Entry::Sighting(id, seen)));
+        }
+    }
+    Ok(entries)
+}
+
+/// What the receiving archive has already.
+struct Known {
+    /// By source, stream and digest.
+    generations: HashMap<(String, String, [u8; 12]), GenerationId>,
+    sightings: HashMap<(GenerationId, PathKey), Time>,
+}
+
+impl Known {
+    fn of(tables: &Tables) -> Result<Self> {
+        let generations = tables.scan(GENERATIONS, &()).map(|row| {
+            let (id, row) = row?;
+            Ok(((row.generation.source, row.generation.stream, row.progress.captured.digest), id))
+        });
+        let sightings =
+            tables.scan(SIGHTINGS, &()).map(|row| row.map(|(key, seen)| (key, seen.at)));
+        Ok(Self {
+            generations: generations.collect::<Result<_>>()?,
+            sightings: sightings.collect::<Result<_>>()?,
+        })
+    }
+
+    fn lacks(&self, generation: GenerationId, sighting: &Sighting) -> bool {
+        let key = (generation, path_key(&sighting.machine, &sighting.path));
+        self.sightings.get(&key).is_none_or(|&at| at < sighting.at)
+    }
+}
+
+struct Shared<'a> {
+    from: &'a Holdings,
+    known: Known,
+    /// Neighbouring files share a frame, so each worker keeps its frames from job to job.
+    caches: Mutex<HashMap<ThreadId, FrameCache>>,
+}
+
+impl Shared<'_> {
+    fn jobs(&self) -> Result<Vec<Archived<'_>>> {
+        let mut jobs = Vec::new();
+        for (&id, held) in &self.from.generations {
+            let Some(name) = &held.name else { continue };
+            let source = source_named(&name.source);
+            let source = source.ok_or_else(|| Error::UnknownSource(name.source.clone()))?;
+            let key = (name.source.clone(), name.stream.clone(), held.captured.digest);
+            let twin = self.known.generations.get(&key).copied();
+            let mut sightings = self.from.sightings(id)?;
+            if self.from.lost_bytes(id, held.len)? > 0 {
+                // No file has this stamp, so the next sync reads the real one again.
+                sightings
+                    .iter_mut()
+                    .for_each(|seen| (seen.stamp.changed_ns, seen.stamp.inode) = (-1, 0));
+            }
+            if twin.is_none_or(|twin| sightings.iter().any(|seen| self.known.lacks(twin, seen))) {
+                jobs.push(Archived { shared: self, source, name, len: held.len, sightings, twin });
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+/// One generation of the other log.
+struct Archived<'a> {
+    shared: &'a Shared<'a>,
+    source: &'static dyn Source,
+    name: &'a Generation,
+    len: u64,
+    sightings: Vec<Sighting>,
+    /// The receiving archive's generation of the very same bytes.
+    twin: Option<GenerationId>,
+}
+
+impl Job for Archived<'_> {
+    fn source(&self) -> &'static dyn Source {
+        self.source
+    }
+
+    fn stream(&self) -> &str {
+        &self.name.stream
+    }
+
+    fn path(&self) -> &Path {
+        self.name.stream.as_ref()
+    }
+
+    fn expected_bytes(&self) -> u64 {
+        self.twin.map_or(self.len, |_| 0)
+    }
+
+    fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
+        self.read_from(0)
+    }
+
+    fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
+        let generation = match self.twin {
+            Some(twin) => twin,
+            None => worker.capture(self, history, self, None).map_err(as_fatal)?.0,
+        };
+        let news = self.sightings.iter().filter(|seen| self.shared.known.lacks(generation, seen));
+        worker.packer.entries.extend(news.map(|seen| Entry::Sighting(generation, seen.clone())));
+        Ok(self.expected_bytes())
+    }
+}
+
+/// A sync goes on past a file that it cannot read. Here that would lose the file.
+fn as_fatal(failure: Failure) -> Failure {
+    let Failure::File(error) = failure else { return failure };
+    Failure::Store(error.downcast().unwrap_or_else(|cause| Error::Io {
+        action: "read",
+        path: "an archived file".into(),
+        cause: cause.into(),
+    }))
+}
+
+impl Input for Archived<'_> {
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(Reader { job: self, next: offset, stretch: io::Cursor::default() }))
+    }
+}
+
+struct Reader<'a> {
+    job: &'a Archived<'a>,
+    /// Where `stretch` ends.
+    next: u64,
+    stretch: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Archived { shared, name, len, .. } = self.job;
+        if self.stretch.position() == self.stretch.get_ref().len() as u64 && self.next < *len {
+            let (worker, mut bytes) =
+                (thread::current().id(), std::mem::take(self.stretch.get_mut()));
+            bytes.clear();
+            let mut cache = shared.caches.lock().remove(&worker).unwrap_or_default();
+            shared.from.read(name.id, self.next..*len, &mut cache, &mut bytes)?;
+            shared.caches.lock().insert(worker, cache);
+            self.next += bytes.len() as u64;
+            self.stretch = io::Cursor::new(bytes);
+        }
+        self.stretch.read(buffer)
+    }
+}

@@ -15,6 +15,9 @@ pub(crate) trait Disk: Send + Sync {
     fn sync(&self, file: &LogFile) -> Result<()>;
     fn sync_dir(&self, path: &Path) -> Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> Result<()>;
+    /// Removes a folder with all that is in it, if there is one.
+    fn remove_dir(&self, path: &Path) -> Result<()>;
+    fn free_space(&self, path: &Path) -> Result<u64>;
 }
 
 pub(crate) struct RealDisk;
@@ -52,6 +55,24 @@ impl Disk for RealDisk {
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         fs::rename(from, to).context("replace", to)
     }
+
+    fn remove_dir(&self, path: &Path) -> Result<()> {
+        match fs::remove_dir_all(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.context("remove", path),
+        }
+    }
+
+    fn free_space(&self, path: &Path) -> Result<u64> {
+        fs4::available_space(path).context("measure", path)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    /// For another store, which may lie on a medium that cannot be written.
+    Read,
+    Write,
 }
 
 /// An open file that knows its path, for errors. Reading changes nothing, so it needs no [`Disk`].
@@ -62,8 +83,8 @@ pub(crate) struct LogFile {
 
 impl LogFile {
     /// `None` if there is no such file.
-    pub fn open(path: PathBuf) -> Result<Option<Self>> {
-        match private_file().open(&path) {
+    pub(super) fn open(path: PathBuf, access: Access) -> Result<Option<Self>> {
+        match private_file().write(access == Access::Write).open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             opened => Ok(Some(Self { file: opened.context("open", &path)?, path })),
         }

@@ -161,6 +161,14 @@ impl StoredFrame {
         self.header.ends_batch()
     }
 
+    /// The same frame, to be appended to another log without being packed again.
+    pub fn unchained(&self) -> SealedFrame {
+        let Header { flags, entries_len, data_len, .. } = self.header;
+        let (entries, rest) = self.bytes[CHAIN_BYTES + HEADER_BYTES..].split_at(entries_len);
+        let flags = flags & (ENTRIES_PACKED | DATA_PACKED);
+        SealedFrame { flags, entries: entries.to_vec(), data: rest[..data_len].to_vec() }
+    }
+
     pub fn entries(&self) -> io::Result<Cow<'_, [u8]>> {
         self.section(0, self.header.entries_len, ENTRIES_PACKED)
     }

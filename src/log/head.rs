@@ -15,8 +15,9 @@ pub(crate) struct Mark {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Head {
     pub end: Mark,
-    /// Set just before a rewrite switches epochs, to send holders of this one back to `CURRENT`.
-    pub retired: bool,
+    /// Set on both volumes while `CURRENT` changes, and on the old one for good. It sends readers
+    /// back to `CURRENT`, and makes a writer sync that before it appends.
+    pub closed: bool,
 }
 
 impl Head {
@@ -29,7 +30,7 @@ impl Head {
         bytes.extend(offset.segment.to_le_bytes());
         bytes.extend(offset.byte.to_le_bytes());
         bytes.extend(chain);
-        bytes.push(self.retired.into());
+        bytes.push(self.closed.into());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
@@ -40,10 +41,10 @@ impl Head {
         let rest = body.strip_prefix(&epoch.0.to_le_bytes())?;
         let (segment, rest) = rest.split_first_chunk()?;
         let (byte, rest) = rest.split_first_chunk()?;
-        let (chain, retired) = rest.split_first_chunk()?;
+        let (chain, closed) = rest.split_first_chunk()?;
         let offset =
             Offset { segment: u32::from_le_bytes(*segment), byte: u32::from_le_bytes(*byte) };
         (crc32fast::hash(body) == u32::from_le_bytes(*checksum))
-            .then_some(Self { end: Mark { offset, chain: *chain }, retired: retired == [1] })
+            .then_some(Self { end: Mark { offset, chain: *chain }, closed: closed == [1] })
     }
 }

@@ -3,19 +3,22 @@
 //! It stores bytes and knows nothing of sessions. `docs/format.md` has the layout and argues each
 //! crash case.
 
+mod current;
 mod disk;
 mod frame;
 mod head;
 mod lock;
 mod recovery;
+mod scavenge;
 mod segment;
+mod succession;
 mod volume;
 mod writer;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use parking_lot::RwLock;
 
@@ -23,19 +26,21 @@ pub(crate) use disk::{Disk, RealDisk, create_private_dir};
 pub(crate) use frame::{FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
 pub(crate) use head::Mark;
 pub(crate) use lock::{Lock, LockGuard};
+pub(crate) use scavenge::Find;
 pub(crate) use volume::{Frames, Volume};
 pub(crate) use writer::Writer;
 
-use crate::error::{Damage, Error, IoContext, Result};
-use crate::model::Epoch;
+use crate::error::{Error, Result};
 use head::Head;
 use writer::Pace;
 
 /// The newest format that this release reads, and the one that it writes.
 pub(crate) const FORMAT: u8 = 1;
 
-/// Names the format and the epoch in use. It is only ever replaced whole.
-const CURRENT: &str = "CURRENT";
+/// How often a reader looks whether someone else has written a lost `HEAD` again.
+const REPAIR_POLL: Duration = Duration::from_millis(1);
+
+const LOCK: &str = "LOCK";
 
 pub(crate) struct Log {
     dir: PathBuf,
@@ -56,20 +61,44 @@ impl Log {
     /// Opens the log in `dir`, creating it if there is none.
     pub fn open(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         // Read first, so that a newer format is refused before anything is created.
-        let current = read_current(dir)?;
+        let known = current::read(dir)?;
         create_private_dir(dir)?;
-        let lock = Lock::open(&dir.join("LOCK"))?;
-        let epoch = match current {
+        let lock = Lock::open(&dir.join(LOCK))?;
+        let epoch = match known {
             Some(epoch) => epoch,
             None => {
                 let _guard = lock.acquire()?;
-                read_current(dir)?.map_or_else(|| create(dir, &*disk), Ok)?
+                current::read(dir)?.map_or_else(|| current::create(dir, &*disk), Ok)?
             }
         };
         let volume = RwLock::new(Arc::new(Volume::open(dir, epoch)));
         let log = Self { dir: dir.to_owned(), disk, lock, volume, pace: Pace::default() };
         log.adopt_abandoned_tail()?;
         Ok(log)
+    }
+
+    /// The tip of another store's log, which is neither locked nor changed. `None` if `dir` holds no log.
+    pub fn peek(dir: &Path) -> Result<Option<Tip>> {
+        let Some(epoch) = current::read(dir)? else { return Ok(None) };
+        let volume = Arc::new(Volume::open(dir, epoch).read_only());
+        let head = volume.head()?;
+        let end = match recovery::find_end(&volume, head.map_or(volume.start(), |head| head.end)) {
+            Ok((end, _)) => end,
+            // What a writer is still adding can look like damage.
+            Err(error) => volume.head()?.filter(|&now| Some(now) != head).ok_or(error)?.end,
+        };
+        Ok(Some(Tip { volume, end }))
+    }
+
+    /// Held by whatever adds evidence or moves it. Cursors cannot change under its holder, while
+    /// appends, which take only the log's lock, go on between its batches.
+    pub fn capture_lock(&self) -> Result<Lock> {
+        Lock::open(&self.dir.join("CAPTURE"))
+    }
+
+    /// Keeps writers out of a log that may be too damaged to have one.
+    pub fn exclude_writers(&self) -> Result<LockGuard<'_>> {
+        self.lock.acquire()
     }
 
     /// Takes the lock that orders writers, and repairs whatever a crashed one left.
@@ -90,15 +119,15 @@ impl Log {
         });
         match outcome {
             // A damaged log still opens, to be audited and salvaged. Whoever meets the damage is told.
-            Err(Error::Damaged(_)) => Ok(()),
+            Err(Error::Damaged(_) | Error::StalePosition(_)) => Ok(()),
             outcome => outcome,
         }
     }
 
     /// The volume that `CURRENT` names, which a rewrite may have changed.
-    fn reopen(&self) -> Result<Arc<Volume>> {
-        let epoch = read_current(&self.dir)?.ok_or_else(|| current_damaged(&self.dir))?;
+    pub fn current_volume(&self) -> Result<Arc<Volume>> {
         let mut volume = self.volume.write();
+        let epoch = current::read(&self.dir)?.ok_or_else(|| current::damaged(&self.dir))?;
         if volume.epoch != epoch {
             *volume = Arc::new(Volume::open(&self.dir, epoch));
         }
@@ -115,9 +144,19 @@ impl HasTip for Log {
     /// It costs one read, and waits only for a repair.
     fn tip(&self) -> Result<Tip> {
         let volume = self.volume.read().clone();
-        match volume.head()? {
-            Some(Head { end, retired: false }) => Ok(Tip { volume, end }),
-            _ => Ok(self.writer()?.tip().clone()),
+        if let Some(Head { end, closed: false }) = volume.head()? {
+            return Ok(Tip { volume, end });
+        }
+        // The caller may hold what a writer is waiting for, so this never queues for the lock.
+        loop {
+            let volume = self.current_volume()?;
+            if let Some(Head { end, .. }) = volume.head()? {
+                return Ok(Tip { volume, end });
+            }
+            match self.lock.try_acquire()? {
+                Some(guard) => return Ok(Writer::new(self, guard)?.tip().clone()),
+                None => thread::sleep(REPAIR_POLL),
+            }
         }
     }
 }
@@ -138,57 +177,4 @@ impl Drop for Log {
             let _ = Writer::new(self, guard).and_then(|writer| writer.cut_tail());
         }
     }
-}
-
-fn read_current(dir: &Path) -> Result<Option<Epoch>> {
-    let path = dir.join(CURRENT);
-    let bytes = match fs::read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.context("read", &path)?,
-    };
-    let text = String::from_utf8_lossy(&bytes);
-    let fields = match text.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, format, epoch, ..] => format.parse().ok().zip(epoch.parse().ok()),
-        _ => None,
-    };
-    match fields.filter(|&(format, epoch)| text == current_text(format, epoch)) {
-        Some((found, _)) if found > FORMAT => Err(Error::NewerFormat { found, supported: FORMAT }),
-        Some((_, epoch)) => Ok(Some(epoch)),
-        None => Err(current_damaged(dir)),
-    }
-}
-
-fn current_text(format: u8, epoch: Epoch) -> String {
-    let line = format!("kinlog {format} {epoch}");
-    format!("{line} {:08x}\n", crc32fast::hash(line.as_bytes()))
-}
-
-fn current_damaged(dir: &Path) -> Error {
-    let what = "the file that names the log's format and epoch is missing or unreadable".into();
-    Damage { file: dir.join(CURRENT), byte: 0, what }.into()
-}
-
-fn write_current(dir: &Path, disk: &dyn Disk, epoch: Epoch) -> Result<()> {
-    let draft = disk.create(&dir.join("CURRENT.new"))?;
-    disk.write(&draft, 0, current_text(FORMAT, epoch).as_bytes())?;
-    disk.sync(&draft)?;
-    disk.rename(draft.path(), &dir.join(CURRENT))?;
-    disk.sync_dir(dir)
-}
-
-fn create(dir: &Path, disk: &dyn Disk) -> Result<Epoch> {
-    // Starting afresh beside frames would hide them. A crash in here leaves only empty volumes.
-    for epoch in volume::epochs_in(dir)? {
-        if Volume::open(dir, epoch).holds_frames() {
-            return Err(current_damaged(dir));
-        }
-    }
-    let volume = Volume::create(dir, disk)?;
-    write_current(dir, disk, volume.epoch)?;
-    dir.ancestors()
-        .skip(1)
-        .take(2)
-        .filter(|dir| dir.is_dir())
-        .try_for_each(|dir| disk.sync_dir(dir))?;
-    Ok(volume.epoch)
 }

@@ -26,6 +26,18 @@ fn has_successor(volume: &Volume, end: Mark) -> bool {
 
 /// Finds the true end of a log that is sound up to `from`, and makes it durable.
 pub(super) fn recover(volume: &Volume, disk: &dyn Disk, from: Mark) -> Result<Mark> {
+    let (end, last_batch) = find_end(volume, from)?;
+    let (file, len) = (volume.segment(end.offset.segment)?, u64::from(end.offset.byte));
+    // Written again because a failed sync can leave pages clean that never reached the disk.
+    disk.write(&file, len - last_batch.len() as u64, &last_batch)?;
+    disk.truncate(&file, len)?;
+    disk.sync(&file)?;
+    disk.sync_dir(volume.dir())?;
+    Ok(end)
+}
+
+/// The end of the last whole batch, and its bytes if it lies beyond `from`.
+pub(super) fn find_end(volume: &Volume, from: Mark) -> Result<(Mark, Vec<u8>)> {
     let mut start = from;
     loop {
         let number = start.offset.segment;
@@ -49,12 +61,7 @@ pub(super) fn recover(volume: &Volume, disk: &dyn Disk, from: Mark) -> Result<Ma
         if !volume.has(end)? || batch_starts_after(&bytes, stop) {
             return Err(volume.damage(offset(stop), "a frame is unsound, and batches follow"));
         }
-        // Written again because a failed sync can leave pages clean that never reached the disk.
-        disk.write(&file, (base + last_batch.start) as u64, &bytes[last_batch])?;
-        disk.truncate(&file, end.offset.byte.into())?;
-        disk.sync(&file)?;
-        disk.sync_dir(volume.dir())?;
-        return Ok(end);
+        return Ok((end, bytes[last_batch].to_vec()));
     }
 }
 

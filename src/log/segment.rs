@@ -17,6 +17,10 @@ pub(super) fn file_name(number: u32) -> String {
     format!("{number:08}.seg")
 }
 
+pub(super) fn number(file_name: &str) -> Option<u32> {
+    file_name.strip_suffix(".seg").filter(|digits| digits.len() == 8)?.parse().ok()
+}
+
 /// The header of the segment that follows `previous`, and the mark that its first frame follows.
 pub(super) fn header(epoch: Epoch, previous: Mark) -> (Vec<u8>, Mark) {
     let number = previous.offset.segment + 1;

@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::disk::{Disk, LogFile};
+use super::disk::{Access, Disk, LogFile};
 use super::frame::{self, CHAIN_BYTES, Header, StoredFrame};
 use super::head::Head;
-use super::{FORMAT, Mark, Tip, segment};
+use super::{FORMAT, Mark, Tip, current, segment};
 use crate::error::{Damage, Error, IoContext, Result};
-use crate::model::{Epoch, Offset};
+use crate::model::{Epoch, Offset, Position};
 
 const HEAD: &str = "HEAD";
 const MAX_OPEN_SEGMENTS: usize = 32;
@@ -24,6 +24,7 @@ const HEAD_READS: usize = 4;
 pub(crate) struct Volume {
     pub epoch: Epoch,
     dir: PathBuf,
+    access: Access,
     head: OnceLock<LogFile>,
     segments: Mutex<IndexMap<u32, Arc<LogFile>>>,
 }
@@ -37,16 +38,26 @@ pub(super) fn epochs_in(log_dir: &Path) -> Result<Vec<Epoch>> {
 impl Volume {
     pub(super) fn open(log_dir: &Path, epoch: Epoch) -> Self {
         let dir = log_dir.join(epoch.to_string());
-        Self { epoch, dir, head: OnceLock::new(), segments: Mutex::default() }
+        Self {
+            epoch,
+            dir,
+            access: Access::Write,
+            head: OnceLock::new(),
+            segments: Mutex::default(),
+        }
     }
 
-    /// Creates an empty volume of a new epoch, durably.
+    pub(super) fn read_only(self) -> Self {
+        Self { access: Access::Read, ..self }
+    }
+
+    /// Creates an empty, closed volume of a new epoch, durably.
     pub(super) fn create(log_dir: &Path, disk: &dyn Disk) -> Result<Self> {
         let epoch = getrandom::u64().map_err(io::Error::other).context("name", log_dir)?;
         let volume = Self::open(log_dir, Epoch(epoch));
         disk.create_dir(&volume.dir)?;
         let end = volume.start_segment(disk, segment::NOTHING)?;
-        volume.write_head(disk, Head { end, retired: false })?;
+        volume.write_head(disk, Head { end, closed: true })?;
         disk.sync_dir(log_dir)?;
         Ok(volume)
     }
@@ -61,8 +72,35 @@ impl Volume {
     }
 
     pub(super) fn holds_frames(&self) -> bool {
-        let first = fs::metadata(self.segment_path(1));
-        first.is_ok_and(|first| first.len() > segment::HEADER_BYTES.into())
+        self.size().is_ok_and(|size| size > segment::HEADER_BYTES.into())
+    }
+
+    /// The highest number among the segments that are there, or 0.
+    pub(super) fn last_segment(&self) -> Result<u32> {
+        let entries = match fs::read_dir(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
+            entries => entries.context("read", &self.dir)?,
+        };
+        let numbers =
+            entries.filter_map(|entry| segment::number(entry.ok()?.file_name().to_str()?));
+        Ok(numbers.max().unwrap_or(0))
+    }
+
+    /// The size of its segment files, whatever they hold.
+    pub fn size(&self) -> Result<u64> {
+        Ok((1..=self.last_segment()?).map(|number| self.segment_len(number)).sum())
+    }
+
+    fn segment_len(&self, number: u32) -> u64 {
+        fs::metadata(self.segment_path(number)).map_or(0, |file| file.len())
+    }
+
+    /// Asks the first frame for the format, for when `CURRENT` cannot say.
+    pub(super) fn refuse_newer_format(&self) -> Result<()> {
+        match self.frame(self.start().offset) {
+            Err(newer @ Error::NewerFormat { .. }) => Err(newer),
+            _ => Ok(()),
+        }
     }
 
     /// `None` if `HEAD` is missing or garbled.
@@ -86,11 +124,18 @@ impl Volume {
         }
     }
 
+    /// Makes `HEAD` durable, which only a volume that is about to take another's place needs.
+    pub(super) fn sync_head(&self, disk: &dyn Disk) -> Result<()> {
+        self.head_file()?.map(|file| disk.sync(file)).transpose()?;
+        disk.sync_dir(&self.dir)
+    }
+
     fn head_file(&self) -> Result<Option<&LogFile>> {
         if let Some(file) = self.head.get() {
             return Ok(Some(file));
         }
-        Ok(LogFile::open(self.dir.join(HEAD))?.map(|file| self.head.get_or_init(|| file)))
+        Ok(LogFile::open(self.dir.join(HEAD), self.access)?
+            .map(|file| self.head.get_or_init(|| file)))
     }
 
     /// Creates the segment that follows `previous`, whole or not at all.
@@ -113,14 +158,24 @@ impl Volume {
         if let Some(file) = open.get(&number) {
             return Ok(file.clone());
         }
-        let file = LogFile::open(self.segment_path(number))?.map(Arc::new).ok_or_else(|| {
-            self.damage(Offset { segment: number, byte: 0 }, "the segment is missing")
-        })?;
+        let file = LogFile::open(self.segment_path(number), self.access)?;
+        let file = Arc::new(file.ok_or_else(|| self.missing(number))?);
         if open.len() == MAX_OPEN_SEGMENTS {
             open.shift_remove_index(0);
         }
         open.insert(number, file.clone());
         Ok(file)
+    }
+
+    /// A segment is missing either through damage, or because a rewrite has replaced the volume.
+    fn missing(&self, number: u32) -> Error {
+        let frame = Offset { segment: number, byte: 0 };
+        match self.dir.parent().map(current::read) {
+            Some(Ok(Some(epoch))) if epoch != self.epoch => {
+                Error::StalePosition(Position { epoch: self.epoch, frame, index: 0 })
+            }
+            _ => self.damage(frame, "the segment is missing"),
+        }
     }
 
     /// Where segment `number` says that the one before it ends.
@@ -170,6 +225,12 @@ impl Tip {
     /// The frames from `from` to the tip, in order. It ends after the first error.
     pub fn frames(&self, from: Offset) -> Frames {
         Frames { tip: self.clone(), next: Some(from), chain: None, segment_end: None }
+    }
+
+    /// The size of the segments up to the tip.
+    pub fn size(&self) -> u64 {
+        let Offset { segment: last, byte } = self.end.offset;
+        (1..last).map(|number| self.volume.segment_len(number)).sum::<u64>() + u64::from(byte)
     }
 
     /// About how many bytes lie between `from` and the tip.

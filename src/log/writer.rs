@@ -36,27 +36,34 @@ impl Pace {
 pub(crate) struct Writer<'a> {
     log: &'a Log,
     tip: Tip,
-    _guard: LockGuard<'a>,
+    guard: LockGuard<'a>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(log: &'a Log, guard: LockGuard<'a>) -> Result<Self> {
         let mut volume = log.volume.read().clone();
         let mut head = volume.head()?;
-        if head.is_none_or(|head| head.retired) {
-            volume = log.reopen()?;
+        if head.is_none_or(|head| head.closed) {
+            volume = log.current_volume()?;
             head = volume.head()?;
         }
         let mut tip = Tip { end: head.map_or_else(|| volume.start(), |head| head.end), volume };
-        if head.is_none_or(|head| head.retired) || !recovery::is_clean(&tip)? {
+        if head.is_none_or(|head| head.closed) || !recovery::is_clean(&tip)? {
             tip.end = recovery::recover(&tip.volume, &*log.disk, tip.end)?;
-            tip.volume.write_head(&*log.disk, Head { end: tip.end, retired: false })?;
+            // Whoever made `CURRENT` name this volume may have died before that was durable.
+            log.disk.sync_dir(&log.dir)?;
+            tip.volume.write_head(&*log.disk, Head { end: tip.end, closed: false })?;
         }
-        Ok(Self { log, tip, _guard: guard })
+        Ok(Self { log, tip, guard })
     }
 
     pub fn tip(&self) -> &Tip {
         &self.tip
+    }
+
+    /// Gives up appending, and keeps others from it.
+    pub fn into_guard(self) -> LockGuard<'a> {
+        self.guard
     }
 
     /// Appends `frames` as one atomic batch, and returns where each starts and ends once all are
@@ -89,7 +96,7 @@ impl<'a> Writer<'a> {
             let _ = self.cut_tail().and_then(|()| disk.sync(&file));
             return Err(error);
         }
-        self.tip.volume.write_head(disk, Head { end, retired: false })?;
+        self.tip.volume.write_head(disk, Head { end, closed: false })?;
         self.tip.end = end;
         Ok(places)
     }

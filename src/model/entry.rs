@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, Piece, Position, Problem,
-    Progress, SessionId, Sighting, Span, StoredEvent,
+    Progress, SessionId, Sighting, Span, StoredEvent, Tombstone,
 };
 
 /// One statement of a frame.
@@ -18,6 +18,7 @@ pub(crate) enum Entry {
     Progress(GenerationId, Progress),
     Sighting(GenerationId, Sighting),
     Problem(GenerationId, Problem),
+    Tombstone(Tombstone),
 }
 
 /// Consecutive events about one session, which is named once for them all.
@@ -36,6 +37,29 @@ pub(crate) struct Import {
 }
 
 impl Entry {
+    /// The generation that it is about or was read from. Whatever has none, no agent's file can
+    /// give again, unless it is a blob.
+    pub(crate) fn generation(&self) -> Option<GenerationId> {
+        match self {
+            Self::Events(run) => run.import.map(|import| import.generation),
+            Self::Generation(Generation { id, .. })
+            | Self::Evidence(id, ..)
+            | Self::Progress(id, _)
+            | Self::Sighting(id, _)
+            | Self::Problem(id, _) => Some(*id),
+            Self::Blob(..) | Self::Tombstone(_) => None,
+        }
+    }
+
+    /// How many bytes of its frame's data are its own.
+    pub(crate) fn data_len(&self) -> usize {
+        match self {
+            Self::Blob(_, len) => *len as usize,
+            Self::Evidence(_, span, Piece::Here) => span.len as usize,
+            _ => 0,
+        }
+    }
+
     /// Adds `event` to the last run of `entries` if it belongs there, or else to a new run.
     pub(crate) fn push_event(entries: &mut Vec<Self>, event: Event, import: Option<Import>) {
         let Event { session, fact } = event;

@@ -14,6 +14,7 @@ mod lineage;
 mod position;
 mod refusal;
 mod time;
+mod tombstone;
 mod turn;
 mod usage;
 
@@ -32,5 +33,7 @@ pub use position::Position;
 pub(crate) use position::{Epoch, Offset};
 pub use refusal::{IdFault, Refusal};
 pub use time::Time;
+pub(crate) use tombstone::{SessionHash, filed_under};
+pub use tombstone::{Tombstone, TombstoneId};
 pub use turn::{Block, ImportedTurn, Role, Turn};
 pub use usage::{Bill, Rate, Response, Tally, Usage};

@@ -1,20 +1,25 @@
 //! The log together with its catalog: what both a sync and an append write through.
 
+mod leftovers;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::{Folded, Home, Live, Need, Projection, RebuildObserver, Tables};
-use crate::error::{IoContext, Result};
-use crate::log::{Disk, Log, SealedFrame, Sealer, Tip, Writer};
+use crate::error::{Error, IoContext, Result};
+use crate::log::{Disk, Log, SealedFrame, Sealer, StoredFrame, Tip, Writer};
 use crate::model::{Entry, Frame, codec};
+
+/// How often a query starts over because the log was replaced under it.
+const MAX_RESTARTS: usize = 8;
 
 pub(crate) struct Archive {
     pub dir: PathBuf,
     pub log: Log,
     pub catalog: Live<Catalog>,
-    observer: Option<RebuildObserver>,
+    pub observer: Option<RebuildObserver>,
 }
 
 /// A frame that is ready to append, with its entries still at hand for the fold.
@@ -27,6 +32,11 @@ impl Draft {
     pub fn seal(sealer: &mut Sealer, entries: Vec<Entry>, data: &[u8]) -> io::Result<Self> {
         let encoded = codec::encode(&entries).map_err(io::Error::other)?;
         Ok(Self { sealed: sealer.seal(&encoded, data)?, entries })
+    }
+
+    /// A frame of another log as it is, with the `entries` that it decodes to.
+    pub fn copy_of(stored: &StoredFrame, entries: Vec<Entry>) -> Self {
+        Self { entries, sealed: stored.unchained() }
     }
 
     /// Its size in the log.
@@ -45,7 +55,10 @@ impl Archive {
         let log = Log::open(&dir.join("log"), disk)?;
         let catalog =
             Live::new(Some(Home::new(&dir.join("derived"), Catalog::NAME, observer.clone())));
-        Ok(Self { dir, log, catalog, observer })
+        let archive = Self { dir, log, catalog, observer };
+        // The store works without this, and the next to open it tries again.
+        let _ = archive.clear_abandoned_leftovers();
+        Ok(archive)
     }
 
     pub fn derived_dir(&self) -> PathBuf {
@@ -60,12 +73,28 @@ impl Archive {
 
     /// Answers `query` from the catalog, as of every acknowledged event. It may run twice.
     pub fn read<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
-        self.catalog.read(&self.log, Need::Settled, |_, tables, tip| query(tables, tip))
+        self.across_rewrites(|| {
+            self.catalog.read(&self.log, Need::Settled, |_, tables, tip| query(tables, tip))
+        })
     }
 
     /// As `read`, for a query about archived files only, which need not wait for sessions to settle.
     pub fn read_files<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
-        self.catalog.read(&self.log, Need::Folded, |_, tables, tip| query(tables, tip))
+        self.across_rewrites(|| {
+            self.catalog.read(&self.log, Need::Folded, |_, tables, tip| query(tables, tip))
+        })
+    }
+
+    /// Runs `job`, and runs it again if a rewrite removes the volume that it is reading.
+    pub fn across_rewrites<T>(&self, mut job: impl FnMut() -> Result<T>) -> Result<T> {
+        let is_stale = |outcome: &Result<T>| matches!(outcome, Err(Error::StalePosition(_)));
+        (0..MAX_RESTARTS).map(|_| job()).find(|outcome| !is_stale(outcome)).unwrap_or_else(job)
+    }
+
+    /// Appends a few entries that have no data, as one batch.
+    pub fn commit_entries(&self, entries: Vec<Entry>) -> Result<()> {
+        let draft = Sealer::quick().and_then(|mut sealer| Draft::seal(&mut sealer, entries, &[]));
+        self.commit(self.log.writer()?, vec![draft.context("compress for", &self.dir)?])
     }
 
     /// Appends `drafts` as one atomic batch. They are durable, and folded, when this returns.
@@ -96,7 +125,7 @@ impl Archive {
     /// Derives the catalog again from the log alone.
     pub fn rebuild(&self) -> Result<()> {
         let home = Home::new(&self.derived_dir(), Catalog::NAME, self.observer.clone());
-        Folded::<Catalog>::rebuild(&home, &self.log)?;
+        self.across_rewrites(|| Folded::<Catalog>::rebuild(&home, &self.log))?;
         *self.catalog.lock() = Folded::new(Some(home));
         Ok(())
     }

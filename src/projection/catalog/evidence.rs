@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::files;
-use super::schema::{EXTENTS, ExtentBytes};
+use super::schema::{DataPlace, EXTENTS, ExtentBytes};
 use crate::error::{Error, Result};
 use crate::log::{StoredFrame, Volume};
 use crate::model::{Epoch, Frame, GenerationId, ImportedTurn, Offset, Span};
@@ -83,22 +83,37 @@ impl Evidence<'_> {
     }
 
     /// The bytes from `from` up to `end`, or to the end of the extent that `from` lies in.
-    fn extent(&mut self, mut generation: GenerationId, from: u64, mut end: u64) -> Result<&[u8]> {
-        let missing = |id| Error::Derived(format!("generation {id} has no byte {from}"));
+    pub fn extent(&mut self, generation: GenerationId, from: u64, end: u64) -> Result<&[u8]> {
+        let missing = || Error::Derived(format!("generation {generation} has no byte {from}"));
+        let (place, len) = self.find(generation, from, end)?;
+        let place = place.ok_or_else(missing)?;
+        let data = self.cache.data(self.volume, place.frame)?;
+        data.get(place.start as usize..(place.start + len) as usize).ok_or_else(missing)
+    }
+
+    /// Where the byte at `from` is, unless damage took it, and how many up to `end` share its lot.
+    pub fn find(
+        &self,
+        mut generation: GenerationId,
+        from: u64,
+        mut end: u64,
+    ) -> Result<(Option<DataPlace>, u64)> {
         loop {
             let next =
                 self.tables.scan_from(EXTENTS, &(generation, from + 1)).next().transpose()?;
-            let found = next.filter(|((id, _), extent)| *id == generation && extent.start <= from);
-            let ((_, extent_end), extent) = found.ok_or_else(|| missing(generation))?;
+            let Some(((_, extent_end), extent)) = next.filter(|((id, _), _)| *id == generation)
+            else {
+                return Ok((None, end - from));
+            };
+            if extent.start > from {
+                return Ok((None, end.min(extent.start) - from));
+            }
             end = end.min(extent_end);
             match extent.bytes {
                 ExtentBytes::Shared(earlier) => generation = earlier,
                 ExtentBytes::At(place) => {
-                    let start = (place.start + from - extent.start) as usize;
-                    let data = self.cache.data(self.volume, place.frame)?;
-                    return data
-                        .get(start..start + (end - from) as usize)
-                        .ok_or_else(|| missing(generation));
+                    let start = place.start + from - extent.start;
+                    return Ok((Some(DataPlace { start, ..place }), end - from));
                 }
             }
         }

@@ -4,6 +4,7 @@ use super::schema::{
     BLOBS, CURSORS, Cursor, DataPlace, EXTENTS, Extent, ExtentBytes, GENERATIONS, GenerationRow,
     PROBLEMS, SESSION_FILES, SIGHTINGS, Totals, UNFINISHED,
 };
+use super::tombstones;
 use crate::error::{Error, Result};
 use crate::model::{Entry, Frame, GenerationId, Piece, Progress, codec};
 use crate::projection::Tables;
@@ -19,7 +20,7 @@ pub(crate) fn generation(tables: &Tables, id: GenerationId) -> Result<Generation
         .ok_or_else(|| Error::Derived(format!("generation {id} is unknown")))
 }
 
-pub(super) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Result<()> {
+pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Result<()> {
     let mut next_data = 0;
     let mut take_data = |len| {
         next_data += len;
@@ -28,6 +29,7 @@ pub(super) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
     for entry in &frame.entries {
         match entry {
             Entry::Events(_) => {}
+            Entry::Tombstone(tombstone) => tombstones::fold(tombstone, tables)?,
             Entry::Generation(generation) => {
                 let row =
                     GenerationRow { generation: generation.clone(), progress: Progress::default() };

@@ -1,0 +1,122 @@
+//! The files that a log holds, learnt from its frames alone.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+
+use crate::error::Result;
+use crate::log::{FRAME_BYTES, Tip, Volume};
+use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
+use crate::projection::catalog::schema::{SIGHTINGS, Totals};
+use crate::projection::catalog::{Evidence, FrameCache, files};
+use crate::projection::{Tables, decode_frame};
+
+/// It needs no `derived/`, so it serves for another's store, and for a log that lacks some frames.
+pub(crate) struct Holdings {
+    volume: Arc<Volume>,
+    /// Only extents, blobs and sightings.
+    tables: Tables,
+    blobs: HashSet<BlobId>,
+    /// In the order of the log, so that a stream's come oldest first.
+    pub generations: IndexMap<GenerationId, Held>,
+}
+
+#[derive(Default)]
+pub(crate) struct Held {
+    /// `None` if damage took the entry that opened it.
+    pub name: Option<Generation>,
+    pub len: u64,
+    pub captured: Fingerprint,
+}
+
+impl Holdings {
+    pub fn new(volume: Arc<Volume>) -> Self {
+        let (tables, blobs, generations) = Default::default();
+        Self { volume, tables, blobs, generations }
+    }
+
+    /// Reads a whole log. `also` sees each of its frames.
+    pub fn of(tip: &Tip, mut also: impl FnMut(&Frame) -> Result<()>) -> Result<Self> {
+        let mut holdings = Self::new(tip.volume.clone());
+        for stored in tip.frames(tip.volume.start().offset) {
+            let frame = decode_frame(&tip.volume, &stored?)?;
+            also(&frame)?;
+            holdings.note(&frame)?;
+        }
+        Ok(holdings)
+    }
+
+    /// Takes in the log's next sound frame.
+    pub fn note(&mut self, frame: &Frame) -> Result<()> {
+        let entries = frame.entries.iter().filter(|entry| self.learn(entry)).cloned().collect();
+        files::fold(&Frame { entries, ..*frame }, &mut self.tables, &mut Totals::default())
+    }
+
+    /// Returns whether `entry` belongs in the tables.
+    fn learn(&mut self, entry: &Entry) -> bool {
+        if let Entry::Blob(blob, _) = entry {
+            self.blobs.insert(*blob);
+            return true;
+        }
+        let Some(id) = entry.generation() else { return false };
+        let held = self.generations.entry(id).or_default();
+        match entry {
+            Entry::Generation(name) => held.name = Some(name.clone()),
+            Entry::Progress(_, progress) => {
+                (held.len, held.captured) = (held.len.max(progress.captured.len), progress.captured)
+            }
+            Entry::Sighting(_, sighting) => held.len = held.len.max(sighting.len),
+            Entry::Evidence(_, span, _) => held.len = held.len.max(span.end()),
+            _ => {}
+        }
+        match entry {
+            Entry::Evidence(.., Piece::Blob(blob)) => self.blobs.contains(blob),
+            _ => matches!(entry, Entry::Evidence(..) | Entry::Sighting(..)),
+        }
+    }
+
+    /// The latest at each path.
+    pub fn sightings(&self, id: GenerationId) -> Result<Vec<Sighting>> {
+        self.tables.scan(SIGHTINGS, &id).map(|row| Ok(row?.1)).collect()
+    }
+
+    /// How many of a generation's first `len` bytes damage has taken.
+    pub fn lost_bytes(&self, id: GenerationId, len: u64) -> Result<u64> {
+        let cache = &mut FrameCache::default();
+        let evidence = self.evidence(cache);
+        let (mut at, mut lost) = (0, 0);
+        while at < len {
+            let (place, stretch) = evidence.find(id, at, len)?;
+            lost += if place.is_none() { stretch } else { 0 };
+            at += stretch;
+        }
+        Ok(lost)
+    }
+
+    /// Adds the next stretch of a generation to `bytes`. What damage has taken reads as NULs, which
+    /// every parser steps over and reports.
+    pub(super) fn read(
+        &self,
+        id: GenerationId,
+        span: std::ops::Range<u64>,
+        cache: &mut FrameCache,
+        bytes: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let mut evidence = self.evidence(cache);
+        match evidence.find(id, span.start, span.end).map_err(io::Error::other)? {
+            (None, lost) => {
+                io::repeat(0).take(lost.min(FRAME_BYTES as u64)).read_to_end(bytes).map(drop)
+            }
+            (Some(_), _) => {
+                bytes.extend(evidence.extent(id, span.start, span.end).map_err(io::Error::other)?);
+                Ok(())
+            }
+        }
+    }
+
+    fn evidence<'a>(&'a self, cache: &'a mut FrameCache) -> Evidence<'a> {
+        Evidence { tables: &self.tables, volume: &self.volume, cache }
+    }
+}

@@ -1,0 +1,112 @@
+//! Finds the sessions that survive a `forget` and hold copies of what it removes.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::doomed::Doomed;
+use crate::error::Result;
+use crate::log::Tip;
+use crate::model::{Fact, Revealed, SessionId, TurnId};
+use crate::projection::catalog::{TurnKey, turn_keys};
+use crate::projection::{Tables, decode_frame};
+use crate::store::session;
+
+/// A shorter id may be a mere count, which unrelated sessions have in common.
+const MIN_UNIQUE_ID_BYTES: usize = 16;
+
+/// A session that stays, although its own files repeat a part of a forgotten one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Holder {
+    /// The session, or the owner of a file that has no conversation.
+    pub session: SessionId,
+    /// The most that it is known to hold.
+    pub holds: Copies,
+}
+
+/// What one session holds of another, least first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Copies {
+    /// A line that sums it up.
+    Summary,
+    /// The task that it gave its subagent, and the answer.
+    TaskAndResult,
+    /// Its subagent's messages, relayed as progress.
+    Progress,
+    /// Turns, as a fork and its origin share them.
+    Turns,
+}
+
+pub(super) struct Search<'a> {
+    doomed: &'a Doomed,
+    turns: HashSet<TurnKey>,
+    found: BTreeMap<SessionId, Copies>,
+}
+
+impl<'a> Search<'a> {
+    /// Starts with the holders that the doomed sessions themselves name.
+    pub fn new(tables: &Tables, doomed: &'a Doomed) -> Result<Self> {
+        let mut search = Self { doomed, turns: HashSet::default(), found: BTreeMap::new() };
+        for id in doomed.sessions.keys() {
+            let (row, place) = session::row(tables, id)?;
+            place.link.parent().into_iter().for_each(|id| search.note(id, Copies::TaskAndResult));
+            // An appended branch copies nothing.
+            if row.source.is_some() {
+                search.turns.extend(turn_keys(tables, id)?);
+                if let Some(origin) =
+                    row.shown_origin().filter(|origin| session::row(tables, &origin.from).is_ok())
+                {
+                    search.note(&origin.from, Copies::Turns);
+                }
+            }
+        }
+        Ok(search)
+    }
+
+    /// Adds those that only the events of surviving files reveal.
+    pub fn finish(mut self, tip: &Tip) -> Result<Vec<Holder>> {
+        if !self.doomed.generations.is_empty() {
+            for stored in tip.frames(tip.volume.start().offset) {
+                let frame = decode_frame(&tip.volume, &stored?)?;
+                for event in frame.events() {
+                    let survives = event
+                        .imported_from
+                        .is_some_and(|id| !self.doomed.generations.contains(&id));
+                    if let Some(copies) = survives.then(|| self.copies_in(event.fact)).flatten() {
+                        self.note(event.session, copies);
+                    }
+                }
+            }
+        }
+        Ok(self.found.into_iter().map(|(session, holds)| Holder { session, holds }).collect())
+    }
+
+    fn copies_in(&self, fact: &Fact) -> Option<Copies> {
+        let is_doomed = |id: &SessionId| self.doomed.sessions.contains_key(id);
+        let is_copied = |turn: &TurnId| {
+            turn.len() >= MIN_UNIQUE_ID_BYTES && self.turns.contains(&TurnKey::of(turn))
+        };
+        match fact {
+            Fact::ImportedTurn(turn) => is_copied(&turn.id).then_some(Copies::Turns),
+            Fact::Origin(origin) => is_doomed(&origin.from).then_some(Copies::Turns),
+            Fact::Response(copy) => {
+                copy.requested_by.as_ref().is_some_and(is_doomed).then_some(Copies::Progress)
+            }
+            Fact::Claim(claim) => match &claim.what {
+                Revealed::Origin(origin) => is_doomed(&origin.from).then_some(Copies::Turns),
+                Revealed::SummaryOf(turn, _) => is_copied(turn).then_some(Copies::Summary),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn note(&mut self, id: &SessionId, copies: Copies) {
+        if !self.doomed.sessions.contains_key(id) {
+            let most = self.found.entry(id.clone()).or_insert(copies);
+            *most = copies.max(*most);
+        }
+    }
+}
