@@ -6,10 +6,13 @@ use kinlog::{Error, Position, SessionId, StoredEvent};
 use super::context::Context;
 use super::failure::Outcome;
 use crate::render::json::{self, EventJson};
+use crate::render::mask;
 use crate::render::text::one_line;
 
 /// Print the log's events in order, exact and unmasked
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  kinlog replay --json --follow | jq 'select(.type == \"subagent_parent\")'")]
 pub struct Args {
     /// The position of the first event to print
     #[arg(long, value_name = "POSITION")]
@@ -27,6 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
+        mask::turn_off();
         let store = context.open()?;
         let session = match self.session.map(|id| store.resolve(&id)).transpose() {
             // It may be yet to start.

@@ -46,6 +46,9 @@ pub enum Revealed {
     SummaryOf(TurnId, String),
     /// The working directory, where the session's start does not give it. The earliest wins.
     Project(String),
+    /// A merge brought in appended events about it that contradict this store's. They are settled by
+    /// content and reported, where an audit would otherwise take them for a broken rule.
+    Contested,
 }
 
 /// Where a title comes from, worst first.

@@ -17,12 +17,18 @@ pub(crate) fn check_id(id: &str) -> Result<(), Refusal> {
         IdFault::Empty
     } else if id.len() > MAX_ID_CHARS && id.chars().count() > MAX_ID_CHARS {
         IdFault::TooLong
-    } else if id.contains(char::is_control) {
+    } else if has_control_character(id) {
         IdFault::ControlCharacter
     } else {
         return Ok(());
     };
     Err(Refusal::MalformedId { start: id.chars().take(40).collect(), fault })
+}
+
+/// Ids are checked each time that they are read. The first test has no branch, so it is vectorised.
+fn has_control_character(id: &str) -> bool {
+    let is_plain = id.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    !is_plain && id.contains(char::is_control)
 }
 
 macro_rules! id {

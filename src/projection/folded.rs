@@ -113,6 +113,29 @@ impl<P: Projection> Folded<P> {
         fs::rename(&draft.file, &home.file).context("replace", &home.file)
     }
 
+    /// Lends `compare` tables that were folded from the start of the log to `tip`, in a scratch file.
+    pub fn afresh<T>(
+        scratch: Home,
+        tip: &Tip,
+        compare: impl FnOnce(&Tables) -> Result<T>,
+    ) -> Result<T> {
+        let turn =
+            Home { file: scratch.file.with_extension("turn.redb"), observer: None }.lock()?;
+        let _guard = turn.acquire()?;
+        let mut folded = Self::new(Some(scratch));
+        folded.discard()?;
+        let answer = folded
+            .catch_up(tip)
+            .and_then(|_| folded.settle())
+            .and_then(|()| compare(&folded.tables));
+        folded.discard().and(answer)
+    }
+
+    /// How far the log has been folded.
+    pub fn reached(&self) -> Option<&Tip> {
+        self.reached.as_ref()
+    }
+
     /// Whether a query can be answered as things stand.
     pub fn is_level_with(&self, tip: &Tip, need: Need) -> bool {
         (self.settled || need == Need::Folded) && self.is_attached() && self.has_reached(tip)
@@ -225,7 +248,7 @@ impl<P: Projection> Folded<P> {
             self.reached = Some(Tip { volume: tip.volume.clone(), end });
             self.base = checkpoint;
         }
-        self.tables.saved = snapshot;
+        self.tables.saved = snapshot.map(Arc::new);
         Ok(tip)
     }
 
@@ -292,14 +315,14 @@ impl<P: Projection> Folded<P> {
     }
 
     fn fold(&mut self, frame: &Frame, end: Mark) -> Result<()> {
+        // If the fold panics this stays empty, so the next catch-up starts over.
+        let reached = self.reached.take();
         self.projection.fold(frame, &mut self.tables).inspect_err(|_| self.reset())?;
         let events: usize = frame.runs().map(|(_, run)| run.facts.len()).sum();
         let kilobytes = ((end.offset.byte - frame.offset.byte) >> 10) as usize;
         self.backlog += events + FRAME_WORK + kilobytes;
         self.settled = false;
-        if let Some(reached) = &mut self.reached {
-            reached.end = end;
-        }
+        self.reached = reached.map(|reached| Tip { end, ..reached });
         Ok(())
     }
 
@@ -320,7 +343,7 @@ impl<P: Projection> Folded<P> {
             return Err(Error::Derived(format!("{} changed under its lock", home.file.display())));
         };
         self.last_save = self.tables.changes.len();
-        self.tables = Tables { saved: Some(snapshot), changes: Default::default() };
+        self.tables = Tables { saved: Some(Arc::new(snapshot)), changes: Default::default() };
         (self.base, self.backlog) = (Some(checkpoint), 0);
         Ok(())
     }

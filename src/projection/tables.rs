@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::marker::PhantomData;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -51,11 +52,16 @@ pub(super) type Changes = BTreeMap<Box<[u8]>, Option<Box<[u8]>>>;
 /// All the tables of one projection, at one position of the log.
 #[derive(Default)]
 pub struct Tables {
-    pub(super) saved: Option<Snapshot>,
+    pub(super) saved: Option<Arc<Snapshot>>,
     pub(super) changes: Changes,
 }
 
 impl Tables {
+    /// The tables as they stand, for a long read that should not hold up appends.
+    pub(crate) fn frozen(&self) -> Self {
+        Self { saved: self.saved.clone(), changes: self.changes.clone() }
+    }
+
     /// The value under `key`.
     pub fn get<K: Key, V: DeserializeOwned>(
         &self,
@@ -121,8 +127,7 @@ impl Tables {
         table: Table<K, V>,
         prefix: &P,
     ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V, P> {
-        let start = table.key(prefix);
-        self.rows(&start, after(&start).as_deref(), Direction::Down)
+        self.scan_back_before(table, prefix, None)
     }
 
     /// The rows from `start`, a key or a prefix of one, to the end of the table.
@@ -134,16 +139,62 @@ impl Tables {
         self.rows(&table.key(start), after(&[table.number]).as_deref(), Direction::Up)
     }
 
+    /// As [`scan_back`](Self::scan_back), from the last key that is below `end`.
+    pub(crate) fn scan_back_before<K: Key, V: DeserializeOwned, P: Key>(
+        &self,
+        table: Table<K, V>,
+        prefix: &P,
+        end: Option<&K>,
+    ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V, P> {
+        let start = table.key(prefix);
+        let end = end.map(|end| table.key(end)).or_else(|| after(&start));
+        self.rows(&start, end.as_deref(), Direction::Down)
+    }
+
+    /// The keys, each with its table's number, under which `self` and `other` hold different things.
+    pub(crate) fn differences<K, V>(
+        &self,
+        other: &Self,
+        ignored: Table<K, V>,
+        mut found: impl FnMut(u8, &[u8]),
+    ) -> Result<()> {
+        let [mut ours, mut theirs] =
+            [self, other].map(|tables| tables.raw_rows(&[0], None, Direction::Up));
+        let (mut our, mut their) = (ours.next().transpose()?, theirs.next().transpose()?);
+        while let Some(key) = our.iter().chain(&their).map(Row::key).min() {
+            let [our_value, their_value] = [&our, &their]
+                .map(|row| row.as_ref().filter(|row| row.key() == key).map(Row::value));
+            if let Some((&table, key)) = key.split_first()
+                && table != ignored.number
+                && our_value != their_value
+            {
+                found(table, key);
+            }
+            let (is_ours, is_theirs) = (our_value.is_some(), their_value.is_some());
+            if is_ours {
+                our = ours.next().transpose()?;
+            }
+            if is_theirs {
+                their = theirs.next().transpose()?;
+            }
+        }
+        Ok(())
+    }
+
     fn rows<K: Key, V: DeserializeOwned>(
         &self,
         start: &[u8],
         end: Option<&[u8]>,
         direction: Direction,
-    ) -> Rows<'_, K, V> {
+    ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V> {
+        self.raw_rows(start, end, direction).map(|row| row?.decoded())
+    }
+
+    fn raw_rows(&self, start: &[u8], end: Option<&[u8]>, direction: Direction) -> Rows<'_> {
         let bounds = (Bound::Included(start), end.map_or(Bound::Unbounded, Bound::Excluded));
         let changes = Directed(Some(self.changes.range::<[u8], _>(bounds)), direction);
         let saved = Directed(self.saved.as_ref().map(|saved| saved.range(bounds)), direction);
-        Rows { changes: changes.peekable(), saved: saved.peekable(), direction, types: PhantomData }
+        Rows { changes: changes.peekable(), saved: saved.peekable(), direction }
     }
 }
 
@@ -157,9 +208,33 @@ fn decode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V> {
     codec::decode(bytes).map_err(|error| Error::Derived(format!("a row does not decode: {error}")))
 }
 
-fn decode_row<K: Key, V: DeserializeOwned>(key: &[u8], value: &[u8]) -> Result<(K, V)> {
-    let key = key.get(1..).and_then(|mut key| K::read(&mut key));
-    Ok((key.ok_or_else(|| Error::Derived("a key does not decode".into()))?, decode(value)?))
+enum Row<'a> {
+    Changed(&'a [u8], &'a [u8]),
+    Saved(SavedRow<'a>),
+}
+
+impl Row<'_> {
+    fn key(&self) -> &[u8] {
+        match self {
+            Self::Changed(key, _) => key,
+            Self::Saved(row) => row.key(),
+        }
+    }
+
+    fn value(&self) -> &[u8] {
+        match self {
+            Self::Changed(_, value) => value,
+            Self::Saved(row) => row.value(),
+        }
+    }
+
+    fn decoded<K: Key, V: DeserializeOwned>(&self) -> Result<(K, V)> {
+        let key = self.key().get(1..).and_then(|mut key| K::read(&mut key));
+        Ok((
+            key.ok_or_else(|| Error::Derived("a key does not decode".into()))?,
+            decode(self.value())?,
+        ))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -184,15 +259,14 @@ impl<I: DoubleEndedIterator> Iterator for Directed<I> {
 type ChangedRows<'a> = std::collections::btree_map::Range<'a, Box<[u8]>, Option<Box<[u8]>>>;
 
 /// Merges changed rows into saved ones.
-struct Rows<'a, K, V> {
+struct Rows<'a> {
     changes: Peekable<Directed<ChangedRows<'a>>>,
     saved: Peekable<Directed<super::database::SavedRows<'a>>>,
     direction: Direction,
-    types: PhantomData<fn(K) -> V>,
 }
 
-impl<K: Key, V: DeserializeOwned> Iterator for Rows<'_, K, V> {
-    type Item = Result<(K, V)>;
+impl<'a> Iterator for Rows<'a> {
+    type Item = Result<Row<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -203,15 +277,12 @@ impl<K: Key, V: DeserializeOwned> Iterator for Rows<'_, K, V> {
                 (Some((key, _)), Some(Ok(saved)), Direction::Down) => saved.key().cmp(key),
             };
             match change_first {
-                Ordering::Greater => {
-                    let decode = |row: SavedRow| decode_row(row.key(), row.value());
-                    return self.saved.next().map(|row| row.and_then(decode));
-                }
+                Ordering::Greater => return self.saved.next().map(|row| row.map(Row::Saved)),
                 Ordering::Equal => drop(self.saved.next()),
                 Ordering::Less => {}
             }
             if let (key, Some(value)) = self.changes.next()? {
-                return Some(decode_row(key, value));
+                return Some(Ok(Row::Changed(key, value)));
             }
         }
     }

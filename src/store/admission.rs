@@ -3,6 +3,7 @@
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 
 use crate::error::{Error, Result};
 use crate::log::Volume;
@@ -10,24 +11,54 @@ use crate::model::{
     Event, Fact, Origin, Refusal, SessionId, SessionStarted, SubagentParent, Turn, TurnId,
 };
 use crate::projection::Folded;
-use crate::projection::catalog::schema::{DECLARED_PARENTS, SESSIONS};
-use crate::projection::catalog::{Catalog, FrameCache, SessionRow, tombstones};
+use crate::projection::catalog::schema::{FOREBEARS, SESSIONS};
+use crate::projection::catalog::{Catalog, SessionRow, tombstones};
 
 /// Kept in order of admission, so that a refused batch is undone by truncating.
 type Staged<K, V> = IndexMap<K, V, RandomState>;
 
+/// The one link from a session to the session that it comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lineage<'a> {
+    Parent(&'a SubagentParent),
+    Origin(&'a Origin),
+}
+
+impl<'a> Lineage<'a> {
+    fn of(row: &'a SessionRow) -> Option<Self> {
+        row.declared.as_ref().map(Self::Parent).or(row.origin.as_ref().map(Self::Origin))
+    }
+
+    fn forebear(self) -> &'a SessionId {
+        match self {
+            Self::Parent(relation) => &relation.parent,
+            Self::Origin(origin) => &origin.from,
+        }
+    }
+
+    /// Why `session`, which has this link, cannot have `other` too.
+    fn refusal_of(self, other: Lineage, session: SessionId) -> Refusal {
+        let held = self.forebear().clone();
+        match (self, other) {
+            (Self::Parent(_), Lineage::Parent(_)) => {
+                Refusal::SecondParent { child: session, parent: held }
+            }
+            (Self::Origin(_), Lineage::Origin(_)) => Refusal::SecondOrigin { session, from: held },
+            _ => Refusal::MixedLineage { session },
+        }
+    }
+}
+
 pub(super) struct Admission<'a> {
     catalog: &'a mut Folded<Catalog>,
     volume: &'a Volume,
-    frames: FrameCache,
     rows: HashMap<SessionId, SessionRow>,
     starts: Staged<&'a SessionId, &'a SessionStarted>,
-    parents: Staged<&'a SessionId, &'a SubagentParent>,
-    origins: Staged<&'a SessionId, &'a Origin>,
+    links: Staged<&'a SessionId, Lineage<'a>>,
     turns: Staged<(&'a SessionId, &'a TurnId), &'a Turn>,
-    /// Sessions that a staged relation names as the parent.
-    staged_parents: HashSet<&'a SessionId>,
-    /// Shortcuts that may lead through staged relations, and so last no longer than those.
+    /// Sessions that a staged link leads to.
+    forebears: HashSet<&'a SessionId>,
+    /// Shortcuts that lead through staged links, and so last no longer than those.
     shortcuts: HashMap<SessionId, SessionId>,
 }
 
@@ -36,13 +67,11 @@ impl<'a> Admission<'a> {
         Self {
             catalog,
             volume,
-            frames: FrameCache::default(),
             rows: HashMap::default(),
             starts: Staged::default(),
-            parents: Staged::default(),
-            origins: Staged::default(),
+            links: Staged::default(),
             turns: Staged::default(),
-            staged_parents: HashSet::default(),
+            forebears: HashSet::default(),
             shortcuts: HashMap::default(),
         }
     }
@@ -52,15 +81,14 @@ impl<'a> Admission<'a> {
         &mut self,
         batch: impl Iterator<Item = &'a Event>,
     ) -> Result<Result<Vec<bool>, Refusal>> {
-        let before = (self.starts.len(), self.parents.len(), self.origins.len(), self.turns.len());
+        let (starts, links, turns) = (self.starts.len(), self.links.len(), self.turns.len());
         self.turns.reserve(batch.size_hint().0);
         match batch.map(|event| self.admit(event)).collect() {
             Ok(is_new) => Ok(Ok(is_new)),
             Err(Error::Refused(refusal)) => {
-                self.starts.truncate(before.0);
-                self.parents.truncate(before.1);
-                self.origins.truncate(before.2);
-                self.turns.truncate(before.3);
+                self.starts.truncate(starts);
+                self.links.truncate(links);
+                self.turns.truncate(turns);
                 self.shortcuts.clear();
                 Ok(Err(refusal))
             }
@@ -83,8 +111,12 @@ impl<'a> Admission<'a> {
                 Err(Refusal::NotStarted { session: session() }.into())
             }
             Fact::Turn(turn) => self.admit_turn(id, turn),
-            Fact::SubagentParent(relation) => self.admit_parent(id, relation),
-            Fact::Origin(origin) => self.admit_origin(id, origin),
+            Fact::SubagentParent(relation) => {
+                relation.check_ids()?;
+                self.check_not_forgotten(&relation.parent)?;
+                self.admit_link(id, Lineage::Parent(relation))
+            }
+            Fact::Origin(origin) => self.admit_link(id, Lineage::Origin(origin)),
             _ => Err(Refusal::ImportedFact { session: session() }.into()),
         }
     }
@@ -95,7 +127,8 @@ impl<'a> Admission<'a> {
             Some(_) => Err(Refusal::SessionIdReused { session: id.clone() }.into()),
             None => {
                 self.check_not_forgotten(id)?;
-                Ok(self.starts.insert(id, start).is_none())
+                self.starts.insert(id, start);
+                Ok(true)
             }
         }
     }
@@ -109,19 +142,18 @@ impl<'a> Admission<'a> {
 
     fn admit_turn(&mut self, id: &'a SessionId, turn: &'a Turn) -> Result<bool> {
         if turn.usage.is_some_and(|usage| !usage.is_possible()) {
-            return Err(
-                Refusal::ImpossibleUsage { session: id.clone(), turn: turn.id.clone() }.into()
-            );
+            let (session, turn) = (id.clone(), turn.id.clone());
+            return Err(Refusal::ImpossibleUsage { session, turn }.into());
         }
         let Folded { projection, tables, .. } = &mut *self.catalog;
         let is_same = match projection.find_turn(tables, id, &turn.id)? {
             Some(place) => {
-                let frame = self.frames.frame(self.volume, place.frame)?;
-                matches!(frame.event(place.index), Some((_, Fact::Turn(stored))) if stored == turn)
+                let frame = projection.frames.get_mut().frame(self.volume, place.frame)?;
+                matches!(place.event_in(&frame)?.1, Fact::Turn(stored) if stored == turn)
             }
             None => match self.turns.entry((id, &turn.id)) {
-                indexmap::map::Entry::Occupied(staged) => *staged.get() == turn,
-                indexmap::map::Entry::Vacant(slot) => {
+                Entry::Occupied(staged) => *staged.get() == turn,
+                Entry::Vacant(slot) => {
                     slot.insert(turn);
                     return Ok(true);
                 }
@@ -134,88 +166,65 @@ impl<'a> Admission<'a> {
         }
     }
 
-    fn admit_parent(&mut self, id: &'a SessionId, relation: &'a SubagentParent) -> Result<bool> {
-        relation.check_ids()?;
-        let refusal = match self.declared(id)? {
-            Some(known) if known == relation => return Ok(false),
-            Some(known) => {
-                Refusal::SecondParent { child: id.clone(), parent: known.parent.clone() }
-            }
-            None => {
-                if self.origin(id)?.is_some() {
-                    Refusal::MixedLineage { session: id.clone() }
-                } else if relation.parent == *id
-                    || (self.has_children(id)? && self.top_of(&relation.parent)? == *id)
-                {
-                    Refusal::Cycle { child: id.clone(), parent: relation.parent.clone() }
-                } else {
-                    self.check_not_forgotten(&relation.parent)?;
-                    self.staged_parents.insert(&relation.parent);
-                    return Ok(self.parents.insert(id, relation).is_none());
-                }
-            }
-        };
-        Err(refusal.into())
-    }
-
-    fn admit_origin(&mut self, id: &'a SessionId, origin: &'a Origin) -> Result<bool> {
-        let refusal = match self.origin(id)? {
-            Some(known) if known == origin => return Ok(false),
-            Some(known) => Refusal::SecondOrigin { session: id.clone(), from: known.from.clone() },
-            None => {
-                if self.declared(id)?.is_some() {
-                    Refusal::MixedLineage { session: id.clone() }
-                } else if origin.from == *id {
-                    Refusal::Cycle { child: id.clone(), parent: id.clone() }
-                } else {
-                    return Ok(self.origins.insert(id, origin).is_none());
-                }
-            }
-        };
-        Err(refusal.into())
+    fn admit_link(&mut self, id: &'a SessionId, link: Lineage<'a>) -> Result<bool> {
+        match self.links.get(id).copied().or(Lineage::of(self.row(id)?)) {
+            Some(known) if known == link => return Ok(false),
+            Some(known) => return Err(known.refusal_of(link, id.clone()).into()),
+            None => {}
+        }
+        // Only a session that others come from can close a cycle, so most links need no climb.
+        let forebear = link.forebear();
+        if forebear == id || (self.is_forebear(id)? && self.top_of(forebear)? == *id) {
+            return Err(Refusal::Cycle { child: id.clone(), parent: forebear.clone() }.into());
+        }
+        self.forebears.insert(forebear);
+        self.links.insert(id, link);
+        Ok(true)
     }
 
     fn row(&mut self, id: &SessionId) -> Result<&SessionRow> {
         if !self.rows.contains_key(id) {
-            self.rows
-                .insert(id.clone(), self.catalog.tables.get(SESSIONS, id)?.unwrap_or_default());
+            let row = self.catalog.tables.get(SESSIONS, id)?.unwrap_or_default();
+            self.rows.insert(id.clone(), row);
         }
         Ok(&self.rows[id])
     }
 
-    fn declared(&mut self, id: &SessionId) -> Result<Option<&SubagentParent>> {
-        Ok(self.parents.get(id).copied().or(self.row(id)?.declared.as_ref()))
+    fn is_forebear(&self, id: &SessionId) -> Result<bool> {
+        Ok(self.forebears.contains(id) || self.catalog.tables.get(FOREBEARS, id)?.is_some())
     }
 
-    fn origin(&mut self, id: &SessionId) -> Result<Option<&Origin>> {
-        Ok(self.origins.get(id).copied().or(self.row(id)?.origin.as_ref()))
-    }
-
-    /// Only a session that has children can close a cycle, so an ordinary spawn needs no climb.
-    fn has_children(&self, id: &SessionId) -> Result<bool> {
-        Ok(self.staged_parents.contains(id)
-            || self.catalog.tables.get(DECLARED_PARENTS, id)?.is_some())
-    }
-
-    /// The ancestor of `id` that has no parent, or any one on a cycle that imported files made.
+    /// The ancestor of `id` that has no link, or any one on a cycle that imported files made.
     fn top_of(&mut self, id: &SessionId) -> Result<SessionId> {
-        let (mut top, mut climbed) = (id.clone(), HashSet::default());
+        let mut climbed = HashSet::default();
+        let mut top = self.stored_top_of(id)?;
         while let Some(above) =
-            match self.shortcuts.get(&top).or(self.catalog.projection.shortcuts.get(&top)) {
-                Some(ancestor) => Some(ancestor.clone()),
-                None => self.declared(&top)?.map(|relation| relation.parent.clone()),
-            }
+            self.shortcuts.get(&top).or(self.links.get(&top).map(|link| link.forebear())).cloned()
+            && climbed.insert(top.clone())
         {
-            if !climbed.insert(std::mem::replace(&mut top, above)) {
-                return Ok(top);
-            }
+            top = self.stored_top_of(&above)?;
         }
-        let is_lasting = !climbed
-            .iter()
-            .any(|below| self.parents.contains_key(below) || self.shortcuts.contains_key(below));
-        let shortcuts =
-            if is_lasting { &mut self.catalog.projection.shortcuts } else { &mut self.shortcuts };
-        shortcuts.extend(climbed.into_iter().map(|below| (below, top.clone())));
+        self.shortcuts.extend(climbed.into_iter().map(|below| (below, top.clone())));
         Ok(top)
+    }
+
+    /// As `top_of`, by the links in the log alone. Those last, and so do its shortcuts.
+    fn stored_top_of(&mut self, id: &SessionId) -> Result<SessionId> {
+        let (mut top, mut climbed) = (id.clone(), HashSet::default());
+        while let Some(above) = self.stored_step_up(&top)?
+            && climbed.insert(top.clone())
+        {
+            top = above;
+        }
+        let shortcuts = climbed.into_iter().map(|below| (below, top.clone()));
+        self.catalog.projection.shortcuts.extend(shortcuts);
+        Ok(top)
+    }
+
+    fn stored_step_up(&mut self, id: &SessionId) -> Result<Option<SessionId>> {
+        if let Some(ancestor) = self.catalog.projection.shortcuts.get(id) {
+            return Ok(Some(ancestor.clone()));
+        }
+        Ok(Lineage::of(self.row(id)?).map(|link| link.forebear().clone()))
     }
 }

@@ -7,7 +7,7 @@ use super::session::{self, Session};
 use crate::error::Result;
 use crate::model::{Bill, SessionId};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::CHILDREN;
+use crate::projection::catalog::schema::{CHILDREN, FEW_CHILDREN};
 use crate::projection::catalog::{TurnKey, turn_keys};
 
 /// One session of a [tree](Store::tree).
@@ -84,7 +84,10 @@ impl Store {
     }
 }
 
-fn children(tables: &Tables, id: &SessionId) -> Result<Vec<SessionId>> {
+pub(super) fn children(tables: &Tables, id: &SessionId) -> Result<Vec<SessionId>> {
+    if let Some(few) = tables.get(FEW_CHILDREN, id)? {
+        return Ok(few);
+    }
     tables.scan(CHILDREN, id).map(|entry| entry.map(|((.., child), ())| child)).collect()
 }
 

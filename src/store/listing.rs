@@ -66,49 +66,77 @@ impl Filter {
 impl Store {
     /// A page of sessions, the latest to start first.
     ///
-    /// Without a filter it costs what it returns. With one, the scope's index is read to its end, to
+    /// Without a filter it costs its offset and its limit. With one, the scope's index is read to its end, to
     /// give the total.
     pub fn sessions(&self, scope: &Scope, filter: &Filter, page: Page) -> Result<Paged<Session>> {
         self.archive.read(|tables, _| {
-            let Paged { items, offset, total } = listed_ids(tables, scope, filter, page)?;
-            let items = items.iter().map(|id| session::load(tables, id)).collect::<Result<_>>()?;
-            Ok(Paged { items, offset, total })
+            let known_total =
+                Some(sessions_in(tables, scope)?).filter(|_| *filter == Filter::default());
+            let needed = known_total.map_or(u64::MAX, |_| page.range().end);
+            let (mut items, mut counted) = (Vec::new(), 0);
+            for (index, id) in (0..needed).zip(matching(tables, scope, filter, None)) {
+                let id = id?;
+                if page.range().contains(&index) {
+                    items.push(session::load(tables, &id)?);
+                }
+                counted += 1;
+            }
+            Ok(Paged { items, offset: page.offset, total: known_total.unwrap_or(counted) })
+        })
+    }
+
+    /// Up to `limit` of the sessions that [`sessions`](Self::sessions) lists after `last`.
+    ///
+    /// Unlike an offset, it does not read the pages before, and sessions that start in the meantime
+    /// do not shift it. Use it to walk a long list.
+    pub fn sessions_after(
+        &self,
+        scope: &Scope,
+        filter: &Filter,
+        last: &Session,
+        limit: usize,
+    ) -> Result<Vec<Session>> {
+        self.archive.read(|tables, _| {
+            let ids = matching(tables, scope, filter, Some(last)).take(limit);
+            ids.map(|id| session::load(tables, &id?)).collect()
         })
     }
 }
 
-fn listed_ids(
-    tables: &Tables,
+fn sessions_in(tables: &Tables, scope: &Scope) -> Result<u64> {
+    let totals = || tables.get(TOTALS, &()).map(Option::unwrap_or_default);
+    Ok(match scope {
+        Scope::TopLevel => totals()?.top_level,
+        Scope::All => totals()?.by_source.values().sum::<Counts>().sessions,
+        Scope::ChildrenOf(parent) => session::row(tables, parent)?.1.children,
+    })
+}
+
+/// The ids of a listing, in its order, from its start or from the one after `last`.
+fn matching<'a>(
+    tables: &'a Tables,
     scope: &Scope,
-    filter: &Filter,
-    page: Page,
-) -> Result<Paged<SessionId>> {
-    let is_filtered = *filter != Filter::default();
+    filter: &'a Filter,
+    last: Option<&Session>,
+) -> Box<dyn Iterator<Item = Result<SessionId>> + 'a> {
     let matches = filter.matcher();
-    let indexed = |table| {
-        tables
-            .scan_back(table, &())
-            .map(|entry| entry.map(|((_, id), listing)| matches(&listing).then_some(id)))
-    };
-    let totals = || Ok::<_, crate::Error>(tables.get(TOTALS, &())?.unwrap_or_default());
-    let (in_scope, ids): (u64, Box<dyn Iterator<Item = Result<Option<SessionId>>>>) = match scope {
-        Scope::TopLevel => (totals()?.top_level, Box::new(indexed(TOP_LEVEL))),
-        Scope::All => (
-            totals()?.by_source.values().sum::<Counts>().sessions,
-            Box::new(indexed(EVERY_SESSION)),
-        ),
+    let last = last.map(|last| (last.started_at, last.id.clone()));
+    let index = match scope {
+        Scope::TopLevel => TOP_LEVEL,
+        Scope::All => EVERY_SESSION,
         Scope::ChildrenOf(parent) => {
-            let children = tables.scan_back(CHILDREN, parent).map(|entry| {
-                let ((.., child), ()) = entry?;
-                Ok((!is_filtered || matches(&session::row(tables, &child)?.1.listing))
-                    .then_some(child))
-            });
-            (session::row(tables, parent)?.1.children, Box::new(children))
+            let is_open = *filter == Filter::default();
+            let end = last.map(|(started, id)| (parent.clone(), started, id));
+            let children =
+                tables.scan_back_before(CHILDREN, parent, end.as_ref()).map(move |entry| {
+                    let ((.., child), ()) = entry?;
+                    Ok((is_open || matches(&session::row(tables, &child)?.1.listing))
+                        .then_some(child))
+                });
+            return Box::new(children.filter_map(Result::transpose));
         }
     };
-    let needed =
-        if is_filtered { usize::MAX } else { page.range().end.try_into().unwrap_or(usize::MAX) };
-    let ids: Vec<_> = ids.filter_map(Result::transpose).take(needed).collect::<Result<_>>()?;
-    let paged = page.of(ids);
-    Ok(if is_filtered { paged } else { Paged { total: in_scope, ..paged } })
+    Box::new(tables.scan_back_before(index, &(), last.as_ref()).filter_map(move |entry| {
+        entry.map(|((_, id), listing)| matches(&listing).then_some(id)).transpose()
+    }))
 }

@@ -1,12 +1,13 @@
 //! Reads the log's events in order, and follows it as it grows.
 
+use std::mem::take;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Store;
 use crate::error::{Error, Result};
-use crate::log::{Frames, HasTip, Tip};
-use crate::model::{Frame, Position};
+use crate::log::{Frames, HasTip, Log, Tip};
+use crate::model::{Frame, Offset, Position};
 use crate::projection::decode_frame;
 
 /// A follower looks at `HEAD` this often at first, and less often the longer nothing comes.
@@ -18,8 +19,10 @@ pub struct Replay {
     store: Store,
     tip: Tip,
     frames: Frames,
-    /// The first event wanted, until its frame has been read.
-    from: Option<Position>,
+    /// Where the first frame starts that has not been given out.
+    next: Offset,
+    /// How many events of that frame come before the first one wanted.
+    skipped: u32,
 }
 
 impl Store {
@@ -38,24 +41,25 @@ impl Store {
     /// ```
     pub fn replay(&self, from: Option<Position>) -> Result<Replay> {
         let tip = self.archive.log.tip()?;
-        let start = tip.volume.start().offset;
-        if let Some(from) = from {
-            self.check_position(from)?;
-        }
-        let frames = tip.frames(from.map_or(start, |from| from.frame));
-        Ok(Replay { store: self.clone(), tip, frames, from })
+        from.map(|from| check_position(&tip, from)).transpose()?;
+        let (next, skipped) =
+            from.map_or((tip.volume.start().offset, 0), |from| (from.frame, from.index));
+        Ok(Replay { store: self.clone(), frames: tip.frames(next), tip, next, skipped })
     }
 
     /// Fails with [`Error::StalePosition`] unless this log has an event at `position`.
     pub fn check_position(&self, position: Position) -> Result<()> {
-        let Tip { volume, end } = self.archive.log.tip()?;
-        let frame = (position.epoch == volume.epoch && position.frame < end.offset)
-            .then(|| volume.frame(position.frame).ok());
-        let frame = frame.flatten().map(|stored| decode_frame(&volume, &stored)).transpose()?;
-        match frame.as_ref().and_then(|frame| frame.event(position.index)) {
-            Some(_) => Ok(()),
-            None => Err(Error::StalePosition(position)),
-        }
+        check_position(&self.archive.log.tip()?, position)
+    }
+}
+
+fn check_position(Tip { volume, end }: &Tip, position: Position) -> Result<()> {
+    let frame = (position.epoch == volume.epoch && position.frame < end.offset)
+        .then(|| volume.frame(position.frame).ok());
+    let frame = frame.flatten().map(|stored| decode_frame(volume, &stored)).transpose()?;
+    match frame.as_ref().and_then(|frame| frame.event(position.index)) {
+        Some(_) => Ok(()),
+        None => Err(Error::StalePosition(position)),
     }
 }
 
@@ -65,23 +69,16 @@ impl Replay {
     /// Call it once the frames have run out. After a rewrite of the log it fails with
     /// [`Error::StalePosition`], and the reader has to start over.
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        let (started, mut pause) = (Instant::now(), FIRST_POLL);
-        loop {
-            let tip = self.store.archive.log.tip()?;
-            if tip.volume.epoch != self.tip.volume.epoch {
-                let reached =
-                    Position { epoch: self.tip.volume.epoch, frame: self.tip.end.offset, index: 0 };
-                return Err(Error::StalePosition(reached));
-            }
-            if tip.end != self.tip.end {
-                self.frames = tip.frames(self.frames.next_offset().unwrap_or(self.tip.end.offset));
-                self.tip = tip;
-                return Ok(true);
-            }
-            let Some(left) = timeout.checked_sub(started.elapsed()) else { return Ok(false) };
-            thread::sleep(pause.min(left));
-            pause = LAST_POLL.min(pause * 2);
+        let Some(tip) = wait_past(&self.store.archive.log, &self.tip, timeout)? else {
+            return Ok(false);
+        };
+        let epoch = self.tip.volume.epoch;
+        if tip.volume.epoch != epoch {
+            return Err(Error::StalePosition(Position { epoch, frame: self.next, index: 0 }));
         }
+        self.frames = tip.frames(self.next);
+        self.tip = tip;
+        Ok(true)
     }
 }
 
@@ -89,8 +86,24 @@ impl Iterator for Replay {
     type Item = Result<Frame>;
 
     fn next(&mut self) -> Option<Result<Frame>> {
-        let frame = self.frames.next()?.and_then(|stored| decode_frame(&self.tip.volume, &stored));
-        let skipped = self.from.take().map_or(0, |from| from.index);
-        Some(frame.map(|frame| Frame { skipped, ..frame }))
+        Some(self.frames.next()?.and_then(|stored| {
+            let frame = decode_frame(&self.tip.volume, &stored)?;
+            self.next = stored.end().offset;
+            Ok(Frame { skipped: take(&mut self.skipped), ..frame })
+        }))
+    }
+}
+
+/// The log's tip once it is no longer `known`, or `None` if it still is after `timeout`.
+pub(super) fn wait_past(log: &Log, known: &Tip, timeout: Duration) -> Result<Option<Tip>> {
+    let (started, mut pause) = (Instant::now(), FIRST_POLL);
+    loop {
+        let tip = log.tip()?;
+        if tip.end != known.end {
+            return Ok(Some(tip));
+        }
+        let Some(left) = timeout.checked_sub(started.elapsed()) else { return Ok(None) };
+        thread::sleep(pause.min(left));
+        pause = LAST_POLL.min(pause * 2);
     }
 }

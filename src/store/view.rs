@@ -1,6 +1,9 @@
 //! Projections of the caller's own.
 
+use std::time::Duration;
+
 use super::Store;
+use super::replay::wait_past;
 use crate::error::Result;
 use crate::projection::{Folded, Projection, Tables};
 
@@ -35,6 +38,13 @@ impl<P: Projection> View<P> {
         });
         self.folded.detach();
         answer
+    }
+
+    /// Waits until the log holds something that the last [`read`](Self::read) did not, whichever
+    /// process appends it. Returns false if it still does not after `timeout`.
+    pub fn wait(&self, timeout: Duration) -> Result<bool> {
+        let Some(reached) = self.folded.reached() else { return Ok(true) };
+        Ok(wait_past(&self.store.archive.log, reached, timeout)?.is_some())
     }
 }
 

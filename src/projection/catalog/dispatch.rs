@@ -14,15 +14,13 @@ use crate::model::{
 };
 use crate::projection::Tables;
 
-pub(super) type CueKey = [u8; 12];
+pub(crate) type CueKey = [u8; 12];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct CueRow {
     /// Sorted, so the best comes first.
     places: Vec<CuePlace>,
     summary: Option<String>,
-    /// Whether any child depends on this cue.
-    is_sought: bool,
 }
 
 /// The order of the fields decides which of several places a cue means.
@@ -70,7 +68,7 @@ pub(super) fn fold_landmark(
         row.places.dedup_by(|later, earlier| later.call == earlier.call);
         row.places.truncate(2);
     }
-    if row.is_sought {
+    if landmark.family.is_some() {
         for seeker in tables.scan(SEEKERS, &key) {
             unsettled.insert(seeker?.0.1);
         }
@@ -129,11 +127,6 @@ pub(super) fn dispatcher(
 
 /// The places that a cue means so far. `child` is settled again when another arrives.
 fn seek(child: &SessionId, key: CueKey, tables: &mut Tables) -> Result<Vec<CuePlace>> {
-    let mut row = tables.get(CUES, &key)?.unwrap_or_default();
-    if !row.is_sought {
-        row.is_sought = true;
-        tables.put(CUES, &key, &row)?;
-    }
     tables.put(SEEKERS, &(key, child.clone()), &())?;
-    Ok(row.places)
+    Ok(tables.get(CUES, &key)?.unwrap_or_default().places)
 }

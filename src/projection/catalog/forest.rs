@@ -3,16 +3,18 @@
 //! It works on the changed sessions and their ancestors, each once and without recursion, so the
 //! cost is linear however deep the trees are and however many changes came together.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::dispatch::{Dispatch, dispatcher};
 use super::listing::Listings;
-use super::schema::{CHILDREN, Listing, ORPHANS, SESSIONS, Totals};
+use super::schema::{CHILDREN, FEW_CHILDREN, Listing, ORPHANS, SESSIONS, Totals};
 use super::sessions::{Link, Place, SessionRow};
 use crate::error::Result;
 use crate::model::{Bill, SessionId, Task};
 use crate::projection::Tables;
+
+const MAX_FEW_CHILDREN: usize = 32;
 
 struct Node {
     row: SessionRow,
@@ -36,7 +38,9 @@ pub(super) fn settle(
     let order = children_first(&mut nodes);
     carry_sums_up(&mut nodes, &order, charged);
     carry_roots_down(&mut nodes, &order);
-    store(nodes, tables, totals)
+    let regrouped = parents_of_moved(&nodes);
+    store(nodes, tables, totals)?;
+    regrouped.iter().try_for_each(|parent| gather_children(parent, tables))
 }
 
 fn load(id: &SessionId, tables: &Tables) -> Result<Option<Node>> {
@@ -187,6 +191,30 @@ impl Place {
     fn inheritance(&self) -> (SessionId, Option<String>) {
         (self.root.clone(), self.listing.project.clone())
     }
+}
+
+/// The sessions that gain or lose a child, or whose children change their order.
+fn parents_of_moved(nodes: &Nodes) -> HashSet<SessionId> {
+    let rank = |place: &Place| (place.link.parent().cloned(), place.listing.started);
+    let mut parents = HashSet::default();
+    for Node { row, place, .. } in nodes.values() {
+        let (old, new) = (row.place.as_ref().map(rank), Some(rank(place)));
+        if old != new {
+            parents.extend([old, new].into_iter().flatten().filter_map(|(parent, _)| parent));
+        }
+    }
+    parents
+}
+
+fn gather_children(parent: &SessionId, tables: &mut Tables) -> Result<()> {
+    let rows = tables.scan(CHILDREN, parent).take(MAX_FEW_CHILDREN + 1);
+    let children: Vec<_> =
+        rows.map(|row| row.map(|((.., child), ())| child)).collect::<Result<_>>()?;
+    if (1..=MAX_FEW_CHILDREN).contains(&children.len()) {
+        return tables.put(FEW_CHILDREN, parent, &children);
+    }
+    tables.remove(FEW_CHILDREN, parent);
+    Ok(())
 }
 
 /// Stores the nodes, and then passes any new root or project on to descendants that were not loaded.

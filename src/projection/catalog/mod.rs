@@ -8,7 +8,7 @@ mod evidence;
 pub(crate) mod files;
 mod forest;
 mod listing;
-mod machines;
+mod provenance;
 mod responses;
 pub(crate) mod schema;
 mod sessions;
@@ -17,6 +17,7 @@ mod turns;
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 
 pub(crate) use evidence::{Evidence, FrameCache};
 pub(crate) use files::{generation, path_key};
@@ -25,10 +26,10 @@ pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_turns, turn_
 
 use super::{Projection, Tables};
 use crate::error::Result;
-use crate::model::{Fact, Frame, Position, Run, SessionId, TurnId};
+use crate::model::{Entry, Fact, Frame, Run, SessionId, TurnId};
 use responses::Charges;
-use schema::{DECLARED_PARENTS, SESSIONS, TOTALS, Totals};
-use turns::KnownTurns;
+use schema::{FOREBEARS, SESSIONS, TOTALS, Totals};
+use turns::{KnownTurns, RunPlace};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
@@ -41,16 +42,21 @@ pub(crate) struct Catalog {
     /// From a session to one of its declared ancestors. They keep checks for cycles from climbing a
     /// long chain again and again.
     pub shortcuts: HashMap<SessionId, SessionId>,
+    /// Sessions that were written together are often read one after another.
+    pub frames: Mutex<FrameCache>,
 }
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;
-        machines::fold_sightings(frame, &mut self.unsettled, tables)?;
-        frame.runs().try_for_each(|(first, run)| self.fold_run(first, run, tables))
+        provenance::fold_sightings(frame, &mut self.unsettled, tables)?;
+        frame.entries.iter().zip(0..).try_for_each(|(entry, index)| match entry {
+            Entry::Events(run) => self.fold_run((frame.offset, index), run, tables),
+            _ => Ok(()),
+        })
     }
 
     fn settle(&mut self, tables: &mut Tables) -> Result<()> {
@@ -73,16 +79,16 @@ impl Catalog {
         self.known_turns.find(tables, session, turn)
     }
 
-    fn fold_run(&mut self, first: Position, run: &Run, tables: &mut Tables) -> Result<()> {
+    fn fold_run(&mut self, at: RunPlace, run: &Run, tables: &mut Tables) -> Result<()> {
         let id = &run.session;
         let mut row = tables.get(SESSIONS, id)?.unwrap_or_default();
         let existed = row.exists;
         run.facts.iter().for_each(|fact| row.learn(fact, run.import.is_some()));
-        if let Some(import) = run.import.filter(|_| row.exists && row.source.is_none()) {
-            row.source = Some(files::generation(tables, import.generation)?.generation.source);
+        if row.has_rivals {
+            self.shortcuts.clear();
         }
-        machines::fold_run(run, &mut row.machines, tables)?;
-        self.known_turns.fold(first, run, &mut row.turns, &mut self.charges, tables)?;
+        provenance::fold_run(run, &mut row, tables)?;
+        self.known_turns.fold(at, run, &mut row.turns, &mut self.charges, tables)?;
         tables.put(SESSIONS, id, &row)?;
 
         self.unsettled.insert(id.clone());
@@ -95,7 +101,8 @@ impl Catalog {
             Fact::Landmark(landmark) => {
                 dispatch::fold_landmark(id, landmark, &mut self.unsettled, tables)
             }
-            Fact::SubagentParent(relation) => tables.put(DECLARED_PARENTS, &relation.parent, &()),
+            Fact::SubagentParent(relation) => tables.put(FOREBEARS, &relation.parent, &()),
+            Fact::Origin(origin) => tables.put(FOREBEARS, &origin.from, &()),
             Fact::Claim(claim) => dispatch::fold_summary(claim, tables),
             _ => Ok(()),
         })

@@ -25,14 +25,16 @@ pub(crate) const TOP_LEVEL: Table<(Time, SessionId), Listing> = Table::new(2);
 pub(crate) const EVERY_SESSION: Table<(Time, SessionId), Listing> = Table::new(3);
 /// The reverse index: parent, then each child by its start.
 pub(crate) const CHILDREN: Table<(SessionId, Time, SessionId), ()> = Table::new(4);
+/// A parent's rows of `CHILDREN` in one, while they are few: a lookup costs a third of a scan.
+pub(crate) const FEW_CHILDREN: Table<SessionId, Vec<SessionId>> = Table::new(29);
 /// An absent parent, then each child that waits for it.
 pub(crate) const ORPHANS: Table<(SessionId, SessionId), ()> = Table::new(5);
 /// What follows the last `:` of an id, then the id.
 pub(crate) const LAST_PARTS: Table<(String, SessionId), ()> = Table::new(6);
 /// Sessions whose lineage contradicts itself, and how.
 pub(crate) const CONFLICTS: Table<SessionId, String> = Table::new(7);
-/// Every id that some session declares as its parent. Unlike `CHILDREN`, it needs no settling.
-pub(crate) const DECLARED_PARENTS: Table<SessionId, ()> = Table::new(8);
+/// Every id that some session declares as its parent or origin. It needs no settling.
+pub(crate) const FOREBEARS: Table<SessionId, ()> = Table::new(8);
 
 pub(crate) const PROJECTS: Table<String, ProjectRow> = Table::new(9);
 /// A project, then each of its sessions by its end.
@@ -50,8 +52,9 @@ pub(crate) const USAGE: Table<Time, Bill> = Table::new(15);
 pub(crate) const SESSION_USAGE: Table<(SessionId, Time), Bill> = Table::new(16);
 
 pub(super) const CUES: Table<CueKey, CueRow> = Table::new(17);
-/// A cue, then each child whose dispatching call depends on it.
-pub(super) const SEEKERS: Table<(CueKey, SessionId), ()> = Table::new(18);
+/// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from
+/// it, and it is the one table that differs with how often the catalog was settled.
+pub(crate) const SEEKERS: Table<(CueKey, SessionId), ()> = Table::new(18);
 
 pub(crate) const GENERATIONS: Table<GenerationId, GenerationRow> = Table::new(19);
 /// A generation's bytes, by the offset at which each extent ends.

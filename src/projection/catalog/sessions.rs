@@ -26,7 +26,7 @@ pub(crate) struct SessionRow {
     pub declared: Option<SubagentParent>,
     /// The origin that a runtime appended.
     pub origin: Option<Origin>,
-    /// Whether differing parents or origins were stated, as a merge or a rewritten file can cause.
+    /// Whether its events contradict each other, as a merge or a rewritten file can cause.
     pub has_rivals: bool,
     pub turns: TurnCounts,
     pub has_error: bool,
@@ -153,6 +153,7 @@ impl SessionRow {
             }
             // It is about the session that holds the turn, which the dispatch fold finds.
             Revealed::SummaryOf(..) => {}
+            Revealed::Contested => self.has_rivals = true,
         }
     }
 
@@ -242,12 +243,12 @@ impl SessionRow {
     pub(super) fn conflict(&self, link: &Link) -> Option<String> {
         if let Link::Cut(parent) = link {
             Some(format!("its parent {parent} descends from it, so it is listed without one"))
-        } else if self.has_rivals {
-            Some("it has rival parents or origins; the first in order of content is used".into())
         } else if self.declared.is_some()
             && (self.origin.is_some() || self.claimed_origin.is_some())
         {
             Some("it is a subagent and also has an origin, which is ignored".into())
+        } else if self.has_rivals {
+            Some("a merge or a rewritten file left rival statements about it; one is used".into())
         } else {
             None
         }
@@ -258,7 +259,7 @@ fn claimed<T>(slot: &Option<(Said, T)>) -> Option<&T> {
     slot.as_ref().map(|(_, value)| value)
 }
 
-fn keep_least<T: Ord>(slot: &mut Option<T>, value: T) {
+pub(super) fn keep_least<T: Ord>(slot: &mut Option<T>, value: T) {
     *slot = slot.take().into_iter().chain([value]).min();
 }
 

@@ -16,7 +16,7 @@ use super::responses::Charges;
 use super::schema::{TURN_KEYS, TURN_PLACES};
 use crate::error::{Error, Result};
 use crate::model::{
-    Fact, GenerationId, Offset, Position, Rate, Run, SessionId, Tally, Time, TurnId, codec,
+    self, Fact, Frame, GenerationId, Offset, Rate, Run, SessionId, Tally, Time, TurnId, codec,
 };
 use crate::projection::Tables;
 
@@ -35,13 +35,30 @@ impl TurnKey {
     }
 }
 
+/// A frame, and the index of one of its entries.
+pub(super) type RunPlace = (Offset, u32);
+
 /// The event that holds one copy of a turn.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct TurnPlace {
     pub frame: Offset,
-    pub index: u32,
+    entry: u32,
+    fact: u32,
     lane: u32,
     revision: u64,
+}
+
+impl TurnPlace {
+    /// The event and its run, given the frame that it names.
+    pub fn event_in(self, frame: &Frame) -> Result<(&Run, &Fact)> {
+        let found = match frame.entries.get(self.entry as usize) {
+            Some(model::Entry::Events(run)) => {
+                run.facts.get(self.fact as usize).map(|fact| (run, fact))
+            }
+            _ => None,
+        };
+        found.ok_or_else(|| Error::Derived("a turn is not where it should be".into()))
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -91,7 +108,7 @@ pub(super) struct KnownTurns {
 impl KnownTurns {
     pub fn fold(
         &mut self,
-        first: Position,
+        (frame, entry): RunPlace,
         run: &Run,
         counts: &mut TurnCounts,
         charges: &mut Charges,
@@ -103,7 +120,7 @@ impl KnownTurns {
         let stored = counts.copies;
         let known = self.of(tables, &run.session, stored > 0)?;
         let mut added = Vec::with_capacity(run.facts.len());
-        for (fact, index) in run.facts.iter().zip(first.index..) {
+        for (fact, index) in run.facts.iter().zip(0..) {
             let (id, at, revision) = match fact {
                 Fact::Turn(turn) => (&turn.id, Some(turn.at), 0),
                 Fact::ImportedTurn(turn) => (&turn.id, turn.at, turn.revision),
@@ -127,7 +144,7 @@ impl KnownTurns {
                 }
             }
             counts.copies += 1;
-            added.push((key, TurnPlace { frame: first.frame, index, lane, revision }));
+            added.push((key, TurnPlace { frame, entry, fact: index, lane, revision }));
         }
         self.held += added.len();
         append_copies(tables, &run.session, stored, &added)

@@ -1,20 +1,17 @@
-//! Which machines captured each session: those that saw a file with a part of its conversation.
-
-use std::collections::BTreeSet;
+//! Which agent wrote each session, and which machines captured it. Both come from the files that
+//! hold a part of its conversation, and not from those that merely mention it.
 
 use indexmap::IndexSet;
 
+use super::files;
 use super::schema::{GENERATION_MACHINES, GENERATION_SESSIONS, SESSIONS};
+use super::sessions::{SessionRow, keep_least};
 use crate::error::Result;
 use crate::model::{Entry, Fact, Frame, Run, SessionId};
 use crate::projection::Tables;
 
-/// Gives `machines`, those of the session that `run` is about, all that have seen its file so far.
-pub(super) fn fold_run(
-    run: &Run,
-    machines: &mut BTreeSet<String>,
-    tables: &mut Tables,
-) -> Result<()> {
+/// Gives the session of `run` its file's agent, and the machines that have seen that file so far.
+pub(super) fn fold_run(run: &Run, row: &mut SessionRow, tables: &mut Tables) -> Result<()> {
     let is_own = |fact: &Fact| {
         matches!(fact, Fact::SessionStarted(_) | Fact::ImportedTurn(_) | Fact::Response(_))
     };
@@ -22,7 +19,12 @@ pub(super) fn fold_run(
     let key = (import.generation, run.session.clone());
     if tables.get(GENERATION_SESSIONS, &key)?.is_none() {
         tables.put(GENERATION_SESSIONS, &key, &())?;
-        machines.extend(tables.get(GENERATION_MACHINES, &import.generation)?.unwrap_or_default());
+        keep_least(
+            &mut row.source,
+            files::generation(tables, import.generation)?.generation.source,
+        );
+        row.machines
+            .extend(tables.get(GENERATION_MACHINES, &import.generation)?.unwrap_or_default());
     }
     Ok(())
 }
