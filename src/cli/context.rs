@@ -77,10 +77,11 @@ impl Context {
             .or(terminal);
         let has_colour =
             anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        let screen =
-            Screen { width, has_colour, zone: args.timezone.unwrap_or_else(TimeZone::system) };
+        let config = Config::read(args.config.as_deref(), &data_dir)?;
+        let zone = args.timezone.unwrap_or_else(TimeZone::system);
+        let screen = Screen { width, has_colour, zone, prices: config.prices() };
         Ok(Self {
-            config: Config::read(args.config.as_deref(), &data_dir)?,
+            config,
             config_file: args.config,
             data_dir,
             json: args.json,

@@ -34,8 +34,8 @@ impl Args {
         };
         let projects = context.open_to_query()?.projects(order, page(0, self.limit))?;
         if context.json {
-            context
-                .write_json(&projects.items.iter().map(ProjectJson::from).collect::<Vec<_>>())?;
+            let json = |project| ProjectJson::new(project, &context.screen.prices);
+            context.write_json(&projects.items.iter().map(json).collect::<Vec<_>>())?;
         } else {
             listing::projects(&mut context.out, &context.screen, &projects.items)?;
         }

@@ -9,7 +9,7 @@ use crate::render::listing;
 /// List sessions, newest first
 ///
 /// Subagents are counted under SUBS, and listed only if their parent is not in the archive. TOKENS
-/// includes theirs.
+/// and TREE COST include theirs, and COST is the session's own. A cost with ≥ is a floor.
 #[derive(clap::Args)]
 pub struct Args {
     /// List subagents too
@@ -39,8 +39,7 @@ impl Args {
         };
         let sessions = store.sessions(&scope, &filter, page(self.offset, self.limit))?;
         if context.json {
-            context
-                .write_json(&sessions.items.iter().map(SessionJson::from).collect::<Vec<_>>())?;
+            context.write_json(&SessionJson::list(&sessions.items, &context.screen.prices))?;
         } else if sessions.total == 0 && filter != Filter::default() {
             context.note("No session matches the filters.")?;
         } else {

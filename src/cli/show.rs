@@ -39,7 +39,7 @@ impl Args {
         let turns = store.turns(&session.id, page(from.unwrap_or(0), self.limit))?;
         if context.json {
             context.write_json(&Answer {
-                session: (&session).into(),
+                session: SessionJson::new(&session, &context.screen.prices),
                 turns: turns.numbered().map(TurnJson::from).collect(),
             })?;
         } else {

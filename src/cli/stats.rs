@@ -12,7 +12,11 @@ impl Args {
         let store = context.open_to_query()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::new(&stats, store.dir()));
+            return context.write_json(&StatsJson::priced(
+                &stats,
+                store.dir(),
+                &context.screen.prices,
+            ));
         }
         Ok(overview::stats(&mut context.out, &context.screen, store.dir(), &stats)?)
     }

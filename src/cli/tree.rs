@@ -5,7 +5,8 @@ use crate::render::{json, tree};
 
 /// Show a session's subagents, and theirs, with what each used
 ///
-/// OWN is a session's own tokens, and TOTAL adds those of all below it.
+/// TOKENS and COST are a session's own, and the TREE columns add those of all below it. A cost with ≥
+/// is a floor.
 #[derive(clap::Args)]
 pub struct Args {
     /// The session: its id, or any unique start of it or of its last part
@@ -23,7 +24,7 @@ impl Args {
         let store = context.open_to_query()?;
         let nodes = store.tree(&store.resolve(&self.id)?, self.depth)?;
         if context.json {
-            json::write_tree(&mut context.out, &nodes)?;
+            json::write_tree(&mut context.out, &nodes, &context.screen.prices)?;
         } else {
             let lines = tree::lines(&nodes, !self.all);
             tree::write(&mut context.out, &context.screen, &lines)?;

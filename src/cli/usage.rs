@@ -1,11 +1,104 @@
+use kinlog::{Filter, Grouping, UsageReport};
+
 use super::context::Context;
 use super::failure::Outcome;
+use super::filters::FilterArgs;
+use crate::render::json::UsageReportJson;
+use crate::render::number::counted;
+use crate::render::usage;
 
+/// How many rows a table has, unless they are periods or more are asked for.
+const DEFAULT_ROWS: usize = 30;
+
+/// Show tokens and cost, by time or by who used them
+///
+/// Cost is at the providers' API prices, whatever plan paid for it. SUBAGENTS is their share of it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What each row stands for
+    #[arg(long, value_enum, ignore_case = true, default_value_t = By::Day)]
+    by: By,
+    /// With `--by session`, give each subagent a row instead of adding it to its root's
+    #[arg(long)]
+    include_subagents: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+    /// The most rows to show, the latest periods or the costliest others; 0 for all [default: all
+    /// periods, 30 others, and all in JSON]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog usage --since 7d
+  kinlog usage --by model --project shop
+  kinlog usage --by session --limit 10";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum By {
+    Day,
+    Week,
+    Month,
+    Model,
+    Project,
+    Source,
+    Machine,
+    #[value(alias = "agent_type")]
+    AgentType,
+    Session,
+}
 
 impl Args {
-    pub fn run(self, _context: &mut Context) -> Outcome {
-        todo!()
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let by = self.grouping();
+        let filter = self.filters.into_filter(&context.screen.zone)?;
+        let store = context.open_to_query()?;
+        let UsageReport { rows, total, .. } =
+            store.usage(by, &filter, &context.screen.zone, &context.screen.prices)?;
+        let count = match self.limit {
+            None if !context.json && !by.is_period() => DEFAULT_ROWS.min(rows.len()),
+            None | Some(0) => rows.len(),
+            Some(limit) => limit.min(rows.len()),
+        };
+        let left_out = rows.len() - count;
+        let shown = if by.is_period() { &rows[left_out..] } else { &rows[..count] };
+
+        if context.json {
+            context.write_json(&UsageReportJson::new(shown, &total, &context.screen.prices))?;
+        } else if rows.is_empty() {
+            let is_filtered = filter != Filter::default();
+            context.note(if is_filtered {
+                "No usage matches the filters."
+            } else {
+                "No usage is recorded."
+            })?;
+        } else {
+            usage::write(&mut context.out, &context.screen, by, shown, &total)?;
+            for caveat in usage::caveats(&context.screen.prices, &total.bill) {
+                context.note(caveat)?;
+            }
+        }
+        if left_out > 0 {
+            let more = counted(left_out as u64, "more row");
+            context.note(format_args!("The total includes {more}; --limit 0 shows all."))?;
+        }
+        Ok(())
+    }
+
+    fn grouping(&self) -> Grouping {
+        match self.by {
+            By::Day => Grouping::Day,
+            By::Week => Grouping::Week,
+            By::Month => Grouping::Month,
+            By::Model => Grouping::Model,
+            By::Project => Grouping::Project,
+            By::Source => Grouping::Source,
+            By::Machine => Grouping::Machine,
+            By::AgentType => Grouping::AgentType,
+            By::Session if self.include_subagents => Grouping::Session,
+            By::Session => Grouping::Tree,
+        }
     }
 }

@@ -80,7 +80,8 @@ pub struct Response {
     pub model: Option<String>,
     /// When it answered.
     pub at: Option<Time>,
-    /// What this copy reports. The copy with the most output counts.
+    /// What this copy reports. The copy with the most output counts, but one with no tokens
+    /// withdraws the response.
     pub usage: Usage,
     /// Whether this copy was written before the response ended, so that its output is a floor.
     pub unfinished: bool,
@@ -90,19 +91,28 @@ pub struct Response {
     pub requested_by: Option<SessionId>,
 }
 
+impl Response {
+    /// Starts the key of a response that is the sum of several requests, whose sizes are not known.
+    pub const SUM: &str = "sum:";
+}
+
 /// What decides the price of a response's tokens.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rate {
     /// The model's name, or empty if none was recorded.
     pub model: String,
-    /// Whether the request had over 200,000 tokens of input, which some models price higher.
-    pub long_context: bool,
+    /// The highest of [`CONTEXT_STEPS`](Self::CONTEXT_STEPS) that the request's input was over, or 0.
+    pub context_over: u64,
 }
 
 impl Rate {
+    /// The sizes of input above which some model charges more.
+    pub const CONTEXT_STEPS: [u64; 3] = [100_000, 200_000, 272_000];
+
     pub(crate) fn of(model: Option<&str>, usage: &Usage) -> Self {
-        Self { model: model.unwrap_or_default().into(), long_context: usage.context() > 200_000 }
+        let step = Self::CONTEXT_STEPS.into_iter().rfind(|&step| usage.context() > step);
+        Self { model: model.unwrap_or_default().into(), context_over: step.unwrap_or(0) }
     }
 }
 

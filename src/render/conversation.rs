@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use console::Style;
-use kinlog::{Block, OriginKind, Paged, Role, Session, Turn};
+use kinlog::{Bill, Block, OriginKind, Paged, Role, Session, Turn};
 use serde_json::Value;
 
-use super::number::{self, brief, counted};
+use super::number::{self, brief, counted, exact};
 use super::text::{fit, one_line, sanitise};
 use super::{Screen, listing, table};
 
@@ -24,58 +24,44 @@ pub enum Detail {
 }
 
 pub fn header(out: &mut dyn Write, screen: &Screen, session: &Session) -> io::Result<()> {
-    writeln!(
-        out,
-        "{}",
-        screen.strong(fit(&listing::title(session), screen.width.unwrap_or(usize::MAX)))
-    )?;
-    let mut fields = vec![("Session", session.id.to_string())];
-    if let Some(parent) = &session.parent {
-        fields.push((
-            "Parent",
-            format!(
-                "{parent}{}",
-                if session.parent_missing { " (not in the archive)" } else { "" }
-            ),
-        ));
-    }
-    fields.extend(
-        session
-            .spawned_by
-            .as_ref()
-            .and_then(|by| Some(("Call", by.tool_call_id.as_ref()?.to_string()))),
-    );
-    fields.extend(session.origin.as_ref().map(|origin| match origin.kind {
-        OriginKind::Branch => ("Branch of", origin.from.to_string()),
-        OriginKind::Revision => ("Revision of", origin.from.to_string()),
-    }));
-    if session.subagent_count > 0 {
-        let tokens = brief(session.tree.usage().total());
-        fields.push((
-            "Subagents",
-            format!(
-                "{} ({} at all depths; {tokens} tokens with them)",
-                session.subagent_count, session.descendant_count
-            ),
-        ));
-    }
-    let branch =
-        session.git_branch.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
-    fields
-        .extend(session.project.as_ref().map(|project| ("Project", format!("{project}{branch}"))));
-    let agent = [Some(&session.source), session.agent_type.as_ref(), session.model.as_ref()];
-    fields.push(("Agent", agent.into_iter().flatten().cloned().collect::<Vec<_>>().join(", ")));
+    let title = listing::title(session);
+    writeln!(out, "{}", screen.strong(fit(&title, screen.width.unwrap_or(usize::MAX))))?;
+    table::write_fields(out, screen, &facts(screen, session))
+}
+
+/// What there is to say of a session, under labels. The values are yet to be sanitised.
+pub fn facts(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> {
+    let used = |bill: &Bill| match bill.usage().total() {
+        0 => "no recorded usage".into(),
+        tokens => format!("{} tokens, {}", brief(tokens), screen.cost(bill)),
+    };
+    let absent = if session.parent_missing { " (not in the archive)" } else { "" };
+    let call = session.spawned_by.as_ref().and_then(|by| by.tool_call_id.as_ref());
+    let origin = |kind| session.origin.as_ref().filter(|origin| origin.kind == kind);
+    let branch = session.git_branch.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+    let agent = [Some(&*session.source), session.agent_type.as_deref(), session.model.as_deref()];
     let took = number::duration(number::between(session.started_at, session.ended_at));
-    fields.push(("Started", format!("{}, for {took}", screen.minute(session.started_at))));
-    fields.push((
-        "Size",
-        format!(
-            "{}, {} tokens",
-            counted(session.turn_count, "turn"),
-            brief(session.own.usage().total())
+    let subagents = match (session.subagent_count, session.descendant_count) {
+        (0, _) => None,
+        (children, all) if children == all => Some(exact(all)),
+        (children, all) => Some(format!("{} ({} at all depths)", exact(children), exact(all))),
+    };
+    let facts = [
+        ("Session", Some(session.id.to_string())),
+        ("Parent", session.parent.as_ref().map(|parent| format!("{parent}{absent}"))),
+        ("Call", call.map(ToString::to_string)),
+        ("Branch of", origin(OriginKind::Branch).map(|origin| origin.from.to_string())),
+        ("Revision of", origin(OriginKind::Revision).map(|origin| origin.from.to_string())),
+        ("Project", session.project.as_ref().map(|project| format!("{project}{branch}"))),
+        ("Agent", Some(agent.into_iter().flatten().collect::<Vec<_>>().join(", "))),
+        ("Started", Some(format!("{}, for {took}", screen.minute(session.started_at)))),
+        ("Size", Some(format!("{}, {}", counted(session.turn_count, "turn"), used(&session.own)))),
+        (
+            "Subagents",
+            subagents.map(|count| format!("{count}; with them, {}", used(&session.tree))),
         ),
-    ));
-    table::write_fields(out, screen, &fields)
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }
 
 pub fn turns(

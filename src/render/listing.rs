@@ -20,9 +20,11 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
         Column::id("ID"),
         Column::text("STARTED").optional(1),
         Column::text("PROJECT").optional(2),
-        Column::number("TURNS").optional(4),
+        Column::number("TURNS").minor(3),
         Column::number("SUBS"),
-        Column::number("TOKENS").optional(3),
+        Column::number("TOKENS").minor(2),
+        Column::number("COST").minor(1),
+        Column::number("TREE COST"),
         Column::elastic("TITLE"),
     ];
     let row = |session: &Session| {
@@ -38,6 +40,8 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
             exact(session.turn_count),
             exact(session.subagent_count),
             brief(session.tree.usage().total()),
+            screen.cost(&session.own),
+            screen.cost(&session.tree),
             format!("{mark}{}", title(session)),
         ]
     };
@@ -50,6 +54,7 @@ pub fn projects(out: &mut dyn Write, screen: &Screen, projects: &[Project]) -> i
         Column::number("SESSIONS"),
         Column::number("SUBS"),
         Column::number("TOKENS").optional(1),
+        Column::number("COST"),
         Column::text("LAST ACTIVE").optional(2),
         Column::text("PATH").optional(3),
     ];
@@ -59,6 +64,7 @@ pub fn projects(out: &mut dyn Write, screen: &Screen, projects: &[Project]) -> i
             exact(project.counts.sessions),
             exact(project.counts.subagents),
             brief(project.bill.usage().total()),
+            screen.cost(&project.bill),
             screen.minute(project.last_activity),
             project.path.clone().unwrap_or_default(),
         ]

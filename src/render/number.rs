@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 use jiff::SignedDuration;
-use kinlog::Time;
+use kinlog::{Cost, Time};
 
 /// With commas: `1,874,763`.
 pub fn exact(number: u64) -> String {
@@ -26,6 +26,18 @@ pub fn brief(number: u64) -> String {
 /// `1 session`, `2,825 subagents`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", exact(number), if number == 1 { "" } else { "s" })
+}
+
+/// `$1,923.49`; `≥$0.40` for a floor; `unpriced`; or `-` if no usage was recorded.
+pub fn cost(cost: &Cost) -> String {
+    let Some(amount) = cost.amount else {
+        return if cost.unpriced_tokens > 0 { "unpriced" } else { "-" }.into();
+    };
+    let mark = if cost.is_floor() { "≥" } else { "" };
+    match u64::try_from(amount.cents()).unwrap_or(u64::MAX) {
+        0 if amount.dollars() > 0.0 => format!("{mark}${:.3}", amount.dollars().max(0.001)),
+        cents => format!("{mark}${}.{:02}", exact(cents / 100), cents % 100),
+    }
 }
 
 pub fn bytes(number: u64) -> String {

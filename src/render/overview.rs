@@ -7,7 +7,7 @@ use std::time::Duration;
 use kinlog::{Stats, SyncReport, Tally};
 
 use super::number::{bytes, counted, exact};
-use super::{Screen, table};
+use super::{Screen, table, usage};
 
 pub fn stats(out: &mut dyn Write, screen: &Screen, dir: &Path, stats: &Stats) -> io::Result<()> {
     let Tally { usage, unfinished, responses, .. } = stats.bill.total();
@@ -43,6 +43,7 @@ pub fn stats(out: &mut dyn Write, screen: &Screen, dir: &Path, stats: &Stats) ->
         ("  output", exact(usage.output_tokens) + &floor),
         ("  cache write", exact(usage.cache_write_tokens)),
         ("  cache read", exact(usage.cache_read_tokens)),
+        ("Cost", usage::cost_in_words(screen, &stats.bill)),
         (
             "Archived",
             format!("{} in {}", bytes(stats.archived_bytes), counted(stats.files, "file")),

@@ -4,16 +4,23 @@ use std::fmt::Display;
 
 use console::{Style, StyledObject};
 use jiff::tz::TimeZone;
-use kinlog::Time;
+use kinlog::{Bill, Prices, Time};
+
+use super::number;
 
 pub struct Screen {
     /// `None` where lines may be of any length.
     pub width: Option<usize>,
     pub has_colour: bool,
     pub zone: TimeZone,
+    pub prices: Prices,
 }
 
 impl Screen {
+    pub fn cost(&self, bill: &Bill) -> String {
+        number::cost(&self.prices.cost(bill))
+    }
+
     pub fn minute(&self, time: Time) -> String {
         self.zone.to_datetime(time.timestamp()).strftime("%Y-%m-%d %H:%M").to_string()
     }

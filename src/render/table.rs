@@ -11,10 +11,19 @@ use super::text::{fit, sanitise};
 const GAP: usize = 2;
 
 /// The column that gives way is not cut below this while anything else can go.
-const MIN_ELASTIC_WIDTH: usize = 28;
+const MIN_ELASTIC_WIDTH: usize = 26;
+
+/// Long ids stay in their rows only if they leave it this much.
+const ROOMY_ELASTIC_WIDTH: usize = 36;
 
 /// Its width where lines may be of any length.
 const MAX_ELASTIC_WIDTH: usize = 100;
+
+/// Ids up to this long, such as a UUID, can keep their column when longer ones do not fit.
+const SHORT_ID_WIDTH: usize = 40;
+
+/// Columns of this rank or above are left out to keep short ids in their rows.
+const MINOR: u8 = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Need {
@@ -23,7 +32,7 @@ enum Need {
     Elastic,
     /// Left out if there is no room, the highest number first.
     Optional(u8),
-    /// Never cut. Without room, it goes on a line of its own below each row.
+    /// Never cut. Without room, it goes on a line of its own.
     Id,
 }
 
@@ -54,9 +63,14 @@ impl Column {
     pub const fn optional(self, rank: u8) -> Self {
         Self { need: Need::Optional(rank), ..self }
     }
+
+    /// Optional, and worth less than a row on one line.
+    pub const fn minor(self, rank: u8) -> Self {
+        self.optional(MINOR + rank)
+    }
 }
 
-/// Writes a header and `rows`. Cells are sanitised here.
+/// Writes a header and `rows`. Cells are sanitised here, and a column of empty cells is left out.
 pub fn write<const N: usize>(
     out: &mut dyn Write,
     screen: &Screen,
@@ -66,73 +80,93 @@ pub fn write<const N: usize>(
     let clean = |cell: String| sanitise(&cell).replace(['\n', '\t'], " ");
     let header = columns.map(|column| column.name.to_owned());
     let rows: Vec<_> = std::iter::once(header).chain(rows).map(|row| row.map(clean)).collect();
-    let natural = std::array::from_fn(|index| {
-        rows.iter().map(|row| measure_text_width(&row[index])).max().unwrap_or(0)
-    });
-    let widths = allot(&columns, natural, screen.width);
+    let widths = allot(&columns, &rows, screen.width);
+    let id = columns.iter().position(|column| column.need == Need::Id);
+    let overflow =
+        |row: &[String; N]| id.filter(|&id| measure_text_width(&row[id]) > widths[id].unwrap_or(0));
 
     let shown = || (0..N).filter_map(|index| Some((index, widths[index]?)));
     let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING);
-    table.add_rows(
-        rows.iter()
-            .map(|row| shown().map(|(index, width)| fit(&row[index], width)).collect::<Vec<_>>()),
-    );
+    table.add_rows(rows.iter().map(|row| {
+        let cell = |index| if overflow(row) == Some(index) { "" } else { row[index].as_str() };
+        shown().map(|(index, width)| fit(cell(index), width)).collect::<Vec<_>>()
+    }));
     for (column, (index, _)) in table.column_iter_mut().zip(shown()) {
         column.set_padding((0, GAP as u16)).set_cell_alignment(columns[index].alignment);
     }
 
-    let id_below = (0..N).find(|&index| columns[index].need == Need::Id && widths[index].is_none());
-    let mut lines = table.lines().zip(&rows);
-    lines
-        .next()
-        .into_iter()
-        .try_for_each(|(header, _)| writeln!(out, "{}", screen.strong(header.trim_end())))?;
-    for (line, row) in lines {
-        writeln!(out, "{}", line.trim_end())?;
-        if let Some(id) = id_below.map(|index| &row[index]).filter(|id| !id.is_empty()) {
-            writeln!(out, "  {}", screen.faint(id))?;
+    for (number, (line, row)) in table.lines().zip(&rows).enumerate() {
+        let line = line.trim_end();
+        match overflow(row) {
+            _ if number == 0 => writeln!(out, "{}", screen.strong(line))?,
+            None => writeln!(out, "{line}")?,
+            Some(0) if widths[0].is_some() => writeln!(out, "{}\n{line}", row[0])?,
+            Some(id) => {
+                let room = screen.width.unwrap_or(0).saturating_sub(measure_text_width(&row[id]));
+                let indent =
+                    indent_between(&row[0], rows.get(number + 1).map_or("", |next| &next[0]));
+                let indent: String = indent.take(room).collect();
+                writeln!(out, "{line}\n{indent}{}", screen.faint(&row[id]))?;
+            }
         }
     }
     Ok(())
 }
 
+/// What starts a line between two rows, so that the branches of a tree run through it.
+fn indent_between<'a>(above: &str, below: &'a str) -> impl Iterator<Item = char> + use<'a> {
+    let drawn =
+        |row: &str| row.chars().take_while(|&character| "│├└─ ".contains(character)).count();
+    let branches = below.chars().take(drawn(below));
+    let through = branches.map(|character| if "│├└".contains(character) { '│' } else { ' ' });
+    through.chain(std::iter::repeat(' ')).take(drawn(above) + GAP)
+}
+
 /// The width of each column, or `None` for one that is not in the table.
 fn allot<const N: usize>(
     columns: &[Column; N],
-    natural: [usize; N],
+    rows: &[[String; N]],
     screen: Option<usize>,
 ) -> [Option<usize>; N] {
-    let elastic = columns.iter().position(|column| column.need == Need::Elastic);
-    let capped = |cap: usize| {
-        std::array::from_fn(|index| {
-            Some(natural[index].min(if elastic == Some(index) { cap } else { usize::MAX }))
-        })
+    let cells = |index: usize| rows.iter().map(move |row| measure_text_width(&row[index]));
+    let natural: [_; N] = std::array::from_fn(|index| {
+        let is_used = rows.len() == 1 || cells(index).skip(1).any(|width| width > 0);
+        cells(index).max().filter(|_| is_used)
+    });
+    let find = |need| columns.iter().position(|column| column.need == need);
+    let (elastic, id) = (find(Need::Elastic), find(Need::Id));
+    let with = |mut widths: [_; N], index: Option<usize>, width: Option<usize>| {
+        index.into_iter().for_each(|index| widths[index] = natural[index].min(width));
+        widths
     };
-    let Some(screen) = screen else { return capped(MAX_ELASTIC_WIDTH) };
+    let Some(screen) = screen else { return with(natural, elastic, Some(MAX_ELASTIC_WIDTH)) };
     let used = |widths: &[Option<usize>; N]| {
         widths.iter().flatten().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     };
+    // Leaves out columns, down to the rank `lowest`, until the rest fit.
+    let thinned = |mut widths: [_; N], lowest: u8| {
+        while used(&widths) > screen {
+            let rank = |index: usize| match (columns[index].need, widths[index]) {
+                (Need::Optional(rank), Some(_)) if rank >= lowest => Some((rank, index)),
+                _ => None,
+            };
+            let Some((_, dropped)) = (0..N).filter_map(rank).max() else { break };
+            widths[dropped] = None;
+        }
+        widths
+    };
 
-    let mut widths = capped(MIN_ELASTIC_WIDTH);
-    if used(&widths) > screen {
-        (0..N)
-            .filter(|&index| columns[index].need == Need::Id)
-            .for_each(|index| widths[index] = None);
-    }
-    while used(&widths) > screen {
-        let rank = |index: usize| match (columns[index].need, widths[index]) {
-            (Need::Optional(rank), Some(_)) => Some((rank, index)),
-            _ => None,
-        };
-        let Some((_, dropped)) = (0..N).filter_map(rank).max() else { break };
-        widths[dropped] = None;
-    }
-    if let Some(index) = elastic {
-        widths[index] = Some(0);
-        widths[index] = Some(natural[index].min(screen.saturating_sub(used(&widths))));
-    }
-    widths
+    let roomy = with(natural, elastic, Some(ROOMY_ELASTIC_WIDTH));
+    let tight = with(natural, elastic, Some(MIN_ELASTIC_WIDTH));
+    let short_ids = id.filter(|&id| id == 0).and_then(|id| {
+        cells(id).skip(1).filter(|width| (1..=SHORT_ID_WIDTH).contains(width)).max()
+    });
+    let short_ids = short_ids.map(|width| thinned(with(tight, id, Some(width.max(2))), MINOR));
+    let widths = std::iter::once(roomy).chain(short_ids).find(|widths| used(widths) <= screen);
+    let widths = widths.unwrap_or_else(|| thinned(with(tight, id, None), 0));
+    let room = screen.saturating_sub(used(&with(widths, elastic, Some(0))));
+    with(widths, elastic, Some(room))
 }
 
 /// Writes each label beside its value.

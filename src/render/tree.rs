@@ -87,18 +87,24 @@ pub fn lines(nodes: &[TreeNode], fold: bool) -> Vec<Line<'_>> {
 pub fn write(out: &mut dyn Write, screen: &Screen, lines: &[Line]) -> io::Result<()> {
     let columns = [
         Column::elastic("SESSION"),
-        Column::number("TURNS").optional(3),
-        Column::number("OWN"),
-        Column::number("TOTAL"),
+        Column::number("TURNS").optional(4),
+        Column::number("TOKENS").optional(2),
+        Column::number("COST"),
+        Column::number("TREE TOKENS").optional(3),
+        Column::number("TREE COST"),
         Column::number("TIME").optional(1),
         Column::id("ID"),
     ];
     let rows = lines.iter().zip(branches(lines)).map(|(line, branch)| {
+        // For a session without subagents, these would only repeat its own.
+        let tree = Some(&line.tree).filter(|_| line.first.session.subagent_count > 0);
         [
             branch + &line.label(),
             exact(line.turns),
             brief(line.own.usage().total()),
-            brief(line.tree.usage().total()),
+            screen.cost(&line.own),
+            tree.map(|bill| brief(bill.usage().total())).unwrap_or_default(),
+            tree.map(|bill| screen.cost(bill)).unwrap_or_default(),
             number::duration(line.duration),
             line.first.session.id.to_string(),
         ]

@@ -1,1 +1,156 @@
-//! Usage as a table with bars.
+//! Usage as a table with a bar for each row.
+
+use std::io::{self, Write};
+
+use kinlog::{Bill, Grouping, Money, Prices, UsageRow};
+
+use super::Screen;
+use super::number::{brief, counted, exact};
+use super::table::{self, Column};
+use super::text::one_line;
+
+/// Writes `rows`, which may be only some of those that make up `total`.
+pub fn write(
+    out: &mut dyn Write,
+    screen: &Screen,
+    by: Grouping,
+    rows: &[UsageRow],
+    total: &UsageRow,
+) -> io::Result<()> {
+    let columns = [
+        Column::elastic(heading(by)),
+        Column::number("INPUT").optional(4),
+        Column::number("OUTPUT").optional(3),
+        Column::number("CACHE WRITE").optional(6),
+        Column::number("CACHE READ").optional(5),
+        Column::number("TOKENS").optional(1),
+        Column::number("COST"),
+        Column::number("SUBAGENTS"),
+        Column::text("█ own ░ subagents").optional(2),
+        if by.is_session() { Column::id("ID") } else { Column::text("PATH").optional(7) },
+    ];
+    let scale = Scale::new(&screen.prices, rows);
+    let bar_width = screen.width.map_or(30, |width| (width / 5).clamp(17, 40));
+    let cells = |row: &UsageRow, (name, detail): (String, String), bar: String| {
+        let usage = row.bill.usage();
+        [
+            name,
+            brief(usage.input_tokens),
+            brief(usage.output_tokens),
+            brief(usage.cache_write_tokens),
+            brief(usage.cache_read_tokens),
+            brief(usage.total()),
+            screen.cost(&row.bill),
+            format!("{:.0}%", subagent_share(&screen.prices, row) * 100.0),
+            bar,
+            detail,
+        ]
+    };
+    let rows = rows.iter().map(|row| cells(row, names(by, row), scale.bar(row, bar_width)));
+    let total = cells(total, ("Total".into(), String::new()), String::new());
+    table::write(out, screen, columns, rows.chain([total]))
+}
+
+pub fn heading(by: Grouping) -> &'static str {
+    match by {
+        Grouping::Day => "DAY",
+        Grouping::Week => "WEEK OF",
+        Grouping::Month => "MONTH",
+        Grouping::Model => "MODEL",
+        Grouping::Project => "PROJECT",
+        Grouping::Source => "SOURCE",
+        Grouping::Machine => "MACHINE",
+        Grouping::AgentType => "AGENT TYPE",
+        _ => "SESSION",
+    }
+}
+
+/// What to call a row, and the id or path behind that name if there is one.
+pub fn names(by: Grouping, row: &UsageRow) -> (String, String) {
+    let Some(key) = &row.key else { return ("(not recorded)".into(), String::new()) };
+    let name = match by {
+        Grouping::Project => key.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(key),
+        _ if by.is_session() => row.title.as_deref().unwrap_or("(untitled)"),
+        _ => return (one_line(key), String::new()),
+    };
+    (one_line(name), key.clone())
+}
+
+/// From 0 to 1: of the cost or, if the row has none, of the tokens.
+pub fn subagent_share(prices: &Prices, row: &UsageRow) -> f64 {
+    Scale::new(prices, std::slice::from_ref(row)).fraction(&row.subagents)
+}
+
+/// Measures bills against the largest of some rows: by cost or, if none has a cost, by tokens.
+pub struct Scale<'a> {
+    prices: Option<&'a Prices>,
+    largest: f64,
+}
+
+impl<'a> Scale<'a> {
+    pub fn new(prices: &'a Prices, rows: &[UsageRow]) -> Self {
+        let against_largest = |prices| {
+            let sizes = rows.iter().map(|row| size(prices, &row.bill));
+            Self { prices, largest: sizes.fold(0.0, f64::max) }
+        };
+        Some(against_largest(Some(prices)))
+            .filter(|scale| scale.largest > 0.0)
+            .unwrap_or_else(|| against_largest(None))
+    }
+
+    pub fn fraction(&self, bill: &Bill) -> f64 {
+        if self.largest > 0.0 { size(self.prices, bill) / self.largest } else { 0.0 }
+    }
+
+    /// At most `width` cells: solid for the sessions' own part, and light for their subagents'.
+    pub fn bar(&self, row: &UsageRow, width: usize) -> String {
+        let cells = |bill| (self.fraction(bill) * width as f64).round() as usize;
+        match (cells(&row.bill), cells(&row.subagents)) {
+            (0, _) if self.fraction(&row.bill) > 0.0 => "▏".into(),
+            (all, light) => "█".repeat(all.saturating_sub(light)) + &"░".repeat(light),
+        }
+    }
+}
+
+fn size(prices: Option<&Prices>, bill: &Bill) -> f64 {
+    match prices {
+        Some(prices) => prices.cost(bill).amount.map_or(0.0, Money::dollars),
+        None => bill.usage().total() as f64,
+    }
+}
+
+/// Why the cost of `bill` is a floor, a sentence for each reason.
+pub fn caveats(prices: &Prices, bill: &Bill) -> Vec<String> {
+    let (cost, mut caveats) = (prices.cost(bill), Vec::new());
+    if cost.unfinished_responses > 0 {
+        caveats.push(format!(
+            "≥ marks a floor: {} of {} were recorded before they ended, so some output is missing.",
+            exact(cost.unfinished_responses),
+            counted(bill.total().responses, "response"),
+        ));
+    }
+    if cost.unpriced_tokens > 0 {
+        let name = |model: &str| {
+            if model.is_empty() { "an unnamed model".into() } else { one_line(model) }
+        };
+        let models: Vec<_> = prices.unpriced_models(bill).into_iter().map(name).collect();
+        caveats.push(format!(
+            "The cost leaves out {} unpriced tokens of {}. [prices] in the config file can price them.",
+            brief(cost.unpriced_tokens),
+            models.join(", "),
+        ));
+    }
+    caveats
+}
+
+/// A cost, and what it rests on. It is empty if nothing was used.
+pub fn cost_in_words(screen: &Screen, bill: &Bill) -> String {
+    let cost = screen.prices.cost(bill);
+    let priced = format!("{} at API prices of {}", screen.cost(bill), Prices::DATE);
+    match (cost.amount, cost.unpriced_tokens) {
+        (None, 0) => String::new(),
+        (None, _) => screen.cost(bill),
+        (_, 0) => priced,
+        (_, tokens) => format!("{priced}; {} tokens are unpriced", brief(tokens)),
+    }
+}

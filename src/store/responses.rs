@@ -1,1 +1,76 @@
-//! Each counted response.
+//! The responses behind a session's bill.
+
+use super::{Page, Store, session};
+use crate::error::{Error, Result};
+use crate::model::{Bill, Rate, SessionId, Tally, Time, Turn, Usage, codec};
+use crate::projection::catalog::ledger::SESSION_USAGE;
+use crate::projection::catalog::schema::RESPONSES;
+use crate::projection::catalog::{OWNED_RESPONSES, ResponseKey, ResponseRow};
+
+/// A model's response as it is counted: once, however many files hold it, at its largest usage.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CountedResponse {
+    /// Identifies it in every archive: 24 hexadecimal digits.
+    pub key: String,
+    /// When the model answered, if that was recorded.
+    pub at: Option<Time>,
+    /// The model that answered.
+    pub model: Option<String>,
+    /// Its tokens.
+    pub usage: Usage,
+    /// Whether no copy records its end, so that its output is a floor.
+    pub unfinished: bool,
+    rate: Rate,
+}
+
+impl CountedResponse {
+    fn imported(key: ResponseKey, row: ResponseRow) -> Self {
+        let rate = row.rate();
+        let ResponseRow { at, model, usage, unfinished, .. } = row;
+        Self { key: hex(key), at, model, usage, unfinished, rate }
+    }
+
+    fn appended(session: &SessionId, Turn { id, at, model, usage, .. }: Turn) -> Option<Self> {
+        let (key, usage) = (hex(codec::digest(&[session.as_bytes(), id.as_bytes()])), usage?);
+        let rate = Rate::of(model.as_deref(), &usage);
+        Some(Self { key, at: Some(at), model, usage, unfinished: false, rate })
+    }
+
+    /// A bill for it alone, to [price](super::Prices::cost).
+    pub fn bill(&self) -> Bill {
+        let mut bill = Bill::default();
+        bill.charge(&self.rate, Tally::of_response(self.usage, self.unfinished));
+        bill
+    }
+}
+
+fn hex(key: ResponseKey) -> String {
+    key.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Store {
+    /// The responses that make up a session's [own](super::Session::own) bill, earliest first.
+    pub fn responses(&self, id: &SessionId) -> Result<Vec<CountedResponse>> {
+        let (mut responses, billed) = self.archive.read(|tables, _| {
+            let billed = session::row(tables, id)?.1.own.total().responses;
+            let mut imported = Vec::new();
+            for entry in tables.scan(SESSION_USAGE, id) {
+                let ((owner, quarter), _) = entry?;
+                for key in tables.get(OWNED_RESPONSES, &(quarter, owner))?.unwrap_or_default() {
+                    let missing = || Error::Derived(format!("a response of {id} is missing"));
+                    let row = tables.get(RESPONSES, &key)?.ok_or_else(missing)?;
+                    imported.push(CountedResponse::imported(key, row));
+                }
+            }
+            Ok((imported, billed))
+        })?;
+        // The rest are appended turns, which carry their own usage.
+        if (responses.len() as u64) < billed {
+            let turns = self.turns(id, Page::ALL)?.items.into_iter();
+            responses.extend(turns.filter_map(|turn| CountedResponse::appended(id, turn)));
+        }
+        responses.sort_by(|a, b| (a.at, &a.key).cmp(&(b.at, &b.key)));
+        Ok(responses)
+    }
+}

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::ledger::Postings;
 use super::schema::{
     CHILDREN, CONFLICTS, EVERY_SESSION, LAST_PARTS, ORPHANS, PROJECT_ACTIVITY, PROJECTS,
     ProjectRow, SESSIONS, TOP_LEVEL, Totals,
@@ -15,11 +16,12 @@ pub(super) struct Listings<'a> {
     totals: &'a mut Totals,
     /// The projects touched so far. Sessions without one are under the empty path.
     projects: HashMap<String, ProjectRow>,
+    postings: Postings,
 }
 
 impl<'a> Listings<'a> {
     pub fn new(totals: &'a mut Totals) -> Self {
-        Self { totals, projects: HashMap::default() }
+        Self { totals, projects: HashMap::default(), postings: Postings::default() }
     }
 
     /// Stores `row` at its new place.
@@ -55,6 +57,7 @@ impl<'a> Listings<'a> {
             tables.put(CONFLICTS, id, &conflict)?;
         }
         row.place = Some(new);
+        self.postings.refile(id, &row, tables)?;
         tables.put(SESSIONS, id, &row)
     }
 
@@ -91,7 +94,7 @@ impl<'a> Listings<'a> {
                 _ => tables.put(PROJECTS, &path, &project)?,
             }
         }
-        Ok(())
+        self.postings.post(tables)
     }
 }
 

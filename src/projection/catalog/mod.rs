@@ -7,6 +7,7 @@ mod dispatch;
 mod evidence;
 pub(crate) mod files;
 mod forest;
+pub(crate) mod ledger;
 mod listing;
 mod provenance;
 mod responses;
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 
 pub(crate) use evidence::{Evidence, FrameCache};
 pub(crate) use files::{generation, path_key};
+pub(crate) use responses::{OWNED_RESPONSES, ResponseKey, ResponseRow};
 pub(crate) use sessions::{Link, Place, SessionRow};
 pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_turns, turn_ordinal};
 

@@ -1,18 +1,21 @@
 //! Counts each response once, at its largest usage, for the session with the best claim to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{AWAITED, RESPONSES, SESSION_USAGE, SESSIONS, USAGE};
+use super::ledger::{Postings, Quarter};
+use super::schema::{AWAITED, RESPONSES, SESSIONS};
 use crate::error::Result;
 use crate::model::{Bill, Rate, Response, SessionId, Tally, Time, Usage, codec};
-use crate::projection::{Key, Table, Tables};
+use crate::projection::{Table, Tables};
 
-const QUARTER_HOUR_MICROSECONDS: i64 = 15 * 60 * 1_000_000;
+/// Each session that used anything in a quarter, and the imported responses that it did so with.
+pub(crate) const OWNED_RESPONSES: Table<(Quarter, SessionId), BTreeSet<ResponseKey>> =
+    Table::new(42);
 
-pub(super) type ResponseKey = [u8; 12];
+pub(crate) type ResponseKey = [u8; 12];
 
 /// How good a session's claim to a response is, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,17 +26,21 @@ enum Standing {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct ResponseRow {
+pub(crate) struct ResponseRow {
     owner: (Standing, SessionId),
-    usage: Usage,
-    model: Option<String>,
-    at: Option<Time>,
-    unfinished: bool,
+    pub usage: Usage,
+    pub model: Option<String>,
+    pub at: Option<Time>,
+    pub unfinished: bool,
+    is_sum: bool,
 }
 
 impl ResponseRow {
     fn merged(&self, other: Self) -> Self {
-        let size = |row: &Self| (row.usage.output_tokens, row.usage.total(), row.usage);
+        // A copy without tokens withdraws a sum that the session's own file itemises.
+        let size = |row: &Self| {
+            (row.is_withdrawn(), row.usage.output_tokens, row.usage.total(), row.usage)
+        };
         let largest =
             if (size(self), &self.model) > (size(&other), &other.model) { self } else { &other };
         Self {
@@ -42,13 +49,28 @@ impl ResponseRow {
             model: largest.model.clone(),
             at: self.at.into_iter().chain(other.at).min(),
             unfinished: self.unfinished && other.unfinished,
+            is_sum: self.is_sum,
         }
     }
 
-    fn charge(&self, charges: &mut Charges, sign: fn(Tally) -> Tally) {
-        let tally = sign(Tally::of_response(self.usage, self.unfinished));
-        let rate = Rate::of(self.model.as_deref(), &self.usage);
-        charges.add(&self.owner.1, self.at.unwrap_or_default(), &rate, tally);
+    fn is_withdrawn(&self) -> bool {
+        self.usage == Usage::default()
+    }
+
+    pub fn rate(&self) -> Rate {
+        let request = if self.is_sum { Usage::default() } else { self.usage };
+        Rate::of(self.model.as_deref(), &request)
+    }
+
+    /// Charges the owner for it or, if it is no longer `owned` in this form, takes that back.
+    fn charge(&self, key: ResponseKey, owned: bool, charges: &mut Charges) {
+        if self.is_withdrawn() {
+            return;
+        }
+        let tally = Tally::of_response(self.usage, self.unfinished);
+        let change = charges.change(&self.owner.1, self.at.unwrap_or_default());
+        change.bill.charge(&self.rate(), if owned { tally } else { -tally });
+        change.owned.insert(key, owned);
     }
 }
 
@@ -69,9 +91,10 @@ pub(super) fn fold(
         }
     }
     let Response { usage, at, unfinished, .. } = *copy;
+    let is_sum = copy.key.starts_with(Response::SUM);
     merge(
         key,
-        ResponseRow { owner, usage, model: copy.model.clone(), at, unfinished },
+        ResponseRow { owner, usage, model: copy.model.clone(), at, unfinished, is_sum },
         charges,
         tables,
     )
@@ -108,49 +131,50 @@ fn merge(
         if row == known {
             return Ok(());
         }
-        known.charge(charges, |tally| -tally);
+        known.charge(key, false, charges);
     }
-    row.charge(charges, |tally| tally);
+    row.charge(key, true, charges);
     tables.put(RESPONSES, &key, &row)
 }
 
-/// Changes in usage that are not yet in the tables, by session and quarter of an hour.
+/// Changes in usage that are not yet in the tables.
 #[derive(Default)]
-pub(super) struct Charges(HashMap<(SessionId, Time), Bill>);
+pub(super) struct Charges(HashMap<(SessionId, Quarter), Change>);
+
+#[derive(Default)]
+struct Change {
+    bill: Bill,
+    /// Responses that came (true) or went (false).
+    owned: BTreeMap<ResponseKey, bool>,
+}
 
 impl Charges {
     pub fn add(&mut self, session: &SessionId, at: Time, rate: &Rate, tally: Tally) {
-        let microseconds =
-            at.microseconds() - at.microseconds().rem_euclid(QUARTER_HOUR_MICROSECONDS);
-        let quarter = Time::from_microseconds(microseconds).unwrap_or(at);
-        self.0.entry((session.clone(), quarter)).or_default().charge(rate, tally);
+        self.change(session, at).bill.charge(rate, tally);
+    }
+
+    fn change(&mut self, session: &SessionId, at: Time) -> &mut Change {
+        self.0.entry((session.clone(), Quarter::of(at))).or_default()
     }
 
     /// Writes the changes to the usage tables, and returns their sum for each session.
     pub fn post(self, tables: &mut Tables) -> Result<HashMap<SessionId, Bill>> {
         let mut by_session = HashMap::<SessionId, Bill>::default();
-        let mut by_time = BTreeMap::<Time, Bill>::new();
-        for (key, change) in self.0 {
-            add_to(tables, SESSION_USAGE, &key, &change)?;
-            *by_time.entry(key.1).or_default() += &change;
-            *by_session.entry(key.0).or_default() += &change;
+        let mut postings = Postings::default();
+        for (key, Change { bill, owned }) in self.0 {
+            let is_spent = postings.charge(&key, &bill, tables)?.lines().is_empty();
+            *by_session.entry(key.0.clone()).or_default() += &bill;
+            let key = (key.1, key.0);
+            if is_spent {
+                tables.remove(OWNED_RESPONSES, &key);
+                continue;
+            }
+            tables.update(OWNED_RESPONSES, &key, |keys| {
+                keys.extend(owned.keys());
+                keys.retain(|key| owned.get(key) != Some(&false));
+            })?;
         }
-        by_time.iter().try_for_each(|(quarter, change)| add_to(tables, USAGE, quarter, change))?;
+        postings.post(tables)?;
         Ok(by_session)
     }
-}
-
-fn add_to<K: Key>(
-    tables: &mut Tables,
-    table: Table<K, Bill>,
-    key: &K,
-    change: &Bill,
-) -> Result<()> {
-    let mut bill = tables.get(table, key)?.unwrap_or_default();
-    bill += change;
-    if bill.lines().is_empty() {
-        tables.remove(table, key);
-        return Ok(());
-    }
-    tables.put(table, key, &bill)
 }

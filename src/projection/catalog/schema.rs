@@ -44,12 +44,10 @@ pub(crate) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> = Table:
 pub(super) const TURN_KEYS: Table<(SessionId, u32), ByteBuf> = Table::new(11);
 pub(super) const TURN_PLACES: Table<(SessionId, u32), ByteBuf> = Table::new(12);
 
-pub(super) const RESPONSES: Table<ResponseKey, ResponseRow> = Table::new(13);
+pub(crate) const RESPONSES: Table<ResponseKey, ResponseRow> = Table::new(13);
 /// An absent session, then each response that it is said to have requested.
 pub(super) const AWAITED: Table<(SessionId, ResponseKey), ()> = Table::new(14);
-/// Usage by quarter of an hour, which every time zone's midnight falls on.
-pub(crate) const USAGE: Table<Time, Bill> = Table::new(15);
-pub(crate) const SESSION_USAGE: Table<(SessionId, Time), Bill> = Table::new(16);
+// Numbers 15, 16 and 40 to 42 are the tables of usage, in `ledger` and `responses`.
 
 pub(super) const CUES: Table<CueKey, CueRow> = Table::new(17);
 /// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from

@@ -4,6 +4,7 @@ mod event;
 mod overview;
 mod session;
 mod turn;
+mod usage;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -16,6 +17,7 @@ pub use event::{EventJson, parse_event};
 pub use overview::{ProblemJson, ProjectJson, StatsJson, sync_report};
 pub use session::{SessionJson, UsageJson, write_tree};
 pub use turn::TurnJson;
+pub use usage::UsageReportJson;
 
 use super::mask;
 use super::text::is_active;

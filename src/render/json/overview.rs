@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kinlog::{ArchiveProblem, ProblemKind, Project, SessionId, Stats, SyncReport, Time};
+use kinlog::{ArchiveProblem, Prices, ProblemKind, Project, SessionId, Stats, SyncReport, Time};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -21,8 +21,8 @@ pub struct ProjectJson<'a> {
     usage: UsageJson,
 }
 
-impl<'a> From<&'a Project> for ProjectJson<'a> {
-    fn from(project: &'a Project) -> Self {
+impl<'a> ProjectJson<'a> {
+    pub fn new(project: &'a Project, prices: &Prices) -> Self {
         Self {
             project_path: project.path.as_deref(),
             project_name: project.name(),
@@ -30,7 +30,7 @@ impl<'a> From<&'a Project> for ProjectJson<'a> {
             subagent_sessions: project.counts.subagents,
             turns: project.counts.turns,
             last_activity_at: project.last_activity,
-            usage: (&project.bill).into(),
+            usage: UsageJson::new(&project.bill, prices),
         }
     }
 }
@@ -61,6 +61,10 @@ pub struct StatsJson<'a> {
 
 impl<'a> StatsJson<'a> {
     pub fn new(stats: &'a Stats, dir: &Path) -> Self {
+        Self::priced(stats, dir, &Prices::default())
+    }
+
+    pub fn priced(stats: &'a Stats, dir: &Path, prices: &Prices) -> Self {
         let (first_started_at, last_started_at) = stats.started.unzip();
         Self {
             sessions: stats.counts.sessions,
@@ -76,7 +80,7 @@ impl<'a> StatsJson<'a> {
             events: stats.events,
             responses: stats.bill.total().responses,
             unfinished_responses: stats.bill.total().unfinished,
-            usage: (&stats.bill).into(),
+            usage: UsageJson::new(&stats.bill, prices),
             first_started_at,
             last_started_at,
             files: stats.files,

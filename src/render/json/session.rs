@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use kinlog::{
-    Bill, Group, Helper, Lifecycle, OriginKind, Session, SessionId, SpawnedBy, Time, TreeNode,
+    Bill, Group, Helper, Lifecycle, Money, OriginKind, Prices, Session, SessionId, SpawnedBy, Time,
+    TreeNode,
 };
 use serde::Serialize;
 
@@ -17,18 +18,22 @@ pub struct UsageJson {
     cache_write_tokens: u64,
     cache_read_tokens: u64,
     cost_usd: Option<f64>,
+    cost_is_floor: bool,
+    unpriced_tokens: u64,
 }
 
-impl From<&Bill> for UsageJson {
-    fn from(bill: &Bill) -> Self {
-        let kinlog::Usage {
-            input_tokens,
-            output_tokens,
-            cache_write_tokens,
-            cache_read_tokens,
-            ..
-        } = bill.usage();
-        Self { input_tokens, output_tokens, cache_write_tokens, cache_read_tokens, cost_usd: None }
+impl UsageJson {
+    pub fn new(bill: &Bill, prices: &Prices) -> Self {
+        let (usage, cost) = (bill.usage(), prices.cost(bill));
+        Self {
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cache_write_tokens: usage.cache_write_tokens,
+            cache_read_tokens: usage.cache_read_tokens,
+            cost_usd: cost.amount.map(Money::dollars),
+            cost_is_floor: cost.is_floor(),
+            unpriced_tokens: cost.unpriced_tokens,
+        }
     }
 }
 
@@ -49,6 +54,7 @@ pub struct SessionJson<'a> {
     turn_count: u64,
     has_error: bool,
     source_file: Option<&'a str>,
+    machines: &'a [String],
     parent_session_id: Option<&'a SessionId>,
     root_session_id: &'a SessionId,
     parent_missing: bool,
@@ -72,6 +78,16 @@ struct OriginJson<'a> {
 
 impl<'a> From<&'a Session> for SessionJson<'a> {
     fn from(session: &'a Session) -> Self {
+        Self::new(session, &Prices::default())
+    }
+}
+
+impl<'a> SessionJson<'a> {
+    pub fn list(sessions: &'a [Session], prices: &Prices) -> Vec<Self> {
+        sessions.iter().map(|session| Self::new(session, prices)).collect()
+    }
+
+    pub fn new(session: &'a Session, prices: &Prices) -> Self {
         Self {
             id: &session.id,
             source: &session.source,
@@ -89,6 +105,7 @@ impl<'a> From<&'a Session> for SessionJson<'a> {
             turn_count: session.turn_count,
             has_error: session.has_error,
             source_file: session.source_file.as_deref(),
+            machines: &session.machines,
             parent_session_id: session.parent.as_ref(),
             root_session_id: &session.root,
             parent_missing: session.parent_missing,
@@ -102,14 +119,14 @@ impl<'a> From<&'a Session> for SessionJson<'a> {
             has_subagent: session.subagent_count > 0,
             subagent_count: session.subagent_count,
             descendant_count: session.descendant_count,
-            own: (&session.own).into(),
-            tree: (&session.tree).into(),
+            own: UsageJson::new(&session.own, prices),
+            tree: UsageJson::new(&session.tree, prices),
         }
     }
 }
 
 /// Nests the nodes under `children` without recursion, so that depth is no limit.
-pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode]) -> io::Result<()> {
+pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode], prices: &Prices) -> io::Result<()> {
     #[derive(Serialize)]
     struct Node<'a> {
         #[serde(flatten)]
@@ -125,7 +142,7 @@ pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode]) -> io::Result<()> {
             write!(out, "{},", CLOSE.repeat(open - node.depth))?;
         }
         let whole = to_string(&Node {
-            session: (&node.session).into(),
+            session: SessionJson::new(&node.session, prices),
             continues_session_id: node.continues.as_ref(),
             children: [],
         })?;
