@@ -26,6 +26,11 @@ impl SubagentParent {
         Self { parent, spawned_by: None, group: None, lifecycle: None, inherits_context: false }
     }
 
+    /// Whether it names the parent and nothing else.
+    pub(crate) fn is_bare(&self) -> bool {
+        *self == Self::new(self.parent.clone())
+    }
+
     /// Checks the ids that have no type of their own.
     pub(crate) fn check_ids(&self) -> Result<(), Refusal> {
         match &self.group {

@@ -5,10 +5,11 @@ use indexmap::IndexSet;
 
 use super::files;
 use super::schema::{GENERATION_MACHINES, GENERATION_SESSIONS, SESSIONS};
-use super::sessions::{SessionRow, keep_least};
+use super::sessions::SessionRow;
 use crate::error::Result;
 use crate::model::{Entry, Fact, Frame, Run, SessionId};
 use crate::projection::Tables;
+use crate::sources::is_secondhand;
 
 /// Gives the session of `run` its file's agent, and the machines that have seen that file so far.
 pub(super) fn fold_run(run: &Run, row: &mut SessionRow, tables: &mut Tables) -> Result<()> {
@@ -19,10 +20,9 @@ pub(super) fn fold_run(run: &Run, row: &mut SessionRow, tables: &mut Tables) -> 
     let key = (import.generation, run.session.clone());
     if tables.get(GENERATION_SESSIONS, &key)?.is_none() {
         tables.put(GENERATION_SESSIONS, &key, &())?;
-        keep_least(
-            &mut row.source,
-            files::generation(tables, import.generation)?.generation.source,
-        );
+        let source = files::generation(tables, import.generation)?.generation.source;
+        let sources = row.source.take().into_iter().chain([source]);
+        row.source = sources.min_by_key(|name| (is_secondhand(name), name.clone()));
         row.machines
             .extend(tables.get(GENERATION_MACHINES, &import.generation)?.unwrap_or_default());
     }

@@ -101,10 +101,7 @@ impl SessionRow {
                     self.note_activity(start.at);
                 }
             }
-            Fact::SubagentParent(declared) => {
-                self.has_rivals |= self.declared.as_ref().is_some_and(|held| held != &**declared);
-                keep_least(&mut self.declared, (**declared).clone());
-            }
+            Fact::SubagentParent(declared) => self.learn_parent(declared),
             Fact::Origin(origin) => {
                 self.has_rivals |= self.origin.as_ref().is_some_and(|held| held != origin);
                 keep_least(&mut self.origin, origin.clone());
@@ -121,6 +118,17 @@ impl SessionRow {
             }
             Fact::Claim(claim) => self.learn_claim(claim),
             Fact::Landmark(_) => {}
+        }
+    }
+
+    /// A relation that names only the parent, as a lossy copy does, yields to a fuller one.
+    fn learn_parent(&mut self, stated: &SubagentParent) {
+        let held = self.declared.get_or_insert_with(|| stated.clone());
+        let agrees = held == stated
+            || (held.parent == stated.parent && (held.is_bare() || stated.is_bare()));
+        self.has_rivals |= !agrees;
+        if (stated.is_bare(), stated) < (held.is_bare(), held) {
+            *held = stated.clone();
         }
     }
 
@@ -259,7 +267,7 @@ fn claimed<T>(slot: &Option<(Said, T)>) -> Option<&T> {
     slot.as_ref().map(|(_, value)| value)
 }
 
-pub(super) fn keep_least<T: Ord>(slot: &mut Option<T>, value: T) {
+fn keep_least<T: Ord>(slot: &mut Option<T>, value: T) {
     *slot = slot.take().into_iter().chain([value]).min();
 }
 

@@ -19,6 +19,7 @@ use crate::model::{
     self, Fact, Frame, GenerationId, Offset, Rate, Run, SessionId, Tally, Time, TurnId, codec,
 };
 use crate::projection::Tables;
+use crate::sources::is_secondhand;
 
 const PAGE_TURNS: u32 = 128;
 
@@ -281,7 +282,8 @@ fn merge_lanes(
     let mut ranks = Vec::new();
     for lane in &counts.lanes {
         let row = lane.generation.map(|id| files::generation(tables, id)).transpose()?;
-        ranks.push((lane.first, lane.last, row.map(|row| row.progress.captured.digest)));
+        let is_copy = row.as_ref().is_some_and(|row| is_secondhand(&row.generation.source));
+        ranks.push((is_copy, lane.first, lane.last, row.map(|row| row.progress.captured.digest)));
     }
     let mut copies: Vec<_> = keys(tables, session)?
         .into_iter()
@@ -289,10 +291,14 @@ fn merge_lanes(
         .collect();
     copies.sort_by_key(|(_, place)| (ranks.get(place.lane as usize), place.lane));
 
+    // A copy from another tool's archive never displaces the agent's own.
+    let worth = |place: &TurnPlace| {
+        (ranks.get(place.lane as usize).map(|(is_copy, ..)| !is_copy), place.revision)
+    };
     let mut shown = IndexMap::<TurnKey, TurnPlace>::with_capacity(counts.distinct as usize);
     for (key, place) in copies {
         let best = shown.entry(key).or_insert(place);
-        if place.revision > best.revision {
+        if worth(&place) > worth(best) {
             *best = place;
         }
     }
