@@ -131,6 +131,20 @@ impl<P: Projection> Folded<P> {
         folded.discard().and(answer)
     }
 
+    /// A copy of the settled tables at the log's tip, for a long read that should hold no lock.
+    pub fn frozen(&mut self, log: &impl HasTip) -> Result<(Tables, Tip)> {
+        loop {
+            let tip = self.catch_up(log)?;
+            self.settle()?;
+            let home = self.home.as_ref().filter(|_| self.base.is_some());
+            let (saved, checkpoint) = home.and_then(|home| Snapshot::open(&home.file)).unzip();
+            if checkpoint == self.base {
+                return Ok((Tables { saved, changes: self.tables.changes.clone() }, tip));
+            }
+            self.detach();
+        }
+    }
+
     /// How far the log has been folded.
     pub fn reached(&self) -> Option<&Tip> {
         self.reached.as_ref()
@@ -248,7 +262,7 @@ impl<P: Projection> Folded<P> {
             self.reached = Some(Tip { volume: tip.volume.clone(), end });
             self.base = checkpoint;
         }
-        self.tables.saved = snapshot.map(Arc::new);
+        self.tables.saved = snapshot;
         Ok(tip)
     }
 
@@ -343,7 +357,7 @@ impl<P: Projection> Folded<P> {
             return Err(Error::Derived(format!("{} changed under its lock", home.file.display())));
         };
         self.last_save = self.tables.changes.len();
-        self.tables = Tables { saved: Some(Arc::new(snapshot)), changes: Default::default() };
+        self.tables = Tables { saved: Some(snapshot), changes: Default::default() };
         (self.base, self.backlog) = (Some(checkpoint), 0);
         Ok(())
     }

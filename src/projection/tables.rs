@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::marker::PhantomData;
 use std::ops::Bound;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -52,16 +51,11 @@ pub(super) type Changes = BTreeMap<Box<[u8]>, Option<Box<[u8]>>>;
 /// All the tables of one projection, at one position of the log.
 #[derive(Default)]
 pub struct Tables {
-    pub(super) saved: Option<Arc<Snapshot>>,
+    pub(super) saved: Option<Snapshot>,
     pub(super) changes: Changes,
 }
 
 impl Tables {
-    /// The tables as they stand, for a long read that should not hold up appends.
-    pub(crate) fn frozen(&self) -> Self {
-        Self { saved: self.saved.clone(), changes: self.changes.clone() }
-    }
-
     /// The value under `key`.
     pub fn get<K: Key, V: DeserializeOwned>(
         &self,

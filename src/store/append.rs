@@ -91,7 +91,9 @@ impl Store {
     ) -> Result<Vec<Result<usize, Refusal>>> {
         let archive = &*self.archive;
         // Folding may take long, so most of it is done before other writers have to wait.
-        archive.catalog.lock().healing(|catalog| catalog.catch_up(&archive.log))?;
+        archive.across_rewrites(|| {
+            archive.catalog.lock().healing(|catalog| catalog.catch_up(&archive.log))
+        })?;
         let writer = archive.log.writer()?;
         let verdicts = archive.catalog.lock().healing(|catalog| {
             catalog.catch_up(writer.tip())?;

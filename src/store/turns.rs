@@ -12,17 +12,19 @@ impl Store {
     /// A page of a session's turns, in the order in which they were written.
     pub fn turns(&self, id: &SessionId, page: Page) -> Result<Paged<Turn>> {
         let archive = &self.archive;
-        archive.catalog.read(&archive.log, Need::Settled, |catalog, tables, tip| {
-            let (row, place) = session::row(tables, id)?;
-            // Taken out, so that readers do not wait for each other.
-            let mut cache = take(&mut *catalog.frames.lock());
-            let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
-            let items = shown_turns(tables, id, &row.turns, page.range())?
-                .into_iter()
-                .map(|shown| read_turn(&mut evidence, shown, place.listing.started))
-                .collect::<Result<_>>()?;
-            *catalog.frames.lock() = cache;
-            Ok(Paged { items, offset: page.offset, total: place.turns })
+        archive.across_rewrites(|| {
+            archive.catalog.read(&archive.log, Need::Settled, |catalog, tables, tip| {
+                let (row, place) = session::row(tables, id)?;
+                // Taken out, so that readers do not wait for each other.
+                let mut cache = take(&mut *catalog.frames.lock());
+                let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
+                let items = shown_turns(tables, id, &row.turns, page.range())?
+                    .into_iter()
+                    .map(|shown| read_turn(&mut evidence, shown, place.listing.started))
+                    .collect::<Result<_>>()?;
+                *catalog.frames.lock() = cache;
+                Ok(Paged { items, offset: page.offset, total: place.turns })
+            })
         })
     }
 

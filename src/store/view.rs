@@ -29,12 +29,14 @@ impl Store {
 impl<P: Projection> View<P> {
     /// Folds what is new, and then answers `query`. The query runs again if the saved file proves damaged.
     pub fn read<T>(&mut self, mut query: impl FnMut(&P, &Tables) -> Result<T>) -> Result<T> {
-        let log = &self.store.archive.log;
-        let answer = self.folded.healing(|folded| {
-            folded.catch_up(log)?;
-            folded.save_if_busy(log)?;
-            folded.settle()?;
-            query(&folded.projection, &folded.tables)
+        let (archive, log) = (&self.store.archive, &self.store.archive.log);
+        let answer = archive.across_rewrites(|| {
+            self.folded.healing(|folded| {
+                folded.catch_up(log)?;
+                folded.save_if_busy(log)?;
+                folded.settle()?;
+                query(&folded.projection, &folded.tables)
+            })
         });
         self.folded.detach();
         answer
