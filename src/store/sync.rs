@@ -1,21 +1,45 @@
 //! Filling the store from agents' files, and deriving everything again.
 
+use std::sync::atomic::AtomicBool;
+
 use super::Store;
 use crate::error::Result;
 use crate::ingest::{self, SyncOptions, SyncProgress, SyncReport};
 
 impl Store {
-    /// Captures what is new in agents' files. Syncs of one store take turns; appends and queries go on.
+    /// Captures what is new in agents' files, all of which is searchable when this returns. Syncs of
+    /// one store take turns; appends and queries go on.
     pub fn sync(
         &self,
         options: &SyncOptions,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<SyncReport> {
-        ingest::sync(&self.archive, options, &mut observe)
+        let report =
+            self.indexing(&options.stop, || ingest::sync(&self.archive, options, &mut observe))?;
+        #[cfg(feature = "search")]
+        if options.full && !report.stopped {
+            self.search.mend(&self.archive)?;
+        }
+        Ok(report)
     }
 
     /// Derives everything again from the log alone. Readers use the old files until it is done.
     pub fn rebuild(&self) -> Result<()> {
-        self.archive.rebuild()
+        self.archive.rebuild()?;
+        #[cfg(feature = "search")]
+        self.search.rebuild(&self.archive)?;
+        Ok(())
+    }
+
+    /// Runs `capture`, which may add much to the log, and makes that searchable unless told to stop.
+    #[cfg_attr(not(feature = "search"), expect(unused_variables))]
+    pub(super) fn indexing<T>(
+        &self,
+        stop: &AtomicBool,
+        capture: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        #[cfg(feature = "search")]
+        let capture = || self.search.after(&self.archive, stop, capture);
+        capture()
     }
 }

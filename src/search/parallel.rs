@@ -1,0 +1,46 @@
+//! Shares work among the cores.
+
+use std::num::NonZero;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{panic, thread};
+
+/// Finding out reads several files.
+pub(super) static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+
+/// Runs `work` on so many threads, of which the caller's is one.
+pub(super) fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+    thread::scope(|scope| {
+        // Where the system refuses a thread, the others do its share.
+        let others: Vec<_> = (1..threads)
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, &work).ok())
+            .collect();
+        let own = work();
+        let joined = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|bug| panic::resume_unwind(bug)));
+        joined.chain([own]).collect()
+    })
+}
+
+/// Maps `items` in order. Each thread has a state of its own.
+pub(super) fn map_in_parallel<I: Sync, S, T: Send, E: Send>(
+    items: &[I],
+    state: impl Fn() -> S + Sync,
+    map: impl Fn(&mut S, &I) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let next = AtomicUsize::new(0);
+    let shares = on_threads(items.len().min(*CORES), || {
+        let mut state = state();
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .map_while(|index| Some((index, items.get(index)?)));
+        taken
+            .map(|(index, item)| Ok((index, map(&mut state, item)?)))
+            .collect::<Result<Vec<_>, E>>()
+    });
+    let mut mapped: Vec<_> =
+        shares.into_iter().collect::<Result<Vec<_>, E>>()?.into_iter().flatten().collect();
+    mapped.sort_by_key(|(index, _)| *index);
+    Ok(mapped.into_iter().map(|(_, value)| value).collect())
+}

@@ -1,0 +1,92 @@
+//! One segment of the index, open for reading.
+
+use std::sync::Arc;
+
+use tantivy::columnar::{self, ColumnValues};
+use tantivy::postings::TermInfo;
+use tantivy::schema::IndexRecordOption;
+use tantivy::{DocId, DocSet, InvertedIndexReader, Segment, SegmentReader, TERMINATED};
+
+use super::reader::Place;
+use super::schema::{Column, TAGS, TEXT, Tag};
+use crate::model::Offset;
+
+pub(super) struct Part {
+    pub docs: DocId,
+    pub text: Arc<InvertedIndexReader>,
+    tags: Arc<InvertedIndexReader>,
+    columns: Vec<columnar::Column<u64>>,
+}
+
+impl Part {
+    pub fn open(segment: &Segment) -> tantivy::Result<Self> {
+        let reader = SegmentReader::open(segment)?;
+        let columns = Column::NAMES.iter().map(|name| reader.fast_fields().u64(name));
+        Ok(Self {
+            docs: reader.max_doc(),
+            text: reader.inverted_index(TEXT)?,
+            tags: reader.inverted_index(TAGS)?,
+            columns: columns.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// For a column that has one value for each document.
+    #[inline]
+    pub fn get(&self, column: Column, doc: DocId) -> u64 {
+        self.values(column).get_val(doc)
+    }
+
+    pub fn place(&self, doc: DocId) -> Place {
+        let [segment, byte, index] = [Column::Segment, Column::Byte, Column::Index]
+            .map(|column| self.get(column, doc) as u32);
+        Place { frame: Offset { segment, byte }, index }
+    }
+
+    /// `doc` and the later documents with the same text.
+    pub fn copies(&self, doc: DocId) -> impl Iterator<Item = DocId> {
+        std::iter::successors(Some(doc), |&doc| match self.get(Column::NextCopy, doc) {
+            0 => None,
+            distance => doc.checked_add(distance as DocId),
+        })
+    }
+
+    pub fn calls_of(&self, doc: DocId) -> impl Iterator<Item = u64> {
+        self.columns[Column::Calls as usize].values_for_doc(doc)
+    }
+
+    /// The calls of which `fact` is recorded.
+    pub fn calls_with(&self, fact: u64) -> Vec<u64> {
+        let facts = self.values(Column::CallFacts);
+        let mut rows = Vec::new();
+        facts.get_row_ids_for_value_range(fact..=fact, 0..facts.num_vals(), &mut rows);
+        rows.into_iter().map(|row| self.values(Column::Calls).get_val(row)).collect()
+    }
+
+    /// Gives `each` every value of a tag, and its postings.
+    pub fn each_tag(&self, tag: Tag, mut each: impl FnMut(&str, &TermInfo)) -> tantivy::Result<()> {
+        let mut terms =
+            self.tags.terms().range().ge([tag as u8]).lt([tag as u8 + 1]).into_stream()?;
+        while let Some((term, postings)) = terms.next() {
+            each(&String::from_utf8_lossy(&term[1..]), postings);
+        }
+        Ok(())
+    }
+
+    pub fn find_tag(&self, tag: Tag, value: &str) -> tantivy::Result<Option<TermInfo>> {
+        Ok(self.tags.terms().get(tag.term(value))?)
+    }
+
+    pub fn tagged(
+        &self,
+        postings: &TermInfo,
+    ) -> tantivy::Result<impl Iterator<Item = DocId> + use<>> {
+        let mut docs = self.tags.read_postings_from_terminfo(postings, IndexRecordOption::Basic)?;
+        let first = Some(docs.doc());
+        Ok(std::iter::successors(first, move |&doc| (doc != TERMINATED).then(|| docs.advance()))
+            .take_while(|&doc| doc != TERMINATED))
+    }
+
+    fn values(&self, column: Column) -> &dyn ColumnValues<u64> {
+        &*self.columns[column as usize].values
+    }
+}

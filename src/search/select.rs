@@ -1,0 +1,181 @@
+//! Finds the documents that meet a query's words and its filters on turns.
+
+use foldhash::HashSet;
+use tantivy::{BitSet, DocId, i64_to_u64};
+
+use super::lattice::Lattice;
+use super::parallel::map_in_parallel;
+use super::part::Part;
+use super::passage::{TextKind, comparable_path, holds_path};
+use super::phrase::Phrase;
+use super::query::{Query, TurnFilter};
+use super::schema::{Column, FAILED, SessionKey, Tag, tool_key};
+
+/// BM25's constants. They are fixed, and rarity is left out, so that a turn's score does not depend
+/// on what else the archive holds or on how its index came about.
+const SATURATION: f32 = 1.2;
+const LENGTH_WEIGHT: f32 = 0.75;
+const USUAL_TOKENS: f32 = 200.0;
+
+/// A document that matches. Of two, the greater is the better hit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Match {
+    /// `None` if the query has no text, and only time orders its hits.
+    pub(super) rank: Option<(TextKind, u32)>,
+    pub(super) time: u64,
+    pub(super) turn: u64,
+    pub(super) kind: TextKind,
+    pub(super) text: u64,
+    pub session: SessionKey,
+    pub(super) part: u32,
+    pub(super) doc: DocId,
+}
+
+/// A filter, with whatever it needs from all segments at once.
+enum Check {
+    Role(u64),
+    Since(u64),
+    /// A call and its result may lie in different segments.
+    Call(HashSet<u64>),
+    File(String),
+}
+
+type DocTest<'a> = Box<dyn Fn(DocId) -> bool + 'a>;
+
+pub(super) fn select(
+    parts: &[Part],
+    query: &Query,
+    sessions: Option<&HashSet<SessionKey>>,
+) -> tantivy::Result<Vec<Match>> {
+    let calls = |fact| Check::Call(parts.iter().flat_map(|part| part.calls_with(fact)).collect());
+    let checks = query.turn_tests.iter().map(|test| {
+        let check = match &test.filter {
+            TurnFilter::Role(role) => Check::Role(*role as u64),
+            TurnFilter::Since(time) => Check::Since(i64_to_u64(time.microseconds())),
+            TurnFilter::Tool(name) => calls(tool_key(name)),
+            TurnFilter::ToolError => calls(FAILED),
+            TurnFilter::File(path) => Check::File(comparable_path(path)),
+        };
+        (check, test.expected)
+    });
+    let selector = Selector { query, sessions, checks: checks.collect() };
+    let numbered: Vec<_> = (0..).zip(parts).collect();
+    let found = map_in_parallel(
+        &numbered,
+        || (),
+        |(), &(number, part)| {
+            Ok::<_, tantivy::TantivyError>((
+                selector.matches(number, part)?,
+                selector.unwanted_turns(part)?,
+            ))
+        },
+    )?;
+    let (matches, unwanted): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let unwanted: HashSet<_> = unwanted.into_iter().flatten().collect();
+    let mut matches = matches.concat();
+    matches.retain(|found| !unwanted.contains(&found.turn));
+    Ok(matches)
+}
+
+struct Selector<'a> {
+    query: &'a Query,
+    sessions: Option<&'a HashSet<SessionKey>>,
+    checks: Vec<(Check, bool)>,
+}
+
+impl Selector<'_> {
+    fn matches(&self, number: u32, part: &Part) -> tantivy::Result<Vec<Match>> {
+        let tests =
+            self.checks.iter().map(|(check, expected)| Ok((check.prepare(part)?, *expected)));
+        let tests = tests.collect::<tantivy::Result<Vec<_>>>()?;
+        let mut matches = Vec::new();
+        let mut consider = |doc, score| {
+            if !tests.iter().all(|(test, expected)| test(doc) == *expected) {
+                return;
+            }
+            let session = SessionKey(part.get(Column::Session, doc));
+            if self.sessions.is_none_or(|sessions| sessions.contains(&session)) {
+                let kind = TextKind::ALL[part.get(Column::Kind, doc) as usize];
+                matches.push(Match {
+                    rank: self.query.has_text().then_some((kind, score)),
+                    time: part.get(Column::Time, doc),
+                    turn: part.get(Column::Turn, doc),
+                    kind,
+                    text: part.get(Column::Text, doc),
+                    session,
+                    part: number,
+                    doc,
+                });
+            }
+        };
+        if self.query.wanted.is_empty() {
+            (0..part.docs).for_each(|doc| consider(doc, 0));
+        } else {
+            for (first, score) in holding_all(part, &self.query.wanted)? {
+                part.copies(first).for_each(|doc| consider(doc, score));
+            }
+        }
+        Ok(matches)
+    }
+
+    /// An unwanted word rules out the whole turn, whichever of its layers holds it.
+    fn unwanted_turns(&self, part: &Part) -> tantivy::Result<Vec<u64>> {
+        let mut turns = Vec::new();
+        for phrase in &self.query.unwanted {
+            let docs = holding_all(part, std::slice::from_ref(phrase))?;
+            let copies = docs.into_iter().flat_map(|(first, _)| part.copies(first));
+            turns.extend(copies.map(|doc| part.get(Column::Turn, doc)));
+        }
+        Ok(turns)
+    }
+}
+
+impl Check {
+    fn prepare<'a>(&'a self, part: &'a Part) -> tantivy::Result<DocTest<'a>> {
+        Ok(match self {
+            Self::Role(role) => Box::new(move |doc| part.get(Column::Role, doc) == *role),
+            Self::Since(time) => Box::new(move |doc| part.get(Column::Time, doc) >= *time),
+            Self::Call(calls) => {
+                Box::new(move |doc| part.calls_of(doc).any(|call| calls.contains(&call)))
+            }
+            Self::File(wanted) => {
+                let mut paths = Vec::new();
+                part.each_tag(Tag::File, |path, postings| {
+                    paths.extend(holds_path(path, wanted).then(|| postings.clone()))
+                })?;
+                let mut docs = BitSet::with_max_value(part.docs);
+                for postings in paths {
+                    part.tagged(&postings)?.for_each(|doc| _ = docs.insert(doc));
+                }
+                Box::new(move |doc| docs.contains(doc))
+            }
+        })
+    }
+}
+
+/// The first document of each text that holds every phrase, and its score.
+fn holding_all(part: &Part, phrases: &[Phrase]) -> tantivy::Result<Vec<(DocId, u32)>> {
+    let mut lattices =
+        phrases.iter().map(|phrase| Lattice::new(part, phrase)).collect::<Result<Vec<_>, _>>()?;
+    lattices.sort_by_cached_key(Lattice::most_docs);
+    let mut among = BitSet::with_max_value_and_full(part.docs);
+    let mut scores: Vec<(DocId, u32)> = Vec::new();
+    for lattice in lattices {
+        let mut earlier = scores.into_iter();
+        let counts = lattice.count(&among)?;
+        among.clear();
+        scores = Vec::with_capacity(counts.len());
+        for (doc, count) in counts {
+            let so_far = earlier.find(|&(scored, _)| scored == doc).map_or(0, |(_, score)| score);
+            scores.push((doc, so_far + score(count, part.get(Column::Tokens, doc))));
+            among.insert(doc);
+        }
+    }
+    Ok(scores)
+}
+
+/// In millionths, because whole numbers add up alike in any order.
+fn score(count: u32, tokens: u64) -> u32 {
+    let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * tokens as f32 / USUAL_TOKENS;
+    (1e6 * count as f32 / (count as f32 + SATURATION * length)) as u32
+}
