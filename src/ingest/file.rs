@@ -21,7 +21,7 @@ pub(super) fn capture_all(
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
     let jobs: Vec<_> = changed.iter().map(|file| file as _).collect();
-    pipeline::run(archive, &jobs, options, report, observe)
+    pipeline::run_screened(archive, &jobs, options, report, observe)
 }
 
 impl Job for ChangedFile {
