@@ -6,7 +6,7 @@ use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, SyncReport, source_nam
 
 use super::context::{Context, environment, machine_name, progress_bar, stop_flag};
 use super::failure::{Failure, Outcome};
-use super::watch;
+use super::{vacuum, watch};
 use crate::render::number::counted;
 use crate::render::{json, overview};
 
@@ -27,6 +27,9 @@ pub struct Args {
     /// Compare every byte with the archive, even of files that look unchanged
     #[arg(long)]
     full: bool,
+    /// First read all that is archived again, with this release's adapters
+    #[arg(long)]
+    reparse: bool,
     /// Keep running, and archive each change as it happens
     #[arg(long)]
     watch: bool,
@@ -52,9 +55,12 @@ pub struct Plan {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let started = Instant::now();
-        let is_watching = self.watch;
+        let Self { reparse, watch: is_watching, .. } = self;
         let plan = self.plan(context)?;
+        if reparse {
+            vacuum::reparse(context)?;
+        }
+        let started = Instant::now();
         let store = context.open()?;
         let report = plan.sync_all(&store)?;
         if context.json || report.files > 0 {
@@ -136,7 +142,7 @@ fn with_home(glob: &str) -> Outcome<String> {
     Ok(format!("{}/{}", Exclusions::literal(&environment()?.home), rest.display()))
 }
 
-pub fn summarise(context: &mut Context, report: &SyncReport, started: Instant) -> Outcome {
+fn summarise(context: &mut Context, report: &SyncReport, started: Instant) -> Outcome {
     if context.json {
         context.write_json(&json::sync_report(report))?;
     } else {

@@ -32,7 +32,6 @@ pub(crate) use fingerprint::Fingerprinter;
 pub use records::MAX_RECORD_BYTES;
 
 use crate::error::{IoContext, Result};
-use crate::log::Lock;
 use crate::projection::Archive;
 use crate::projection::catalog::schema::{Counts, TOTALS};
 
@@ -108,18 +107,12 @@ pub enum SyncFailure {
     NoTranscripts(PathBuf),
 }
 
-/// Held by whatever adds evidence or moves it. Cursors cannot change under its holder, while
-/// appends, which take only the log's lock, go on between its batches.
-pub(crate) fn capture_lock(archive: &Archive) -> Result<Lock> {
-    Lock::open(&archive.dir.join("log").join("CAPTURE"))
-}
-
 pub(crate) fn sync(
     archive: &Archive,
     options: &SyncOptions,
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<SyncReport> {
-    let lock = capture_lock(archive)?;
+    let lock = archive.log.capture_lock()?;
     let _guard = lock.acquire()?;
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
