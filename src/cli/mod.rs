@@ -6,7 +6,6 @@ mod backup;
 mod completions;
 mod config;
 mod context;
-mod dates;
 mod demo;
 mod export;
 mod failure;

@@ -15,7 +15,11 @@ impl Args {
         store.rebuild()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::new(&stats, store.dir()));
+            return context.write_json(&StatsJson::priced(
+                &stats,
+                store.dir(),
+                &context.screen.prices,
+            ));
         }
         let (sessions, events) =
             (counted(stats.counts.sessions, "session"), counted(stats.events, "event"));

@@ -5,6 +5,8 @@ mod append;
 mod audit;
 mod backup;
 mod commit_queue;
+#[cfg(test)]
+mod crash_tests;
 mod files;
 mod lineage;
 mod listing;

@@ -1,1 +1,0 @@
-//! Dates are read by [`kinlog::parse_date`].
