@@ -41,13 +41,16 @@ fn conversations() {
 #[test]
 fn json_fields() {
     let home = Home::with("demo");
-    let pretty = |arguments: &[&str]| home.portable(format!("{:#}", home.json(arguments)));
+    let host = format!("{:?}", gethostname::gethostname());
+    let pretty = |arguments: &[&str]| {
+        home.portable(format!("{:#}", home.json(arguments))).replace(&host, "$HOST")
+    };
     assert_snapshot!("show_json", pretty(&["show", NESTED, "--limit", "2"]));
     assert_snapshot!("projects_json", pretty(&["list-projects", "--limit", "1"]));
 
     let (tree, stats) = (home.json(&["tree", "04fb"]), home.json(&["stats"]));
     assert_eq!(tree["children"].as_array().unwrap().len(), tree["subagent_count"]);
-    assert_eq!([&stats["sessions"], &stats["subagent_sessions"], &stats["turns"]], [7, 4, 42]);
+    assert_eq!([&stats["sessions"], &stats["subagent_sessions"], &stats["turns"]], [7, 4, 43]);
     assert_eq!(home.run(&["replay", "--json"]).lines().count(), stats["events"]);
 }
 
