@@ -1,19 +1,23 @@
 //! Finds the agents' files that differ from their cursors, without opening those that do not.
 
-use std::fs::{self, File, Metadata};
+use std::cell::LazyCell;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use foldhash::{HashMap, HashSet};
 use walkdir::{DirEntry, WalkDir};
 
+use super::file::{ChangedFile, Form};
+use super::input::open_unpacked;
 use super::{SyncFailure, SyncOptions, SyncReport};
 use crate::error::Result;
 use crate::model::FileStamp;
 use crate::projection::Archive;
-use crate::projection::catalog::path_key;
 use crate::projection::catalog::schema::{CURSORS, Cursor};
+use crate::projection::catalog::{path_key, tombstones};
 use crate::sources::{Recognised, SOURCES, Source};
 
 /// Folders that can be huge and never hold transcripts, for a sync that starts above an agent's home.
@@ -22,18 +26,13 @@ const NEVER_ENTERED: [&str; 2] = [".git", "node_modules"];
 /// How much of a file an adapter may look at to recognise it.
 const HEAD_BYTES: u64 = 64 << 10;
 
-pub(super) struct ChangedFile {
-    pub path: PathBuf,
-    pub source: &'static dyn Source,
-    pub name: Recognised,
-    pub stamp: FileStamp,
-    pub cursor: Option<Cursor>,
-}
-
 struct Discovery<'a> {
     options: &'a SyncOptions,
     report: &'a mut SyncReport,
     cursors: HashMap<[u8; 12], Cursor>,
+    /// A part of each database's stamp, so that lifting a tombstone brings its sessions back.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    lifted_tombstones: u64,
     /// Paths may overlap.
     visited: HashSet<[u8; 12]>,
     changed: Vec<ChangedFile>,
@@ -45,8 +44,17 @@ pub(super) fn changed_files(
     report: &mut SyncReport,
 ) -> Result<Vec<ChangedFile>> {
     let cursors = archive.read(|tables, _| tables.scan(CURSORS, &()).collect())?;
-    let mut discovery =
-        Discovery { options, report, cursors, visited: HashSet::default(), changed: Vec::new() };
+    let tombstones = archive.read_files(|tables, _| tombstones::all(tables))?;
+    let lifted_tombstones =
+        tombstones.iter().filter(|tombstone| tombstone.is_lifted).count() as u64;
+    let mut discovery = Discovery {
+        options,
+        report,
+        cursors,
+        lifted_tombstones,
+        visited: HashSet::default(),
+        changed: Vec::new(),
+    };
     for path in &options.paths {
         let failures = discovery.report.failures.len();
         match fs::metadata(path).and_then(|_| std::path::absolute(path)) {
@@ -79,7 +87,9 @@ impl Discovery<'_> {
             let is_excluded = exclude.is_match(entry.path());
             has_excluded |= is_excluded;
             let is_barren = || {
-                NEVER_ENTERED.iter().any(|name| entry.file_name() == *name) || entry.path() == store
+                NEVER_ENTERED.iter().any(|name| entry.file_name() == *name)
+                    || entry.path() == store
+                    || SOURCES.iter().any(|source| source.is_barren(entry.path()))
             };
             !(is_excluded || (entry.depth() > 0 && entry.file_type().is_dir() && is_barren()))
         };
@@ -110,9 +120,23 @@ impl Discovery<'_> {
 
     /// Returns whether the file is an agent's.
     fn visit(&mut self, entry: DirEntry) -> bool {
-        let key = path_key(&self.options.machine, &entry.path().to_string_lossy());
+        let path = entry.path();
+        let key = path_key(&self.options.machine, &path.to_string_lossy());
         let cursor = self.cursors.get(&key).copied();
-        let stamp = || fs::metadata(entry.path()).map(|metadata| stamp_of(&metadata));
+        let is_asked_for = entry.depth() == 0;
+        let may_be_database = match path.extension().and_then(OsStr::to_str) {
+            Some("db" | "sqlite") => true,
+            Some("json" | "jsonl" | "zst") => false,
+            _ => is_asked_for,
+        };
+        let stamp = || match may_be_database {
+            #[cfg(feature = "sqlite")]
+            true => super::database::stamp(path).map(|stamp| FileStamp {
+                inode: stamp.inode.wrapping_add(self.lifted_tombstones),
+                ..stamp
+            }),
+            _ => fs::metadata(path).map(|metadata| stamp_of(&metadata)),
+        };
         let may_skip = !self.options.full && self.options.source.is_none();
         let is_unchanged = |stamp: FileStamp| {
             !self.options.full && cursor.is_some_and(|cursor| cursor.stamp == stamp)
@@ -122,22 +146,24 @@ impl Discovery<'_> {
             return true;
         }
 
-        let Some((source, name)) = recognise(entry.path(), self.options.source.as_deref()) else {
-            return false;
-        };
+        let found = recognise(path).or_else(|| match may_be_database {
+            #[cfg(feature = "sqlite")]
+            true => super::database::recognise(path, is_asked_for),
+            _ => None,
+        });
+        let only = self.options.source.as_deref();
+        let wanted = found.filter(|(source, ..)| only.is_none_or(|only| only == source.name()));
+        let Some((source, name, form)) = wanted else { return false };
         if self.visited.insert(key) {
             self.report.files += 1;
             match stamp() {
                 Ok(stamp) if is_unchanged(stamp) => {}
-                Ok(stamp) => self.changed.push(ChangedFile {
-                    path: entry.into_path(),
-                    source,
-                    name,
-                    stamp,
-                    cursor,
-                }),
+                Ok(stamp) => {
+                    let path = entry.into_path();
+                    self.changed.push(ChangedFile { path, form, source, name, stamp, cursor });
+                }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => self.fail(entry.path(), error),
+                Err(error) => self.fail(path, error),
             }
         }
         true
@@ -148,18 +174,25 @@ impl Discovery<'_> {
     }
 }
 
-fn recognise(path: &Path, only: Option<&str>) -> Option<(&'static dyn Source, Recognised)> {
-    let head = || {
+fn recognise(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)> {
+    let unpacked = path.with_extension("");
+    let is_compressed =
+        path.extension() == Some("zst".as_ref()) && unpacked.extension() == Some("jsonl".as_ref());
+    let (form, named) =
+        if is_compressed { (Form::Compressed, &*unpacked) } else { (Form::Plain, path) };
+    let head = LazyCell::new(|| {
         let mut head = Vec::new();
         // What cannot be read cannot be recognised by its content.
-        let _ = File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
+        let _ = open_unpacked(path, is_compressed)
+            .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
         head
-    };
-    let found = SOURCES.iter().find_map(|source| Some((*source, source.recognise(path, &head)?)));
-    found.filter(|(source, _)| only.is_none_or(|only| only == source.name()))
+    });
+    SOURCES
+        .iter()
+        .find_map(|source| Some((*source, source.recognise(named, &|| head.to_vec())?, form)))
 }
 
-fn stamp_of(metadata: &Metadata) -> FileStamp {
+pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {
     let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let stamp = FileStamp {
         size: metadata.len(),

@@ -38,6 +38,22 @@ impl Read for &FileInput<'_> {
     }
 }
 
+/// What an input unpacks to. zstd cannot seek, so each reading starts from the first byte.
+pub(super) struct Unpacked<'a>(pub &'a dyn Input);
+
+impl Input for Unpacked<'_> {
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        let mut reader = zstd::Decoder::new(self.0.read_from(0)?)?;
+        io::copy(&mut reader.by_ref().take(offset), &mut io::sink())?;
+        Ok(Box::new(reader))
+    }
+}
+
+pub(super) fn open_unpacked(path: &Path, is_compressed: bool) -> io::Result<Box<dyn Read>> {
+    let file = File::open(path)?;
+    Ok(if is_compressed { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) })
+}
+
 /// Adds up to `len` bytes to `buffer`, and returns whether there were as many.
 pub(super) fn read_more(
     reader: &mut dyn Read,

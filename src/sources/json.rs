@@ -48,6 +48,14 @@ pub(super) fn parse<'a, T: Deserialize<'a> + Default>(raw: Raw<'a>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
+/// A string's text, or any other value as JSON.
+pub(super) fn text_or_json(raw: Raw<'_>) -> Cow<'_, str> {
+    match raw.map(RawValue::get) {
+        Some(json) if !json.starts_with('"') => json.into(),
+        _ => parse::<Text>(raw).0,
+    }
+}
+
 /// A string, or else empty.
 #[derive(Debug, Default)]
 pub(super) struct Text<'a>(pub Cow<'a, str>);
@@ -63,6 +71,10 @@ impl Text<'_> {
 
     pub fn time(&self) -> Option<Time> {
         self.get()?.parse().ok()
+    }
+
+    pub fn is(&self, text: &str) -> bool {
+        self.0 == text
     }
 }
 
@@ -82,6 +94,14 @@ pub(super) struct Flag(pub bool);
 #[derive(Debug, Default, Clone, Copy)]
 pub(super) struct Count(pub u64);
 
+impl Count {
+    /// The count as milliseconds since 1970 began.
+    pub fn time(self) -> Option<Time> {
+        let microseconds = i64::try_from(self.0).ok()?.checked_mul(1000)?;
+        Time::from_microseconds(microseconds).filter(|_| self.0 > 0)
+    }
+}
+
 /// An object, or else `None`.
 #[derive(Debug)]
 pub(super) struct Object<T>(pub Option<T>);
@@ -89,6 +109,12 @@ pub(super) struct Object<T>(pub Option<T>);
 impl<T> Default for Object<T> {
     fn default() -> Self {
         Self(None)
+    }
+}
+
+impl<T> Object<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.0.as_ref()
     }
 }
 

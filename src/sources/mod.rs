@@ -1,9 +1,23 @@
 //! One adapter for each agent. An adapter knows its agent's files, and neither the store nor the disk.
 
+mod blocks;
+mod ccvault;
 mod claude;
+mod codex;
+mod conversation;
+mod copilot;
+mod gemini;
+mod hex;
+mod jeff;
 mod json;
 mod keys;
+mod maka;
+mod nanoclaw;
+mod nested;
+mod opencode;
 mod output;
+mod pi;
+pub(crate) mod rows;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -18,7 +32,19 @@ pub(crate) use output::{Output, Record, Unreadable};
 use crate::model::{Block, SessionId, codec};
 
 /// In the order in which they are asked about a file: the more particular its paths, the earlier.
-pub(crate) const SOURCES: &[&dyn Source] = &[&claude::ClaudeCode];
+pub(crate) const SOURCES: &[&dyn Source] = &[
+    &ccvault::Ccvault,
+    &opencode::OpenCode,
+    &maka::Maka,
+    &codex::Codex,
+    &gemini::Gemini,
+    &copilot::Copilot,
+    &jeff::Jeff,
+    &hex::Hex,
+    &pi::Pi,
+    &nanoclaw::Nanoclaw,
+    &claude::ClaudeCode,
+];
 
 pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
     SOURCES.iter().copied().find(|source| source.name() == name)
@@ -26,7 +52,7 @@ pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
 
 /// Whether a source is another program's archive, whose copies give way to the agents' own files.
 pub(crate) fn is_secondhand(source: &str) -> bool {
-    source == "ccvault"
+    source == ccvault::Ccvault.name()
 }
 
 /// The names of the agents whose files a sync can read.
@@ -55,6 +81,11 @@ impl Environment {
         let value = self.variables.get(&OsString::from(variable))?;
         (!value.is_empty()).then(|| value.into())
     }
+
+    /// The folder that a variable names, or else the one at `usual` in the home folder.
+    fn folder_or(&self, variable: &str, usual: &str) -> PathBuf {
+        self.folder(variable).unwrap_or_else(|| self.home.join(usual))
+    }
 }
 
 pub(crate) trait Source: Sync {
@@ -79,6 +110,17 @@ pub(crate) trait Source: Sync {
     fn resume_command(&self, _session: &SessionId) -> Option<Vec<String>> {
         None
     }
+
+    /// The SQLite file that the agent keeps sessions in, if it has one.
+    #[cfg(feature = "sqlite")]
+    fn database(&self) -> Option<&'static rows::Database> {
+        None
+    }
+
+    /// Whether a folder in the agent's home is too large to walk, and holds none of its sessions.
+    fn is_barren(&self, _folder: &Path) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,6 +140,16 @@ pub(crate) enum Reading {
     Opaque(Option<SessionId>),
 }
 
+impl Reading {
+    /// The same parser, for a file that is one record.
+    fn of_document(self) -> Self {
+        match self {
+            Self::Lines(parser) => Self::Document(parser),
+            other => other,
+        }
+    }
+}
+
 /// A pure step from one state and record to the next state, events and problems.
 pub(crate) trait Parser {
     /// If the record is not JSON, this fails before it changes anything, and may be called again
@@ -115,6 +167,27 @@ pub(crate) trait Parser {
 pub(crate) struct Content {
     pub blocks: Vec<Block>,
     pub model: Option<String>,
+}
+
+/// Gives `look` the last few parts of a path, which are all that any layout depends on.
+pub(crate) fn with_parts<T>(path: &Path, look: impl FnOnce(&[&str]) -> T) -> T {
+    let mut parts: Vec<_> = path.iter().rev().take(6).map(|part| part.to_string_lossy()).collect();
+    parts.reverse();
+    look(&parts.iter().map(|part| &**part).collect::<Vec<_>>())
+}
+
+/// Whether the first line of a file holds each of `words`.
+fn opens_with(head: &dyn Fn() -> Vec<u8>, words: &[&str]) -> bool {
+    let head = head();
+    let mut lines = head.split(|&byte| byte == b'\n').filter(|line| line.contains(&b'{'));
+    let first = lines.next().unwrap_or_default();
+    words.iter().all(|word| memchr::memmem::find(first, word.as_bytes()).is_some())
+}
+
+/// The command that continues `session`, which is given the agent's own id for it.
+fn command(words: &[&str], source: &dyn Source, session: &SessionId) -> Option<Vec<String>> {
+    let native = session.strip_prefix(&format!("{}:", source.name())).unwrap_or(session);
+    Some(words.iter().chain([&native]).map(|word| word.to_string()).collect())
 }
 
 fn save_state(state: &impl Serialize) -> Vec<u8> {

@@ -1,0 +1,210 @@
+//! Appends the rows that one session's stream lacks.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use crossbeam_channel::Receiver;
+use foldhash::HashSet;
+
+use super::sqlite::{Sqlite, Summary};
+use crate::error::Result;
+use crate::ingest::SyncOptions;
+use crate::ingest::file::ChangedFile;
+use crate::ingest::input::Input;
+use crate::ingest::job::{Failure, Job, Worker};
+use crate::ingest::locate::History;
+use crate::model::{FileStamp, GenerationId, Span, codec};
+use crate::projection::Archive;
+use crate::projection::catalog::schema::CURSORS;
+use crate::projection::catalog::{Evidence, FrameCache, path_key};
+use crate::sources::{Source, rows};
+
+/// Rows are handed over in stretches of about this size.
+const STRETCH_BYTES: usize = 256 << 10;
+
+type LineHash = [u8; 16];
+
+pub(super) struct SessionRows<'a> {
+    archive: &'a Archive,
+    database: &'a Path,
+    sqlite: &'a Arc<Sqlite>,
+    session: String,
+    /// The session as if it were a file, at `<database>#<session>`.
+    file: ChangedFile,
+}
+
+/// The sessions whose rows differ from what their cursors stand for.
+pub(super) fn changed<'a>(
+    archive: &'a Archive,
+    database: &'a ChangedFile,
+    sqlite: &'a Arc<Sqlite>,
+    sessions: BTreeMap<String, Summary>,
+    options: &SyncOptions,
+) -> Result<Vec<SessionRows<'a>>> {
+    archive.read_files(|tables, _| {
+        let mut changed = Vec::new();
+        for (session, summary) in &sessions {
+            let mut path = OsString::from(&database.path);
+            path.push(format!("#{session}"));
+            let cursor =
+                tables.get(CURSORS, &path_key(&options.machine, &path.to_string_lossy()))?;
+            // The hash stands in for the time of the last change.
+            let stamp =
+                FileStamp { size: summary.bytes, changed_ns: summary.hash, ..database.stamp };
+            if options.full || cursor.is_none_or(|was| was.stamp.changed_ns != stamp.changed_ns) {
+                let name = rows::session_stream(database.source, session);
+                let file = ChangedFile { path: path.into(), name, stamp, cursor, ..*database };
+                let (database, session) = (&*database.path, session.clone());
+                changed.push(SessionRows { archive, database, sqlite, session, file });
+            }
+        }
+        Ok(changed)
+    })
+}
+
+impl Job for SessionRows<'_> {
+    fn source(&self) -> &'static dyn Source {
+        self.file.source
+    }
+
+    fn stream(&self) -> &str {
+        &self.file.name.stream
+    }
+
+    fn path(&self) -> &Path {
+        self.database
+    }
+
+    fn expected_bytes(&self) -> u64 {
+        self.file.expected_bytes()
+    }
+
+    fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.lines_but(HashSet::default(), Vec::new())?))
+    }
+
+    fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
+        let held = history.generations();
+        let seen = self.file.cursor.map(|cursor| cursor.generation);
+        let base = held.iter().find(|row| Some(row.generation.id) == seen).or(held.last());
+        let base = base.map(|row| (row.generation.id, row.progress.captured.len));
+        let archived = Archived { archive: self.archive, base, cache: RefCell::default() };
+
+        let mut reader = BufReader::with_capacity(STRETCH_BYTES, archived.read_from(0)?);
+        let (mut known, mut opening, mut line) = (HashSet::default(), Vec::new(), Vec::new());
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            known.insert(hash(&line));
+            // A restored copy may have been cut short.
+            opening.extend((line.last() != Some(&b'\n')).then_some(b'\n'));
+            line.clear();
+        }
+        let input =
+            Continued { archived: &archived, fresh: RefCell::new(self.lines_but(known, opening)?) };
+        let (generation, len) = worker.capture(self, history, &input, base)?;
+        self.file.note_sighting((generation, len), worker);
+        Ok(len - base.map_or(0, |(_, archived)| archived))
+    }
+}
+
+fn hash(line: &[u8]) -> LineHash {
+    codec::truncated(blake3::hash(line))
+}
+
+impl SessionRows<'_> {
+    /// `opening`, and then the session's lines that are not `known`. They are read on a thread of
+    /// their own, a little ahead of their reader, so a session of any size takes little memory.
+    fn lines_but(&self, known: HashSet<LineHash>, opening: Vec<u8>) -> io::Result<Lines> {
+        let (sqlite, session) = (self.sqlite.clone(), self.session.clone());
+        let (send, stretches) = crossbeam_channel::bounded(1);
+        thread::Builder::new().spawn(move || {
+            let mut stretch = opening;
+            let outcome = sqlite.lines(&session, |line| {
+                if known.is_empty() || !known.contains(&hash(line)) {
+                    stretch.append(line);
+                }
+                if stretch.len() >= STRETCH_BYTES {
+                    sqlite.check()?;
+                    let full = Stretch { bytes: std::mem::take(&mut stretch), is_last: false };
+                    send.send(Ok(full)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+                }
+                Ok(())
+            });
+            let last =
+                sqlite.check().and(outcome).map(|()| Stretch { bytes: stretch, is_last: true });
+            // The file is closed by the time that the sync returns.
+            drop(sqlite);
+            let _ = send.send(last);
+        })?;
+        Ok(Lines { stretches, current: io::Cursor::default(), has_ended: false })
+    }
+}
+
+struct Stretch {
+    bytes: Vec<u8>,
+    is_last: bool,
+}
+
+struct Lines {
+    stretches: Receiver<io::Result<Stretch>>,
+    current: io::Cursor<Vec<u8>>,
+    has_ended: bool,
+}
+
+impl Read for Lines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.has_ended && self.current.fill_buf()?.is_empty() {
+            let Stretch { bytes, is_last } = self.stretches.recv().map_err(io::Error::other)??;
+            (self.current, self.has_ended) = (io::Cursor::new(bytes), is_last);
+        }
+        self.current.read(buffer)
+    }
+}
+
+/// The stream as it is about to be: what the archive has of it, and then the new rows. Those can be
+/// read only once, which is all that extending a generation takes.
+struct Continued<'a> {
+    archived: &'a Archived<'a>,
+    fresh: RefCell<Lines>,
+}
+
+impl Input for Continued<'_> {
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        let fresh = ReadWith(|buffer: &mut [u8]| self.fresh.borrow_mut().read(buffer));
+        Ok(Box::new(self.archived.read_from(offset)?.chain(fresh)))
+    }
+}
+
+struct Archived<'a> {
+    archive: &'a Archive,
+    /// The generation to extend and its length, if there is one.
+    base: Option<(GenerationId, u64)>,
+    cache: RefCell<FrameCache>,
+}
+
+impl Input for Archived<'_> {
+    fn read_from(&self, mut offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(ReadWith(move |buffer: &mut [u8]| {
+            let Some((generation, end)) = self.base else { return Ok(0) };
+            let span = Span { offset, len: end.saturating_sub(offset).min(buffer.len() as u64) };
+            let cache = &mut *self.cache.borrow_mut();
+            let bytes = self.archive.read_files(|tables, tip| {
+                Evidence { tables, volume: &tip.volume, cache }.read(generation, span)
+            });
+            offset += span.len;
+            bytes.map_err(io::Error::other)?.as_slice().read(buffer)
+        })))
+    }
+}
+
+struct ReadWith<F>(F);
+
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0(buffer)
+    }
+}

@@ -1,0 +1,176 @@
+//! Reads the rows of one of ccvault's sessions.
+
+use serde::{Deserialize, Serialize};
+
+use super::agent::Agent;
+use super::content::part_of;
+use super::row::{self, Row, count};
+use crate::model::{
+    Claim, Event, Fact, ImportedTurn, Revealed, Role, SubagentParent, TitleKind, TurnId,
+};
+use crate::sources::conversation::{Conversation, Format};
+use crate::sources::json::{Raw, Text, parse, text_or_json};
+use crate::sources::rows::{self, Line};
+use crate::sources::{Output, Reading, Record, Unreadable, blocks, codex, hex};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Import {
+    agent: Agent,
+    /// What the agent's adapter calls the file that the session came from.
+    stream: String,
+    /// What Claude Code's parser remembers.
+    #[serde(with = "serde_bytes")]
+    state: Option<Vec<u8>>,
+    has_lost_lines: bool,
+}
+
+/// What shows that a line of Claude Code's is whole, and the one that it should be.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Original<'a> {
+    uuid: Text<'a>,
+    #[serde(rename = "_ccvault_stripped")]
+    stripped: Raw<'a>,
+}
+
+impl Format for Import {
+    const PREFIX: &'static str = "";
+
+    fn read(
+        &mut self,
+        talk: &mut Conversation,
+        record: Record,
+        out: &mut Output,
+    ) -> Result<(), Unreadable> {
+        let line: Line<Row> = serde_json::from_str(record.text)?;
+        let row = line.row.0.unwrap_or_default();
+        if self.stream.is_empty() {
+            self.agent = Agent::of(&line.session, &row);
+            talk.identify(self.agent.session(&line.session).ok(), None);
+            self.stream = self.agent.stream(&talk.id, &row.project_path);
+        }
+        match &*line.table {
+            "sessions" => self.read_session(&row, talk, out),
+            "turns" => {
+                talk.note_time(row::time(&row.timestamp));
+                if self.read_original(&row, talk, record, out) {
+                    return Ok(());
+                }
+                self.read_columns(&row, talk, record, out)
+            }
+            table => Err(rows::unknown_table(table)),
+        }
+    }
+}
+
+impl Import {
+    fn read_session(
+        &self,
+        row: &Row,
+        talk: &mut Conversation,
+        out: &mut Output,
+    ) -> Result<(), Unreadable> {
+        talk.note_time(row::time(&row.started_at));
+        let project = match self.agent {
+            Agent::Jeff | Agent::Hex => self.agent.source().name(),
+            _ => &row.project_path,
+        };
+        // The earliest project counts, and the latest branch. So both give way to the agent's lines.
+        if !project.is_empty() {
+            out.claim(&talk.id, row::time(&row.ended_at), Revealed::Project(project.into()));
+        }
+        if let Some(branch) = row.git_branch.owned() {
+            out.claim(&talk.id, None, Revealed::GitBranch(branch));
+        }
+        let named = talk.id.rsplit_once(":agent-").map(|(root, _)| root);
+        if let Some(parent) = named.or(row.parent_session_id.get()) {
+            out.fact(&talk.id, SubagentParent::new(self.agent.session(parent)?));
+        }
+        if self.agent == Agent::Codex {
+            let (written, read) = (count(row.cache_write_tokens), count(row.cache_read_tokens));
+            let sum =
+                blocks::usage(count(row.input_tokens), count(row.output_tokens), written, read);
+            out.response(&talk.id, talk.response(codex::lump_key(&talk.id), &row.model, sum));
+        }
+        Ok(())
+    }
+
+    /// Gives a turn's original line to its agent's parser. Returns whether that understood it.
+    fn read_original(
+        &mut self,
+        row: &Row,
+        talk: &mut Conversation,
+        record: Record,
+        out: &mut Output,
+    ) -> bool {
+        let Some(text) = row.raw_json.map(|raw| raw.get()) else { return false };
+        let is_claudes = self.agent.writes_as_claude();
+        // Some versions stored another turn's line, or a stub in place of a long one.
+        if is_claudes {
+            let Original { uuid, stripped } = parse(row.raw_json);
+            if !uuid.is(&row.id) || stripped.is_some() {
+                return false;
+            }
+        }
+        let reading = self.agent.source().reading(&self.stream, self.state.as_deref());
+        let Reading::Lines(mut parser) = reading else { return false };
+        let mut said = Output { offset: out.offset, ..Output::default() };
+        if parser.read(Record { text, ..record }, &mut said).is_err() {
+            return false;
+        }
+        // The others number turns of the same time, and would count a row twice when it changes.
+        self.state = is_claudes.then(|| parser.state());
+
+        out.doubts.append(&mut said.doubts);
+        for Event { session, fact } in said.events {
+            match fact {
+                Fact::ImportedTurn(turn) => {
+                    let (part, revision) = (part_of(self.agent), record.span.offset);
+                    let turn = ImportedTurn { part, revision, ..turn };
+                    if is_claudes { out.fact(&session, turn) } else { talk.say(turn, out) }
+                }
+                _ if is_claudes => out.fact(&session, fact),
+                // Without the header, a fork's copied history looks like its own.
+                Fact::Response(mut copy) => {
+                    copy.inherited = true;
+                    out.response(&session, copy);
+                }
+                Fact::Claim(Claim { what: Revealed::Title(_, title), .. }) => {
+                    talk.offer_title(TitleKind::Fallback, &title, out);
+                }
+                _ => {}
+            }
+        }
+        true
+    }
+
+    fn read_columns(
+        &mut self,
+        row: &Row,
+        talk: &mut Conversation,
+        record: Record,
+        out: &mut Output,
+    ) -> Result<(), Unreadable> {
+        let text = text_or_json(row.content);
+        let role = match &*row.kind {
+            "user" if !text.is_empty() => Role::User,
+            "assistant" => Role::Assistant,
+            "user" | "tool" | "tool_result" => Role::Tool,
+            "progress" => return Ok(()),
+            _ if text.is_empty() => return Ok(()),
+            _ => Role::System,
+        };
+        if role == Role::User {
+            talk.offer_title(TitleKind::Fallback, &text, out);
+        }
+        let is_hex = self.agent == Agent::Hex;
+        let id = if is_hex { hex::turn_id(row.place.0) } else { TurnId::new(&*row.id) }?;
+        talk.say(talk.turn(record, id, role), out);
+        if !is_hex && !std::mem::replace(&mut self.has_lost_lines, true) {
+            let loss = "ccvault lost the original line of this turn, and maybe of later ones; \
+                their text is kept, and their tokens are not counted";
+            out.doubts.push(loss.into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Gemini CLI: a log in which a message is written again whenever it changes, or, in older versions,
+//! one document.
+
+mod chat;
+mod message;
+
+use std::path::{Path, PathBuf};
+
+use super::{Content, Environment, Reading, Recognised, Source, command, with_parts};
+use crate::model::SessionId;
+
+pub(super) struct Gemini;
+
+impl Source for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![environment.folder_or("GEMINI_CLI_HOME", "").join(".gemini/tmp")]
+    }
+
+    /// A stream is `<project>/<file>`, or for a subagent `<project>/<parent>/<file>`.
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+        with_parts(path, |parts| {
+            let name = *parts.last()?;
+            stem(name)?;
+            let has_header = || memchr::memmem::find(&head(), br#""projectHash""#).is_some();
+            let is_named = name.starts_with("session-2");
+            let (project, rest) = match *parts {
+                [.., project, "chats", _] if is_named => (project, name.into()),
+                [.., above, project, "chats", parent, _] if above == "tmp" || has_header() => {
+                    (project, format!("{parent}/{name}"))
+                }
+                _ if is_named && has_header() => (chat::NO_PROJECT, name.into()),
+                _ => return None,
+            };
+            let home_path = format!("tmp/{project}/chats/{rest}");
+            Some(Recognised { stream: format!("{project}/{rest}"), home_path })
+        })
+    }
+
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+        chat::reading(stream, state)
+    }
+
+    fn content(&self, record: &str, part: u32) -> Content {
+        message::content(record, part)
+    }
+
+    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
+        command(&["gemini", "--resume"], self, session)
+    }
+}
+
+fn stem(name: &str) -> Option<&str> {
+    name.strip_suffix(".jsonl").or(name.strip_suffix(".json"))
+}

@@ -1,0 +1,239 @@
+//! pi: a tree of entries in one file. Branches that were left stay in it, and are shown in place.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::conversation::{Conversation, Format};
+use super::json::{Count, Flag, Object, Parts, Raw, Text, parse};
+use super::keys::TimedIds;
+use super::{
+    Content, Environment, Output, Reading, Recognised, Record, Source, Unreadable, blocks, command,
+    opens_with, with_parts,
+};
+use crate::model::{
+    Block, ImportedTurn, Origin, OriginKind, Response, Revealed, Role, SessionId, Time, TitleKind,
+    Usage,
+};
+
+const BOOKKEEPING: [&str; 4] = ["custom", "label", "model_change", "thinking_level_change"];
+
+pub(super) struct Pi;
+
+impl Source for Pi {
+    fn name(&self) -> &'static str {
+        "pi"
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![environment.folder_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions")]
+    }
+
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+        with_parts(path, |parts| {
+            let [.., above, folder, name] = *parts else { return None };
+            let is_named = name.strip_suffix(".jsonl")?.contains("Z_");
+            let is_in_place = above == "sessions" && folder.starts_with("--") && is_named;
+            let is_claudes = above == "projects" || folder == "subagents";
+            (is_in_place
+                || (!is_claudes && opens_with(head, &[r#""session""#, r#""cwd""#, r#""id""#])))
+            .then(|| Recognised {
+                stream: name.into(),
+                home_path: format!("sessions/{folder}/{name}"),
+            })
+        })
+    }
+
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+        Entries::default().reading(id_in(stream), state)
+    }
+
+    fn content(&self, record: &str, _part: u32) -> Content {
+        let entry: Entry = serde_json::from_str(record).unwrap_or_default();
+        let message = entry.message.0.as_deref().unwrap_or(&entry);
+        Content { blocks: message.blocks(), model: message.model.owned() }
+    }
+
+    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
+        command(&["pi", "--session"], self, session)
+    }
+}
+
+/// The id in `<time>_<id>.jsonl`, which may end a path of any system.
+fn id_in(file: &str) -> &str {
+    let name = file.rsplit(['/', '\\']).next().unwrap_or(file).trim_end_matches(".jsonl");
+    name.split_once("Z_").map_or(name, |(_, id)| id)
+}
+
+/// An entry of any type, or the message in one.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
+struct Entry<'a> {
+    #[serde(rename = "type", alias = "role")]
+    kind: Text<'a>,
+    id: Text<'a>,
+    /// A string in an entry, and a number in a message.
+    timestamp: Raw<'a>,
+    cwd: Text<'a>,
+    #[serde(alias = "branchedFrom")]
+    parent_session: Text<'a>,
+    name: Text<'a>,
+    message: Object<Box<Entry<'a>>>,
+    content: Parts<'a, Part<'a>>,
+    summary: Raw<'a>,
+    model: Text<'a>,
+    usage: Object<Counts>,
+    stop_reason: Text<'a>,
+    error_message: Text<'a>,
+    tool_call_id: Text<'a>,
+    is_error: Flag,
+    command: Text<'a>,
+    output: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Part<'a> {
+    #[serde(rename = "type")]
+    kind: Text<'a>,
+    #[serde(alias = "thinking")]
+    text: Raw<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+    mime_type: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Counts {
+    input: Count,
+    output: Count,
+    cache_read: Count,
+    cache_write: Count,
+    cache_write1h: Count,
+}
+
+impl Entry<'_> {
+    fn blocks(&self) -> Vec<Block> {
+        let listed = self.content.list().filter_map(|part| match &*part.kind {
+            "text" => blocks::text(&parse::<Text>(part.text)),
+            "thinking" => blocks::thinking(&parse::<Text>(part.text)),
+            "toolCall" => Some(blocks::tool_call(&part.id, &part.name, part.arguments)),
+            kind => Some(Block::Media(part.mime_type.get().unwrap_or(kind).into())),
+        });
+        let mut parts: Vec<_> =
+            blocks::text(&self.content.text).into_iter().chain(listed).collect();
+        parts.extend(self.command.get().map(|command| Block::Text(format!("! {command}"))));
+        parts.extend(
+            [self.output, self.summary]
+                .map(|raw| blocks::text(&parse::<Text>(raw)))
+                .into_iter()
+                .flatten(),
+        );
+        parts.extend(blocks::text(&self.error_message));
+        match &*self.kind {
+            "toolResult" => blocks::tool_result_of(&self.tool_call_id, parts, self.is_error.0),
+            _ => parts,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Entries {
+    /// Entries from before this were copied from the session's origin, with their times.
+    forked_at: Option<Time>,
+    /// The oldest files have no ids, and gain them when pi upgrades them.
+    ids: TimedIds,
+    /// The last model to answer, which also writes the summaries.
+    model: String,
+}
+
+impl Format for Entries {
+    const PREFIX: &'static str = "pi:";
+
+    fn read(
+        &mut self,
+        talk: &mut Conversation,
+        record: Record,
+        out: &mut Output,
+    ) -> Result<(), Unreadable> {
+        let entry: Entry = serde_json::from_str(record.text)?;
+        let named = Self::session(&entry.id).ok().filter(|_| entry.kind.is("session"));
+        let is_first = talk.identify(named, parse::<Text>(entry.timestamp).time());
+        match (&*entry.kind, entry.message.get()) {
+            ("session", _) if is_first => {
+                talk.note_workplace(&entry.cwd, "", out);
+                if let Some(file) = entry.parent_session.get() {
+                    self.forked_at = talk.clock;
+                    let from = Self::session(id_in(file))?;
+                    let origin = Origin { kind: OriginKind::Branch, from, turn_id: None };
+                    talk.claim(Revealed::Origin(origin), out);
+                }
+            }
+            ("message", Some(message)) => self.read_message(message, talk, record, out)?,
+            ("compaction" | "branch_summary" | "custom_message", _) => {
+                self.read_message(&entry, talk, record, out)?;
+            }
+            ("usage", _) => self.charge(&entry, talk, out),
+            ("session_info", _) => {
+                out.title(&talk.id, talk.clock, TitleKind::Custom, &entry.name);
+            }
+            (kind, _) if kind == "session" || BOOKKEEPING.contains(&kind) => {}
+            (kind, _) => return Err(Unreadable::unknown_type(kind)),
+        }
+        Ok(())
+    }
+}
+
+impl Entries {
+    fn read_message(
+        &mut self,
+        message: &Entry,
+        talk: &mut Conversation,
+        record: Record,
+        out: &mut Output,
+    ) -> Result<(), Unreadable> {
+        let role = match &*message.kind {
+            "user" | "bashExecution" => Role::User,
+            "assistant" => Role::Assistant,
+            "toolResult" => Role::Tool,
+            _ => Role::System,
+        };
+        if role == Role::User {
+            let is_prompt = message.kind.is("user") && talk.clock >= self.forked_at;
+            let kind = if is_prompt { TitleKind::Prompt } else { TitleKind::Fallback };
+            talk.offer_title(kind, message.blocks().first().map_or("", Block::text), out);
+        }
+        let id = self.ids.next_id(talk.clock, [role.name(), &message.tool_call_id])?;
+        let is_error = message.is_error.0 || message.stop_reason.is("error");
+        talk.say(ImportedTurn { is_error, ..talk.turn(record, id, role) }, out);
+        self.charge(message, talk, out);
+        Ok(())
+    }
+
+    fn charge(&mut self, entry: &Entry, talk: &mut Conversation, out: &mut Output) {
+        let Some(counts) = entry.usage.get() else { return };
+        if let Some(model) = entry.model.get() {
+            model.clone_into(&mut self.model);
+        }
+        let usage = Usage {
+            cache_write_1h_tokens: counts.cache_write1h.0.min(counts.cache_write.0),
+            ..blocks::usage(counts.input, counts.output, counts.cache_write, counts.cache_read)
+        };
+        // When the request began and ended, which a fork's copy keeps.
+        let began = entry.timestamp.map_or("", |time| time.get());
+        let ended = talk.clock.unwrap_or_default();
+        let key = format!("pi/{began}/{ended}/{}/{}", usage.context(), usage.output_tokens);
+        let response = Response {
+            inherited: talk.clock < self.forked_at,
+            ..talk.response(key, &self.model, usage)
+        };
+        talk.start(out);
+        out.response(&talk.id, response);
+    }
+}
