@@ -1,11 +1,107 @@
-use super::context::Context;
-use super::failure::Outcome;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 
+use clap::{ArgAction, ValueEnum};
+
+use super::context::Context;
+use super::failure::{Failure, Outcome};
+use crate::render::export::{self, Format, Options};
+use crate::render::number::counted;
+
+/// Write a session as Markdown, JSON or one HTML page
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The session: its id, or any unique start of it or of its last part
+    id: String,
+    /// [default: what the output file's name says, or else md]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<FormatName>,
+    /// The file to write, in place of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Put each subagent's conversation at the call that dispatched it [default: for HTML]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", ignore_case = true, hide_possible_values = true)]
+    with_subagents: Option<bool>,
+    /// Include the model's reasoning
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = true, hide_possible_values = true)]
+    thinking: bool,
+    /// Include what tools answered
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = true, hide_possible_values = true)]
+    tool_results: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog export 04fb -o session.html
+  kinlog export 04fb --with-subagents --tool-results=false > session.md";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    #[value(alias = "markdown")]
+    Md,
+    #[value(alias = "htm")]
+    Html,
+    Json,
+}
 
 impl Args {
-    pub fn run(self, _context: &mut Context) -> Outcome {
-        todo!()
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let format = self.format(context.json)?;
+        let subagents = self.with_subagents.unwrap_or(format == Format::Html);
+        let options =
+            Options { format, subagents, thinking: self.thinking, tool_results: self.tool_results };
+        let store = context.open_to_query()?;
+        let session = store.session(&store.resolve(&self.id)?)?;
+        let write = |out: &mut dyn Write| {
+            export::write(out, &store, &context.screen, &session.id, &options)
+        };
+        match self.output.filter(|path| path != Path::new("-")) {
+            Some(path) => {
+                write_file(&path, write)?;
+                context.note(format_args!("Wrote {}.", path.display()))?;
+            }
+            None => write(&mut context.out).map_err(|error| match error {
+                export::Error::Read(error) => Failure::from(error),
+                export::Error::Write(error) => error.into(),
+            })?,
+        }
+        if !subagents && self.with_subagents.is_none() && session.descendant_count > 0 {
+            let left_out = counted(session.descendant_count, "subagent");
+            context.note(format_args!("{left_out} left out; --with-subagents includes them."))?;
+        }
+        Ok(())
     }
+
+    fn format(&self, json: bool) -> Outcome<Format> {
+        let extension =
+            self.output.as_deref().and_then(Path::extension).and_then(|end| end.to_str());
+        let implied = extension.and_then(|end| FormatName::from_str(end, true).ok());
+        match (self.format.or(implied.filter(|_| !json)), json) {
+            (Some(FormatName::Json), _) | (None, true) => Ok(Format::Json),
+            (Some(_), true) => {
+                Err(Failure::WrongCall("--json and --format name different formats".into()))
+            }
+            (Some(FormatName::Html), false) => Ok(Format::Html),
+            (Some(FormatName::Md) | None, false) => Ok(Format::Markdown),
+        }
+    }
+}
+
+fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), export::Error>,
+) -> Outcome {
+    let written = File::create(path).map_err(export::Error::from).and_then(|file| {
+        let mut out = BufWriter::new(file);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    });
+    written.map_err(|error| match error {
+        export::Error::Read(error) => error.into(),
+        export::Error::Write(error) => {
+            Failure::new(format_args!("cannot write {}: {error}", path.display()))
+        }
+    })
 }

@@ -79,6 +79,9 @@ impl Args {
             for caveat in usage::caveats(&context.screen.prices, &total.bill) {
                 context.note(caveat)?;
             }
+            if context.screen.prices.cost(&total.bill).unpriced_tokens > 0 {
+                context.note("To price a model, add it under [prices] in the config file.")?;
+            }
         }
         if left_out > 0 {
             let more = counted(left_out as u64, "more row");

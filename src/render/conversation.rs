@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::number::{self, brief, counted, exact};
 use super::text::{fit, one_line, sanitise};
-use super::{Screen, listing, table};
+use super::{Screen, listing, mask, table};
 
 /// How many lines of a tool's input or output, a thought or a notice are shown, unless all are asked for.
 const PREVIEW_LINES: usize = 6;
@@ -29,7 +29,7 @@ pub fn header(out: &mut dyn Write, screen: &Screen, session: &Session) -> io::Re
     table::write_fields(out, screen, &facts(screen, session))
 }
 
-/// What there is to say of a session, under labels. The values are yet to be sanitised.
+/// What there is to say of a session, under labels.
 pub fn facts(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> {
     let used = |bill: &Bill| match bill.usage().total() {
         0 => "no recorded usage".into(),
@@ -61,7 +61,7 @@ pub fn facts(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> 
             subagents.map(|count| format!("{count}; with them, {}", used(&session.tree))),
         ),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+    facts.into_iter().filter_map(|(label, value)| Some((label, one_line(&value?)))).collect()
 }
 
 pub fn turns(
@@ -112,16 +112,35 @@ fn describe(block: &Block) -> (Option<String>, String) {
 
 /// A tool's input as `name: value` lines, the short ones first.
 pub fn arguments(input: &str) -> String {
-    let Ok(Value::Object(fields)) = serde_json::from_str(input) else { return input.into() };
-    let mut lines: Vec<_> = fields
-        .into_iter()
-        .map(|(name, value)| match value {
-            Value::String(text) => format!("{name}: {text}"),
-            other => format!("{name}: {other}"),
-        })
-        .collect();
-    lines.sort_by_key(|line| line.contains('\n'));
-    lines.join("\n")
+    joined_arguments(&argument_fields(input))
+}
+
+pub fn joined_arguments(fields: &[(String, String)]) -> String {
+    let line = |(name, value): &(String, String)| match &**name {
+        "" => value.clone(),
+        _ => format!("{name}: {value}"),
+    };
+    fields.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A tool's arguments, sanitised, with those of one line first. Input that
+/// is no JSON object is one argument without a name.
+pub fn argument_fields(input: &str) -> Vec<(String, String)> {
+    let Ok(Value::Object(fields)) = serde_json::from_str(&mask::json(input)) else {
+        return vec![(String::new(), sanitise(input).into())];
+    };
+    let text = |(name, value): (String, Value)| match value {
+        Value::String(text) => (one_line(&name), sanitise(&text).into()),
+        other => (one_line(&name), sanitise(&other.to_string()).into()),
+    };
+    let mut fields: Vec<(String, String)> = fields.into_iter().map(text).collect();
+    // What an edit removes is read before what it adds.
+    fields.sort_by_key(|(name, value)| match &**name {
+        "old_string" => 2,
+        "new_string" => 3,
+        _ => u8::from(value.contains('\n')),
+    });
+    fields
 }
 
 fn write_all(out: &mut dyn Write, screen: &Screen, text: &str) -> io::Result<()> {

@@ -9,7 +9,9 @@ use super::number::{brief, exact};
 use super::table::{self, Column};
 use super::text::{fit, one_line};
 
+/// For a project's name beside a session, and in the list of projects.
 const MAX_PROJECT_WIDTH: usize = 16;
+const MAX_NAME_WIDTH: usize = 24;
 
 pub fn title(session: &Session) -> String {
     session.title.as_deref().map(one_line).unwrap_or_else(|| "(untitled)".into())
@@ -50,17 +52,17 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
 
 pub fn projects(out: &mut dyn Write, screen: &Screen, projects: &[Project]) -> io::Result<()> {
     let columns = [
-        Column::elastic("PROJECT"),
+        Column::text("PROJECT"),
         Column::number("SESSIONS"),
-        Column::number("SUBS"),
-        Column::number("TOKENS").optional(1),
+        Column::number("SUBS").optional(3),
+        Column::number("TOKENS").optional(2),
         Column::number("COST"),
-        Column::text("LAST ACTIVE").optional(2),
-        Column::text("PATH").optional(3),
+        Column::text("LAST ACTIVE").optional(1),
+        Column::path("PATH"),
     ];
     let row = |project: &Project| {
         [
-            project.name().unwrap_or("(none)").into(),
+            fit(&one_line(project.name().unwrap_or("(none)")), MAX_NAME_WIDTH).into(),
             exact(project.counts.sessions),
             exact(project.counts.subagents),
             brief(project.bill.usage().total()),

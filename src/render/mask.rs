@@ -60,6 +60,8 @@ const SHAPES: &[(&[&str], &str)] = &[
     (&["Bearer ", "bearer "], r"[Bb]earer ([\w~+/=-][\w.~+/=-]{22,}[\w=-])"),
     (&["Basic "], r#"(?i:authorization)[\\"': =]+Basic ([[:alnum:]+/=]{8,})"#),
     (&["API_KEY=", "SECRET_KEY=", "SECRET=", "TOKEN=", "PASSWORD="], r#"(?:API_KEY|SECRET_KEY|SECRET|TOKEN|PASSWORD)=\\?["']?([\w+/=-]{16,})"#),
+    // In code, the same names also stand before identifiers, so a value must have a digit.
+    (&["API_KEY", "SECRET", "TOKEN", "PASSWORD", "api_key", "apiKey", "api-key"], r#"(?:(?i:api[_-]?key)|SECRET_KEY|SECRET|TOKEN|PASSWORD)[\\"']* ?[=:] ?[\\"']*([\w+/=-]{8,}\d[\w+/=-]{7,})"#),
     // The password in a URL.
     (&["://"], r#"://[^\s/:"'<>]*:([^\s/"<>\\]+)@"#),
     // A private key, whatever is put before its lines, and one that has lost its end or its start.
@@ -93,24 +95,25 @@ pub fn verbatim(text: &str) -> Cow<'_, str> {
 
 /// Masks each string of a JSON text, which stays valid and otherwise the same.
 pub fn json(text: &str) -> Cow<'_, str> {
-    let mask = |literal: &str| {
-        let masked = if literal.contains('\\') {
-            // As bytes, because a string may hold half of a surrogate pair.
-            let bytes: ByteBuf = serde_json::from_str(literal).ok()?;
-            changed(&String::from_utf8_lossy(&bytes))
-        } else {
-            changed(literal.trim_matches('"'))
-        };
-        serde_json::to_string(&masked?).ok()
-    };
-    replaced(text, string_literals(text).filter_map(|at| Some((at.clone(), mask(&text[at])?))))
+    let mut previous = 0..0;
+    let masked = string_literals(text).filter_map(|at| {
+        let before = std::mem::replace(&mut previous, at.clone());
+        let is_named = text[before.end..at.start].trim() == ":";
+        let name = if is_named { &text[before.start..at.start] } else { "" };
+        Some((at.clone(), masked_literal(name, &text[at])?))
+    });
+    replaced(text, masked)
 }
 
-fn changed(text: &str) -> Option<String> {
-    match verbatim(text) {
-        Cow::Owned(masked) => Some(masked),
-        Cow::Borrowed(_) => None,
-    }
+/// `None` if it has no secret. Some secrets are known only by the `name` that stands before them.
+fn masked_literal(name: &str, literal: &str) -> Option<String> {
+    // As bytes, because a string may hold half of a surrogate pair.
+    let bytes: ByteBuf = serde_json::from_str(literal).ok()?;
+    let value = String::from_utf8_lossy(&bytes);
+    let named = [name, &value].concat();
+    let Cow::Owned(masked) = verbatim(&named) else { return None };
+    serde_json::to_string(&masked.strip_prefix(name).map_or_else(|| verbatim(&value), Cow::from))
+        .ok()
 }
 
 /// Where the strings of a JSON text are, with their quotes.
@@ -173,8 +176,10 @@ fn shapes_suggested_by(text: &str) -> BTreeSet<usize> {
     });
     let seen: BTreeSet<_> =
         ANY_WORD.find_iter(text.as_bytes()).map(|word| word.as_bytes()).collect();
+    // A word comes before those that it starts with, so it is seen in their place.
     let shapes_of = |seen: &[u8]| {
-        let has_it = |&shape: &usize| SHAPES[shape].0.iter().any(|word| word.as_bytes() == seen);
+        let has_it =
+            |&shape: &usize| SHAPES[shape].0.iter().any(|word| seen.starts_with(word.as_bytes()));
         (0..SHAPES.len()).filter(has_it).collect::<Vec<_>>()
     };
     seen.into_iter().flat_map(shapes_of).collect()
@@ -203,6 +208,7 @@ mod tests {
         let mut cases: Vec<_> = plain.split(' ').map(|kind| (kind, body.clone(), "")).collect();
         cases.extend([
             ("AKIA", random(16).to_uppercase(), ""),
+            ("apiKey: '", body.clone(), "'"),
             ("xoxb-", format!("12-{body}"), ""),
             ("SG.", format!("{body}.{body}"), ""),
             ("eyJ", format!("{body}.eyJ{body}.{body}"), ""),
@@ -229,6 +235,7 @@ mod tests {
             "task-0123456789abcdef0123456789abcdef0123 sk-learn-is-a-library-for-machine-learning",
             "http://localhost:3000/@vite/client ssh://git@host:22/repo npm_config_registry",
             "if line == \"-----BEGIN PRIVATE KEY-----\" { read_key() }",
+            "const API_KEY = read_from_the_environment();",
             "Bearer tokens expire; API_KEY=$OTHER_VARIABLE_WITH_A_LONG_NAME",
         ] {
             assert_eq!(secrets(text), text);
@@ -257,6 +264,10 @@ mod tests {
         assert_eq!(
             json(&text),
             r#"{"a\\": 1.0, "b": ["\"ghp_[masked]\"", "ghp_[masked]", "\u00e9"]}"#
+        );
+        assert_eq!(
+            json(&format!(r#"{{"API_KEY": "{}"}}"#, random(24))),
+            r#"{"API_KEY": "[masked]"}"#
         );
         assert!(!json(&format!(r#""\ud83d ghp_{}""#, random(36))).contains("A1b2"));
     }

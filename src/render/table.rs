@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, presets};
 use console::measure_text_width;
 
 use super::Screen;
-use super::text::{fit, sanitise};
+use super::text::{fit, fit_end, sanitise};
 
 const GAP: usize = 2;
 
@@ -30,7 +30,7 @@ enum Need {
     Always,
     /// Cut to the room that is left.
     Elastic,
-    /// Left out if there is no room, the highest number first.
+    /// Left out if there is no room, the highest rank first, and those of one rank together.
     Optional(u8),
     /// Never cut. Without room, it goes on a line of its own.
     Id,
@@ -41,11 +41,13 @@ pub struct Column {
     name: &'static str,
     alignment: CellAlignment,
     need: Need,
+    /// Whether a cut takes its start, because its end says more.
+    is_path: bool,
 }
 
 impl Column {
     pub const fn text(name: &'static str) -> Self {
-        Self { name, alignment: CellAlignment::Left, need: Need::Always }
+        Self { name, alignment: CellAlignment::Left, need: Need::Always, is_path: false }
     }
 
     pub const fn number(name: &'static str) -> Self {
@@ -54,6 +56,10 @@ impl Column {
 
     pub const fn elastic(name: &'static str) -> Self {
         Self { need: Need::Elastic, ..Self::text(name) }
+    }
+
+    pub const fn path(name: &'static str) -> Self {
+        Self { is_path: true, ..Self::elastic(name) }
     }
 
     pub const fn id(name: &'static str) -> Self {
@@ -90,7 +96,8 @@ pub fn write<const N: usize>(
     table.load_style(presets::NOTHING);
     table.add_rows(rows.iter().map(|row| {
         let cell = |index| if overflow(row) == Some(index) { "" } else { row[index].as_str() };
-        shown().map(|(index, width)| fit(cell(index), width)).collect::<Vec<_>>()
+        let cut = |index: usize| if columns[index].is_path { fit_end } else { fit };
+        shown().map(|(index, width)| cut(index)(cell(index), width)).collect::<Vec<_>>()
     }));
     for (column, (index, _)) in table.column_iter_mut().zip(shown()) {
         column.set_padding((0, GAP as u16)).set_cell_alignment(columns[index].alignment);
@@ -148,20 +155,22 @@ fn allot<const N: usize>(
     let thinned = |mut widths: [_; N], lowest: u8| {
         while used(&widths) > screen {
             let rank = |index: usize| match (columns[index].need, widths[index]) {
-                (Need::Optional(rank), Some(_)) if rank >= lowest => Some((rank, index)),
+                (Need::Optional(rank), Some(_)) if rank >= lowest => Some(rank),
                 _ => None,
             };
-            let Some((_, dropped)) = (0..N).filter_map(rank).max() else { break };
-            widths[dropped] = None;
+            let Some(highest) = (0..N).filter_map(rank).max() else { break };
+            widths =
+                std::array::from_fn(|index| widths[index].filter(|_| rank(index) != Some(highest)));
         }
         widths
     };
 
     let roomy = with(natural, elastic, Some(ROOMY_ELASTIC_WIDTH));
     let tight = with(natural, elastic, Some(MIN_ELASTIC_WIDTH));
-    let short_ids = id.filter(|&id| id == 0).and_then(|id| {
-        cells(id).skip(1).filter(|width| (1..=SHORT_ID_WIDTH).contains(width)).max()
-    });
+    let short_ids =
+        id.filter(|&id| id == 0 || natural[id] <= Some(SHORT_ID_WIDTH)).and_then(|id| {
+            cells(id).skip(1).filter(|width| (1..=SHORT_ID_WIDTH).contains(width)).max()
+        });
     let short_ids = short_ids.map(|width| thinned(with(tight, id, Some(width.max(2))), MINOR));
     let widths = std::iter::once(roomy).chain(short_ids).find(|widths| used(widths) <= screen);
     let widths = widths.unwrap_or_else(|| thinned(with(tight, id, None), 0));

@@ -41,9 +41,32 @@ pub fn fit(line: &str, width: usize) -> Cow<'_, str> {
     console::truncate_str(line, width.max(1), "…")
 }
 
+/// As [`fit`], but it keeps the end.
+pub fn fit_end(line: &str, width: usize) -> Cow<'_, str> {
+    let mut used = 0;
+    let mut widths = line.char_indices().rev().map(|(at, character)| {
+        used += console::measure_text_width(character.encode_utf8(&mut [0; 4]));
+        (at + character.len_utf8(), used)
+    });
+    match widths.find(|&(_, used)| used >= width) {
+        Some((after, _)) if console::measure_text_width(line) > width => {
+            format!("…{}", &line[after..]).into()
+        }
+        _ => line.into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_keeps_its_end() {
+        assert_eq!(
+            [7, 6, 5, 4].map(|width| fit_end("/a/日本", width)),
+            ["/a/日本", "…/日本", "…日本", "…本"]
+        );
+    }
 
     #[test]
     fn sequences_are_removed_whole() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use jiff::SignedDuration;
-use kinlog::{Bill, Helper, SessionId, TreeNode};
+use kinlog::{Bill, Helper, SessionId, Time, TreeNode};
 
 use super::number::{self, brief, counted, exact};
 use super::table::{self, Column};
@@ -22,6 +22,8 @@ pub struct Line<'a> {
     pub own: Bill,
     pub tree: Bill,
     pub duration: SignedDuration,
+    /// When each of them started and ended.
+    pub spans: Vec<(Time, Time)>,
 }
 
 impl<'a> Line<'a> {
@@ -33,11 +35,13 @@ impl<'a> Line<'a> {
             own: Bill::default(),
             tree: Bill::default(),
             duration: SignedDuration::ZERO,
+            spans: Vec::new(),
         }
     }
 
     fn add(&mut self, TreeNode { session, .. }: &TreeNode) {
         self.sessions += 1;
+        self.spans.push((session.started_at, session.ended_at));
         self.turns += session.turn_count;
         self.own += &session.own;
         self.tree += &session.tree;

@@ -18,19 +18,19 @@ pub fn write(
     total: &UsageRow,
 ) -> io::Result<()> {
     let columns = [
-        Column::elastic(heading(by)),
-        Column::number("INPUT").optional(4),
-        Column::number("OUTPUT").optional(3),
-        Column::number("CACHE WRITE").optional(6),
-        Column::number("CACHE READ").optional(5),
-        Column::number("TOKENS").optional(1),
+        if by == Grouping::Project { Column::path } else { Column::elastic }(heading(by)),
+        Column::number("INPUT").minor(2),
+        Column::number("OUTPUT").minor(2),
+        Column::number("CACHE WRITE").minor(2),
+        Column::number("CACHE READ").minor(2),
+        Column::number("TOKENS").minor(1),
         Column::number("COST"),
-        Column::number("SUBAGENTS"),
+        Column::number("SUBAGENTS").optional(1),
         Column::text("█ own ░ subagents").optional(2),
-        if by.is_session() { Column::id("ID") } else { Column::text("PATH").optional(7) },
+        Column::id("ID"),
     ];
     let scale = Scale::new(&screen.prices, rows);
-    let bar_width = screen.width.map_or(30, |width| (width / 5).clamp(17, 40));
+    let bar_width = screen.width.map_or(30, |width| (width / 6).clamp(17, 40));
     let cells = |row: &UsageRow, (name, detail): (String, String), bar: String| {
         let usage = row.bill.usage();
         [
@@ -65,15 +65,14 @@ pub fn heading(by: Grouping) -> &'static str {
     }
 }
 
-/// What to call a row, and the id or path behind that name if there is one.
+/// What to call a row, and its session's id if it has one.
 pub fn names(by: Grouping, row: &UsageRow) -> (String, String) {
     let Some(key) = &row.key else { return ("(not recorded)".into(), String::new()) };
-    let name = match by {
-        Grouping::Project => key.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(key),
-        _ if by.is_session() => row.title.as_deref().unwrap_or("(untitled)"),
-        _ => return (one_line(key), String::new()),
-    };
-    (one_line(name), key.clone())
+    if by.is_session() {
+        (one_line(row.title.as_deref().unwrap_or("(untitled)")), key.clone())
+    } else {
+        (one_line(key), String::new())
+    }
 }
 
 /// From 0 to 1: of the cost or, if the row has none, of the tokens.
@@ -135,7 +134,7 @@ pub fn caveats(prices: &Prices, bill: &Bill) -> Vec<String> {
         };
         let models: Vec<_> = prices.unpriced_models(bill).into_iter().map(name).collect();
         caveats.push(format!(
-            "The cost leaves out {} unpriced tokens of {}. [prices] in the config file can price them.",
+            "The cost leaves out {} unpriced tokens of {}.",
             brief(cost.unpriced_tokens),
             models.join(", "),
         ));

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 pub use event::{EventJson, parse_event};
 pub use overview::{ProblemJson, ProjectJson, StatsJson, sync_report};
-pub use session::{SessionJson, UsageJson, write_tree};
+pub use session::{SessionJson, UsageJson, write_nested, write_tree};
 pub use turn::TurnJson;
 pub use usage::UsageReportJson;
 

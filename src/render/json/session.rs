@@ -125,7 +125,10 @@ impl<'a> SessionJson<'a> {
     }
 }
 
-/// Nests the nodes under `children` without recursion, so that depth is no limit.
+/// Closes a node's list of children, and the node.
+const CLOSE: &str = "]}";
+
+/// The nodes, nested under `children`.
 pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode], prices: &Prices) -> io::Result<()> {
     #[derive(Serialize)]
     struct Node<'a> {
@@ -134,20 +137,31 @@ pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode], prices: &Prices) -> i
         continues_session_id: Option<&'a SessionId>,
         children: [(); 0],
     }
-    const CLOSE: &str = "]}";
 
-    let mut open = 0;
-    for node in nodes {
-        if open > node.depth {
-            write!(out, "{},", CLOSE.repeat(open - node.depth))?;
-        }
+    write_nested(out, nodes, |out, node| {
         let whole = to_string(&Node {
             session: SessionJson::new(&node.session, prices),
             continues_session_id: node.continues.as_ref(),
             children: [],
         })?;
-        out.write_all(&whole.as_bytes()[..whole.len() - CLOSE.len()])?;
-        open = node.depth + 1;
+        out.write_all(&whole.as_bytes()[..whole.len() - CLOSE.len()])
+    })
+}
+
+/// Nests nodes without recursion, so that depth is no limit. `open` writes one as far as the `[` of
+/// its children.
+pub fn write_nested<E: From<io::Error>>(
+    out: &mut dyn Write,
+    nodes: &[TreeNode],
+    mut open: impl FnMut(&mut dyn Write, &TreeNode) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut unclosed = 0;
+    for node in nodes {
+        if unclosed > node.depth {
+            write!(out, "{},", CLOSE.repeat(unclosed - node.depth))?;
+        }
+        open(out, node)?;
+        unclosed = node.depth + 1;
     }
-    writeln!(out, "{}", CLOSE.repeat(open))
+    Ok(writeln!(out, "{}", CLOSE.repeat(unclosed))?)
 }

@@ -1,0 +1,153 @@
+//! What each format holds, and in which order.
+
+use std::fs;
+
+use pulldown_cmark::{Event, Parser, Tag};
+use serde_json::{Value, json};
+
+use super::{home_with, home_with_everywhere, started, turn, under};
+use crate::cli::Home;
+
+fn assert_in_order(document: &str, parts: &[&str]) {
+    parts.iter().fold(document, |rest, part| {
+        rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is out of place in {document}")).1
+    });
+}
+
+fn says(session: &str, id: &str, text: &str) -> Value {
+    turn(session, id, "assistant", json!([{"type": "text", "text": text}]))
+}
+
+#[test]
+fn markdown_nests_subagents_as_quotations() {
+    insta::assert_snapshot!(Home::with("demo").run(&["export", "04fb", "--with-subagents"]));
+}
+
+#[test]
+fn html_has_a_timeline_that_leads_to_each_subagent() {
+    let page = Home::with("demo").run(&["export", "04fb", "--format", "html"]);
+    let (top, conversation) = page.split_once("</header>").unwrap();
+    assert_in_order(
+        top,
+        &["$0.40", "#agent-0", "5m 54s", "$0.21", "#agent-3", "Run the suite", "3m 17s"],
+    );
+    assert_in_order(
+        conversation,
+        &[
+            "Bisect the flake",
+            r#"id="agent-2""#,
+            r#"id="agent-3""#,
+            "</code>.</p>\n</div>\n</details>",
+            "It began with",
+            "</details>",
+            "Another test",
+            r#"id="agent-4""#,
+            "<strong>Cause:</strong>",
+        ],
+    );
+    assert_eq!(page.matches("<details").count(), page.matches("</details>").count());
+}
+
+#[test]
+fn json_is_that_of_show_with_subagents_nested() {
+    let home = Home::with("demo");
+    let mut export = home.json(&["export", "04fb", "--with-subagents"]);
+    let subagents = export.as_object_mut().unwrap().remove("subagents").unwrap();
+    assert_eq!(export, home.json(&["show", "04fb"]));
+    assert_eq!(subagents[1]["subagents"][0]["session"]["title"], "Run the suite 200 times");
+}
+
+#[test]
+fn each_format_leaves_out_what_it_is_told_to() {
+    let home = Home::with("demo");
+    for format in ["md", "html", "json"] {
+        for (option, text) in [
+            ("--thinking", "suggests shared state"),
+            ("--tool-results", "left: 4500"),
+            ("--with-subagents", "agent-a7c3e58b"),
+        ] {
+            let holds = |option: &str| {
+                home.run(&["export", "04fb", "--format", format, option]).contains(text)
+            };
+            assert!(holds(option) && !holds(&format!("{option}=false")), "{format} {option}");
+        }
+    }
+    assert!(
+        home.run(&["export", "04fb"])
+            .ends_with("4 subagents left out; --with-subagents includes them.\n")
+    );
+}
+
+#[test]
+fn results_and_subagents_stand_at_their_calls_across_pages() {
+    let call = |id| json!({"type": "tool_call", "id": id, "name": id, "input": {}});
+    let result = |id, text| json!({"type": "tool_result", "id": id, "text": text});
+    let mut events = vec![started("a", "Top")];
+    events.extend((0..255).map(|index| says("a", &index.to_string(), "Filler")));
+    events.extend([
+        turn("a", "calls", "assistant", json!([call("first"), call("second")])),
+        turn(
+            "a",
+            "results",
+            "tool",
+            json!([result("second", "Two"), result("first", "One"), result("lost", "Stray")]),
+        ),
+        says("a", "last", "Done"),
+    ]);
+    for (child, by) in [
+        ("ByLostCall", json!({"tool_call_id": "x"})),
+        ("ByTurn", json!({"turn_id": "calls"})),
+        ("ByCall", json!({"tool_call_id": "first"})),
+    ] {
+        events.extend([started(child, child), under(child, "a", by)]);
+    }
+    let home = home_with(events);
+    let document = home.run(&["export", "a", "--with-subagents"]);
+    assert_in_order(
+        &document,
+        &["first", "One", "ByCall", "second", "Two", "ByTurn", "Stray", "Done", "ByLostCall"],
+    );
+    assert_eq!(document.matches("Filler").count(), 255);
+    assert_eq!(home.json(&["export", "a"])["turns"][257]["ordinal"], 257);
+}
+
+#[test]
+fn transcript_text_stays_text() {
+    let text = "\"'></title></pre><script>x</script> <img src=x> ![a](//example.com/a) [b](javascript:x) \x1b[2J\u{202e}\n\n````";
+    let home = home_with_everywhere(text);
+    let page = home.run(&["export", "a", "--format", "html"]);
+    for active in ["<script", "<img", "href=\"java", "href=\"//", "\x1b", "\u{202e}"] {
+        assert!(!page.contains(active), "{active:?} in {page}");
+    }
+    assert_eq!(page.matches("</title>").count(), 1);
+
+    let markdown = home.run(&["export", "a", "--with-subagents"]);
+    let mut folds = 0;
+    for event in Parser::new(&markdown) {
+        match event {
+            Event::Html(html) if html.starts_with("<details><summary>") => folds += 1,
+            Event::Html(html) => assert_eq!(html.trim(), "</details>"),
+            Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => {
+                panic!("{event:?}")
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(folds, 6, "{markdown}");
+}
+
+#[test]
+fn a_file_gets_the_format_of_its_name_and_failures_name_their_cause() {
+    let home = Home::with("demo");
+    for (name, start) in [("a.HTML", "<!doctype html>"), ("a.json", "{"), ("a.txt", "# Why")] {
+        assert_eq!(
+            home.run(&["export", "e91a", "-o", name]),
+            format!("--- stderr\nWrote {name}.\n")
+        );
+        assert!(fs::read_to_string(home.path().join(name)).unwrap().starts_with(start));
+    }
+    assert!(home.run(&["export", "nobody", "-o", "a.txt"]).ends_with("--- exit 1\n"));
+    assert!(fs::read_to_string(home.path().join("a.txt")).unwrap().starts_with("# Why"));
+    assert!(home.run(&["export", "e91a", "-o", "no/a.md"]).contains("cannot write no/a.md"));
+    assert!(home.run(&["export", "e91a", "--json", "--format", "md"]).ends_with("--- exit 2\n"));
+}
