@@ -1,7 +1,7 @@
 //! Times a first sync, an idle one and a rebuild through the library.
 //!
 //! `cargo bench --bench sync -- FOLDER...` times each folder by itself. Without one, it generates
-//! 200 MB of Claude Code transcripts.
+//! 500 MB of Claude Code transcripts.
 
 mod generator;
 
@@ -12,15 +12,14 @@ use std::time::Instant;
 use kinlog::{Store, SyncOptions};
 
 const RUNS: usize = 5;
-const GENERATED_BYTES: u64 = 200_000_000;
+const SESSIONS: u64 = 5000;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = std::env::args_os().skip(1).filter(|argument| argument != "--bench");
     let mut folders: Vec<PathBuf> = arguments.map(Into::into).collect();
     if folders.is_empty() {
-        let sessions = GENERATED_BYTES / generator::SESSION_BYTES;
-        folders.push(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{sessions}/.claude")));
-        generator::generate(&folders[0], sessions)?;
+        folders.push(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{SESSIONS}/.claude")));
+        generator::generate(&folders[0], SESSIONS)?;
     }
     println!("source MB   MB/s  first s   idle s  rebuild s  log %  folder");
     for folder in folders {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use words::Vocabulary;
 
 /// A session's mean size, so that 50,000 of them make 5 GB.
-pub const SESSION_BYTES: u64 = 100_000;
+const SESSION_BYTES: u64 = 100_000;
 
 const PROJECTS: u64 = 60;
 const FILES_IN_A_PROJECT: u64 = 400;

@@ -26,9 +26,7 @@ pub(super) trait Job: Sync {
     fn expected_bytes(&self) -> u64;
 
     /// The stream from its start, to tell whose it is.
-    fn bytes(&self) -> io::Result<Box<dyn io::Read + '_>> {
-        Ok(Box::new(std::fs::File::open(self.path())?))
-    }
+    fn bytes(&self) -> io::Result<Box<dyn io::Read + '_>>;
 
     /// Returns how many bytes it read.
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure>;
