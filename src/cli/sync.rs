@@ -11,7 +11,7 @@ use crate::render::number::counted;
 use crate::render::{json, overview};
 
 /// Archive what is new in your agents' files
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// An agent's home, a folder in or above it, or one file [default: every known agent's folder,
@@ -54,6 +54,11 @@ pub struct Plan {
 }
 
 impl Args {
+    /// As `kinlog sync PATH`.
+    pub fn of(path: PathBuf) -> Self {
+        Self { paths: vec![path], ..Self::default() }
+    }
+
     pub fn run(self, context: &mut Context) -> Outcome {
         let Self { reparse, watch: is_watching, .. } = self;
         let plan = self.plan(context)?;
