@@ -133,7 +133,8 @@ impl<P: Projection> Folded<P> {
 
     /// A copy of the settled tables at the log's tip, for a long read that should hold no lock.
     pub fn frozen(&mut self, log: &impl HasTip) -> Result<(Tables, Tip)> {
-        loop {
+        // Another process may save between the two openings of the file, but not again and again.
+        for _ in 0..8 {
             let tip = self.catch_up(log)?;
             self.settle()?;
             let home = self.home.as_ref().filter(|_| self.base.is_some());
@@ -143,6 +144,7 @@ impl<P: Projection> Folded<P> {
             }
             self.detach();
         }
+        Err(Error::Derived("its file cannot be opened a second time".into()))
     }
 
     /// How far the log has been folded.
