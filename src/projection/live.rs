@@ -54,7 +54,10 @@ impl<P: Projection + Send + Sync + 'static> Live<P> {
             query(&folded.projection, &folded.tables, &tip)
         };
         match answer() {
-            Err(Error::Derived(_)) => self.lock().discard().and_then(|()| answer()),
+            Err(Error::Derived(_)) => {
+                self.lock().discard()?;
+                answer()
+            }
             answered => answered,
         }
     }

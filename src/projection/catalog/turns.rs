@@ -260,17 +260,25 @@ pub(crate) fn shown_turns(
     Ok(shown.into_values().take(end as usize).skip(start as usize).collect())
 }
 
+/// The key of each turn, in the order in which they are shown.
+pub(crate) fn shown_keys(
+    tables: &Tables,
+    session: &SessionId,
+    counts: &TurnCounts,
+) -> Result<Vec<TurnKey>> {
+    if counts.is_plain() {
+        return keys(tables, session);
+    }
+    Ok(merge_lanes(tables, session, counts)?.into_keys().collect())
+}
+
 pub(crate) fn turn_ordinal(
     tables: &Tables,
     session: &SessionId,
     counts: &TurnCounts,
     key: TurnKey,
 ) -> Result<Option<u64>> {
-    let ordinal = if counts.is_plain() {
-        keys(tables, session)?.iter().position(|known| *known == key)
-    } else {
-        merge_lanes(tables, session, counts)?.get_index_of(&key)
-    };
+    let ordinal = shown_keys(tables, session, counts)?.iter().position(|known| *known == key);
     Ok(ordinal.map(|ordinal| ordinal as u64))
 }
 

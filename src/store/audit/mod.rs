@@ -129,7 +129,8 @@ impl Store {
         self.archive.across_rewrites(|| match self.audit_once() {
             // As in any query, a damaged file in `derived/` is replaced.
             Err(Error::Derived(_)) => {
-                self.archive.catalog.lock().discard().and_then(|()| self.audit_once())
+                self.archive.catalog.lock().discard()?;
+                self.audit_once()
             }
             audited => audited,
         })

@@ -226,6 +226,16 @@ fn what_a_merge_contests_is_a_conflict_and_an_absent_parent_an_orphan() {
 }
 
 #[test]
+fn an_unreadable_row_is_healed_by_a_query_and_by_the_audit() {
+    let family = Family::new();
+    let garbled = crate::projection::Table::<SessionId, u8>::new(1);
+    family.tamper(|tables| tables.put(garbled, &id("coder"), &9).unwrap());
+    assert_eq!(family.findings(), []);
+    family.tamper(|tables| tables.put(garbled, &id("coder"), &9).unwrap());
+    assert_eq!(family.store.session(&id("coder")).unwrap().turn_count, 1);
+}
+
+#[test]
 fn archived_bytes_are_held_against_their_digest() {
     let fault_with = |stored: &[u8]| {
         let (family, mut captured) = (Family::new(), crate::ingest::Fingerprinter::default());
