@@ -27,6 +27,8 @@ pub enum Scope {
 pub struct Filter {
     /// Its project's path contains this, in any letter case.
     pub project: Option<String>,
+    /// Its project's path is exactly this. The empty path stands for no project.
+    pub project_path: Option<String>,
     /// Its [source](Session::source) is this, in any letter case.
     pub source: Option<String>,
     /// One of its [machines](Session::machines) is this, in any letter case.
@@ -53,6 +55,10 @@ impl Filter {
                 && machine.as_ref().is_none_or(|wanted| {
                     listing.machines.iter().any(|name| name.to_lowercase() == *wanted)
                 })
+                && self
+                    .project_path
+                    .as_deref()
+                    .is_none_or(|wanted| listing.project.as_deref().unwrap_or_default() == wanted)
                 && project.as_ref().is_none_or(|wanted| {
                     listing
                         .project
@@ -82,6 +88,24 @@ impl Store {
                 counted += 1;
             }
             Ok(Paged { items, offset: page.offset, total: known_total.unwrap_or(counted) })
+        })
+    }
+
+    /// How many sessions [`sessions`](Self::sessions) lists before `id`, or `None` if it does not
+    /// list it.
+    pub fn session_offset(
+        &self,
+        scope: &Scope,
+        filter: &Filter,
+        id: &SessionId,
+    ) -> Result<Option<u64>> {
+        self.archive.read(|tables, _| {
+            for (offset, listed) in (0..).zip(matching(tables, scope, filter, None)) {
+                if listed? == *id {
+                    return Ok(Some(offset));
+                }
+            }
+            Ok(None)
         })
     }
 

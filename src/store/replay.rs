@@ -66,7 +66,7 @@ fn check_position(Tip { volume, end }: &Tip, position: Position) -> Result<()> {
 impl Replay {
     /// Waits until any process has appended more, and returns false if none does within `timeout`.
     ///
-    /// Call it once the frames have run out. After a rewrite of the log it fails with
+    /// The frames then go on to the new tip. After a rewrite of the log it fails with
     /// [`Error::StalePosition`], and the reader has to start over.
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         let Some(tip) = wait_past(&self.store.archive.log, &self.tip, timeout)? else {
