@@ -158,7 +158,8 @@ fn median(name: &str, runs: usize, mut run: impl FnMut() -> Outcome<(Duration, u
     let mut results = (0..runs).map(|_| run()).collect::<Outcome<Vec<_>>>()?;
     results.sort();
     let (took, peak) = results[runs / 2];
-    let peak = if peak > 0 { (peak >> 20).to_string() } else { "-".into() };
+    // A child's peak is at least this process's size, which would hide that of a quick command.
+    let peak = if runs == 1 { (peak >> 20).to_string() } else { "-".into() };
     println!("{:10.3} {peak:>8}  {}", took.as_secs_f64() * 1e3, name.replace('~', " "));
     Ok(())
 }

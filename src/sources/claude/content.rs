@@ -1,7 +1,7 @@
 //! A line's content, as blocks.
 
 use super::line::{Line, Part};
-use super::prompt::without_harness;
+use super::prompt::readable;
 use crate::model::{Block, CallId};
 use crate::sources::Content;
 use crate::sources::json::{Parts, Raw, Text, parse};
@@ -17,7 +17,7 @@ pub(super) fn of(record: &str) -> Content {
 }
 
 fn push_blocks(parts: &Parts<Part>, blocks: &mut Vec<Block>) {
-    blocks.extend(parts.text.get().map(|text| Block::Text(without_harness(text).into())));
+    blocks.extend(parts.text.get().map(|text| Block::Text(readable(text).into())));
     for part in parts.list() {
         match &*part.kind {
             "text" => blocks.push(Block::Text(text_of(part.text))),
@@ -71,5 +71,5 @@ fn push_inner(parts: &Parts<Part>, blocks: &mut Vec<Block>) {
 }
 
 fn text_of(raw: Raw) -> String {
-    without_harness(&parse::<Text>(raw)).into()
+    readable(&parse::<Text>(raw)).into()
 }

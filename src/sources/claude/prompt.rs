@@ -18,6 +18,9 @@ const WRAPPERS: &[&str] = &[
     "user-prompt-submit-hook",
 ];
 
+const OUTPUTS: [&str; 4] =
+    ["bash-stdout", "bash-stderr", "local-command-stdout", "local-command-stderr"];
+
 /// Openings of texts that no one typed.
 const NOTICES: &[&str] = &[
     "[Request interrupted",
@@ -45,13 +48,17 @@ pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
     if text.is_empty() || NOTICES.iter().any(|notice| text.starts_with(notice)) {
         return None;
     }
-    if text.starts_with("<command-") {
-        return command(text);
+    // A skill that was loaded for the agent.
+    if text.starts_with("<command-") && text.contains("<skill-format>") {
+        return None;
     }
-    if let Some(command) =
-        text.strip_prefix("<bash-input>").and_then(|_| element(text, "bash-input"))
-    {
-        return Some(Typed::Command(format!("! {command}").into()));
+    if let Some((line, _)) = command_line(text) {
+        // Commands that expand to a prompt put their message first; built-in ones, their name.
+        return Some(if text.starts_with("<command-message>") {
+            Typed::Prompt { text: line.into(), summary: None }
+        } else {
+            Typed::Command(line.into())
+        });
     }
     if let Some((attributes, rest)) =
         text.strip_prefix("<teammate-message").and_then(|rest| rest.split_once(">\n"))
@@ -75,19 +82,45 @@ fn plan_heading(text: &str) -> Option<&str> {
     Some(plan.trim_start().lines().next()?.trim_start_matches(['#', ' ']))
 }
 
-fn command(text: &str) -> Option<Typed<'_>> {
-    // A skill that was loaded for the agent.
-    if text.contains("<skill-format>") {
-        return None;
+/// A command as it was typed, and what follows its elements.
+fn command_line(text: &str) -> Option<(String, &str)> {
+    let (found, rest) =
+        leading(text, ["command-name", "command-args", "command-message", "bash-input"]);
+    let line = match found {
+        [Some(name), arguments, ..] => format!("{name} {}", arguments.unwrap_or_default()),
+        [.., Some(shell)] => format!("! {shell}"),
+        _ => return None,
+    };
+    Some((line.trim_end().into(), rest))
+}
+
+/// A text as its writer saw it: commands and their output without markup, reports without harness.
+pub(super) fn readable(text: &str) -> Cow<'_, str> {
+    let (line, rest) = command_line(text).map_or((None, text), |(line, rest)| (Some(line), rest));
+    let (output, rest) = leading(rest, OUTPUTS);
+    if rest.len() == text.len() {
+        return without_harness(text);
     }
-    let arguments = element(text, "command-args").unwrap_or_default();
-    let line = format!("{} {arguments}", element(text, "command-name")?).trim().to_owned().into();
-    // Commands that expand to a prompt put their message first; built-in ones, their name.
-    Some(if text.starts_with("<command-message>") {
-        Typed::Prompt { text: line, summary: None }
-    } else {
-        Typed::Command(line)
-    })
+    let parts =
+        line.as_deref().into_iter().chain(output.into_iter().flatten()).chain([rest.trim()]);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n").into()
+}
+
+/// The contents of those of `names` that `text` starts with, in any order, and what follows them.
+fn leading<'a, const N: usize>(
+    mut text: &'a str,
+    names: [&str; N],
+) -> ([Option<&'a str>; N], &'a str) {
+    let mut found = [None; N];
+    while let Some((name, body)) =
+        text.trim_start().strip_prefix('<').and_then(|tag| tag.split_once('>'))
+        && let Some(index) = names.iter().position(|wanted| *wanted == name)
+        && found[index].is_none()
+        && let Some((content, rest)) = body.split_once(&format!("</{name}>"))
+    {
+        (found[index], text) = (Some(content.trim()), rest);
+    }
+    (found, text)
 }
 
 fn without_wrappers(mut text: &str) -> &str {
@@ -102,7 +135,7 @@ fn without_wrappers(mut text: &str) -> &str {
 }
 
 /// Drops the paragraph that introduces a subagent's report or a workflow's task, and its indent.
-pub(super) fn without_harness(text: &str) -> Cow<'_, str> {
+fn without_harness(text: &str) -> Cow<'_, str> {
     let opening = &text[..text.floor_char_boundary(512)];
     let start = HARNESS_STARTS.iter().find_map(|start| opening.find(start));
     let start = start.filter(|&start| start == 0 || text[..start].ends_with('\n'));
@@ -114,10 +147,6 @@ pub(super) fn without_harness(text: &str) -> Cow<'_, str> {
         }
         None => text.into(),
     }
-}
-
-fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    between(text, &format!("<{name}>"), &format!("</{name}>"))
 }
 
 pub(super) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
@@ -139,6 +168,18 @@ mod tests {
         assert_eq!(typed("<task-notification>done</task-notification>"), None);
         assert_eq!(typed("[Request interrupted by user]"), None);
         assert_eq!(typed("[Workflow harness] Its text follows:\n  Scan\n  it"), prompt("Scan\nit"));
+    }
+
+    #[test]
+    fn commands_and_their_output_lose_their_markup_and_nothing_else() {
+        let command = "<command-name>/model</command-name>\n <command-message>model</command-message>\n <command-args>opus</command-args>";
+        assert_eq!(readable(command), "/model opus");
+        assert_eq!(readable("<bash-input>ls</bash-input> and more"), "! ls\nand more");
+        assert_eq!(
+            readable("<bash-stdout>a <b></bash-stdout><bash-stderr></bash-stderr>"),
+            "a <b>"
+        );
+        assert_eq!(readable(" <bash-stdout>never closed"), " <bash-stdout>never closed");
     }
 
     #[test]
