@@ -78,8 +78,7 @@ impl Context {
         let has_colour =
             anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         let config = Config::read(args.config.as_deref(), &data_dir)?;
-        let zone = args.timezone.unwrap_or_else(TimeZone::system);
-        let screen = Screen { width, has_colour, zone, prices: config.prices() };
+        let screen = Screen { width, has_colour, ..Screen::plain(args.timezone, config.prices()) };
         Ok(Self {
             config,
             config_file: args.config,

@@ -16,11 +16,41 @@ const PREVIEW_LINES: usize = 6;
 /// Where lines may be of any length, those of a preview still end here.
 const PREVIEW_WIDTH: usize = 200;
 
+/// Arguments that say what a call is about, the most telling first.
+const TELLING: [&str; 9] =
+    ["description", "command", "cmd", "file_path", "pattern", "path", "url", "query", "subject"];
+
+const GIST_WIDTH: usize = 160;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     /// What people and the model said in full, and the start of everything else.
     Previews,
     Full,
+}
+
+/// A call and its result, sanitised.
+#[derive(Default)]
+pub struct Tool {
+    pub name: String,
+    /// By name. Input that is no JSON object is one argument without a name.
+    pub arguments: Vec<(String, String)>,
+    pub output: Option<String>,
+    pub failed: bool,
+}
+
+impl Tool {
+    pub fn gist(&self) -> String {
+        let named = |wanted| self.arguments.iter().find(|(name, _)| name == wanted);
+        let telling = TELLING.into_iter().find_map(named).or(self.arguments.first());
+        gist(telling.map(|(_, value)| value).or(self.output.as_ref()).map_or("", |text| text))
+    }
+}
+
+/// The start of a text that is already sanitised, on one line.
+pub fn gist(text: &str) -> String {
+    let words = text.split_whitespace().take(GIST_WIDTH).collect::<Vec<_>>();
+    fit(&words.join(" "), GIST_WIDTH).into()
 }
 
 pub fn header(out: &mut dyn Write, screen: &Screen, session: &Session) -> io::Result<()> {
@@ -88,7 +118,8 @@ pub fn turns(
             label
                 .iter()
                 .try_for_each(|label| writeln!(out, "  {}", screen.strong(one_line(label))))?;
-            let body = sanitise(body.trim_end()).replace('\t', "    ");
+            let body =
+                sanitise(body.trim_end().trim_start_matches(['\r', '\n'])).replace('\t', "    ");
             if is_speech || detail == Detail::Full {
                 write_all(out, screen, &body)?
             } else {

@@ -35,7 +35,7 @@ pub fn cost(cost: &Cost) -> String {
     };
     let mark = if cost.is_floor() { "≥" } else { "" };
     match u64::try_from(amount.cents()).unwrap_or(u64::MAX) {
-        0 if amount.dollars() > 0.0 => format!("{mark}${:.3}", amount.dollars().max(0.001)),
+        0 if amount.dollars() > 0.0 => if cost.is_floor() { ">$0.00" } else { "<$0.01" }.into(),
         cents => format!("{mark}${}.{:02}", exact(cents / 100), cents % 100),
     }
 }

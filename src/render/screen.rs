@@ -1,6 +1,7 @@
 //! What text is laid out for.
 
 use std::fmt::Display;
+use std::sync::LazyLock;
 
 use console::{Style, StyledObject};
 use jiff::tz::TimeZone;
@@ -8,15 +9,31 @@ use kinlog::{Bill, Prices, Time};
 
 use super::number;
 
+type FindZone = Box<dyn FnOnce() -> TimeZone + Send>;
+
 pub struct Screen {
     /// `None` where lines may be of any length.
     pub width: Option<usize>,
     pub has_colour: bool,
-    pub zone: TimeZone,
+    /// The system's is slow to find, and most JSON does not need it.
+    pub zone: LazyLock<TimeZone, FindZone>,
     pub prices: Prices,
 }
 
+impl Clone for Screen {
+    fn clone(&self) -> Self {
+        let plain = Self::plain(Some(self.zone.clone()), self.prices.clone());
+        Self { width: self.width, has_colour: self.has_colour, ..plain }
+    }
+}
+
 impl Screen {
+    /// Lines of any length without colour, in `zone` or else the system's.
+    pub fn plain(zone: Option<TimeZone>, prices: Prices) -> Self {
+        let find: FindZone = Box::new(|| zone.unwrap_or_else(TimeZone::system));
+        Self { width: None, has_colour: false, zone: LazyLock::new(find), prices }
+    }
+
     pub fn cost(&self, bill: &Bill) -> String {
         number::cost(&self.prices.cost(bill))
     }

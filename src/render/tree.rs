@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use jiff::SignedDuration;
-use kinlog::{Bill, Helper, SessionId, Time, TreeNode};
+use kinlog::{Bill, Helper, SessionId, TreeNode};
 
 use super::number::{self, brief, counted, exact};
 use super::table::{self, Column};
@@ -22,8 +22,8 @@ pub struct Line<'a> {
     pub own: Bill,
     pub tree: Bill,
     pub duration: SignedDuration,
-    /// When each of them started and ended.
-    pub spans: Vec<(Time, Time)>,
+    /// Their indexes among the nodes.
+    pub members: Vec<usize>,
 }
 
 impl<'a> Line<'a> {
@@ -35,13 +35,20 @@ impl<'a> Line<'a> {
             own: Bill::default(),
             tree: Bill::default(),
             duration: SignedDuration::ZERO,
-            spans: Vec::new(),
+            members: Vec::new(),
         }
     }
 
-    fn add(&mut self, TreeNode { session, .. }: &TreeNode) {
+    /// One line for the nodes at `members`, which is not empty.
+    pub fn of(nodes: &'a [TreeNode], members: &[usize]) -> Self {
+        let mut line = Self::new(&nodes[members[0]]);
+        members.iter().for_each(|&index| line.add(index, &nodes[index]));
+        line
+    }
+
+    fn add(&mut self, index: usize, TreeNode { session, .. }: &TreeNode) {
         self.sessions += 1;
-        self.spans.push((session.started_at, session.ended_at));
+        self.members.push(index);
         self.turns += session.turn_count;
         self.own += &session.own;
         self.tree += &session.tree;
@@ -67,7 +74,7 @@ pub fn lines(nodes: &[TreeNode], fold: bool) -> Vec<Line<'_>> {
     let mut lines: Vec<Line> = Vec::new();
     let mut line_of: HashMap<&SessionId, usize> = HashMap::new();
     let mut helpers = HashMap::new();
-    for node in nodes {
+    for (index, node) in nodes.iter().enumerate() {
         let session = &node.session;
         let is_foldable = fold && session.subagent_count == 0;
         let continued = node.continues.as_ref().and_then(|earlier| line_of.get(earlier)).copied();
@@ -80,7 +87,7 @@ pub fn lines(nodes: &[TreeNode], fold: bool) -> Vec<Line<'_>> {
         if line == lines.len() {
             lines.push(Line::new(node));
         }
-        lines[line].add(node);
+        lines[line].add(index, node);
         if is_foldable && session.helper.is_none() {
             line_of.insert(&session.id, line);
         }

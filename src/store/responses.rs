@@ -21,20 +21,23 @@ pub struct CountedResponse {
     pub usage: Usage,
     /// Whether no copy records its end, so that its output is a floor.
     pub unfinished: bool,
+    /// How good its session's claim to it is: 0 made the request, 1 holds it, 2 only inherited it.
+    /// Among the sessions of several archives the lowest wins, and then the lowest id.
+    pub standing: u8,
     rate: Rate,
 }
 
 impl CountedResponse {
     fn imported(key: ResponseKey, row: ResponseRow) -> Self {
-        let rate = row.rate();
+        let (standing, rate) = (row.standing(), row.rate());
         let ResponseRow { at, model, usage, unfinished, .. } = row;
-        Self { key: hex(key), at, model, usage, unfinished, rate }
+        Self { key: hex(key), at, model, usage, unfinished, standing, rate }
     }
 
     fn appended(session: &SessionId, Turn { id, at, model, usage, .. }: Turn) -> Option<Self> {
         let (key, usage) = (hex(codec::digest(&[session.as_bytes(), id.as_bytes()])), usage?);
         let rate = Rate::of(model.as_deref(), &usage);
-        Some(Self { key, at: Some(at), model, usage, unfinished: false, rate })
+        Some(Self { key, at: Some(at), model, usage, unfinished: false, standing: 0, rate })
     }
 
     /// A bill for it alone, to [price](super::Prices::cost).

@@ -57,6 +57,10 @@ impl ResponseRow {
         self.usage == Usage::default()
     }
 
+    pub fn standing(&self) -> u8 {
+        self.owner.0 as u8
+    }
+
     pub fn rate(&self) -> Rate {
         let request = if self.is_sum { Usage::default() } else { self.usage };
         Rate::of(self.model.as_deref(), &request)

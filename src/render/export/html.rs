@@ -5,14 +5,18 @@ use std::io::Write;
 use askama::Template;
 use kinlog::{Prices, Role, Session};
 
-use super::story::{self, Step, gist};
+use super::story::{self, Step};
 use super::timeline::Timeline;
 use super::{Error, Export, inert};
 use crate::render::number::{self, brief, counted, exact};
-use crate::render::text::one_line;
+use crate::render::text::{fit, one_line};
+use crate::render::tree::Line;
 use crate::render::{Screen, conversation, listing, usage};
 
 const STYLE: &str = include_str!("../../../templates/page.css");
+
+/// A title is often the start of a long prompt, which the page then shows in full.
+const MAX_TITLE_WIDTH: usize = 110;
 
 #[derive(Template)]
 #[template(path = "top.html", whitespace = "minimize")]
@@ -34,17 +38,32 @@ struct StepHtml<'a> {
     depth: usize,
 }
 
+/// What shows of a subagent while it is folded.
+struct Card {
+    node: usize,
+    label: String,
+    figures: String,
+}
+
 impl StepHtml<'_> {
-    fn session(&self, node: &usize) -> &Session {
-        &self.export.nodes[*node].session
+    fn card(&self, chain: &[usize]) -> Card {
+        let Export { nodes, screen, .. } = self.export;
+        let (line, first) = (Line::of(nodes, chain), &nodes[chain[0]].session);
+        let below =
+            (first.descendant_count > 0).then(|| counted(first.descendant_count, "subagent"));
+        let size =
+            [counted(line.turns, "turn"), number::duration(line.duration), screen.cost(&line.tree)];
+        Card {
+            node: chain[0],
+            label: one_line(&line.label()),
+            figures: below.into_iter().chain(size).collect::<Vec<_>>().join(" · "),
+        }
     }
 
-    fn summary(&self, session: &Session) -> String {
-        let (turns, cost) =
-            (counted(session.turn_count, "turn"), self.export.screen.cost(&session.tree));
-        let below =
-            (session.descendant_count > 0).then(|| counted(session.descendant_count, "subagent"));
-        below.into_iter().chain([turns, took(session), cost]).collect::<Vec<_>>().join(" · ")
+    fn identity(&self, node: &usize) -> String {
+        let session = &self.export.nodes[*node].session;
+        let parts = [Some(session.id.as_str()), session.model.as_deref()];
+        parts.into_iter().flatten().map(one_line).collect::<Vec<_>>().join(" · ")
     }
 
     fn speaker(&self, role: &Role) -> &'static str {
@@ -59,7 +78,7 @@ impl StepHtml<'_> {
 pub fn write(out: &mut dyn Write, export: Export) -> Result<(), Error> {
     let (screen, session) = (export.screen, &export.nodes[0].session);
     let top = Top {
-        title: listing::title(session),
+        title: fit(&listing::title(session), MAX_TITLE_WIDTH).into(),
         setting: setting(screen, session),
         figures: figures(screen, session),
         facts: conversation::facts(screen, session),
@@ -72,10 +91,6 @@ pub fn write(out: &mut dyn Write, export: Export) -> Result<(), Error> {
         writeln!(out)
     })?;
     Ok(writeln!(out, "</main>\n<footer>Exported by kinlog</footer>\n</body>\n</html>")?)
-}
-
-fn took(session: &Session) -> String {
-    number::duration(number::between(session.started_at, session.ended_at))
 }
 
 fn setting(screen: &Screen, session: &Session) -> Vec<String> {
@@ -92,7 +107,8 @@ fn setting(screen: &Screen, session: &Session) -> Vec<String> {
 }
 
 fn figures(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> {
-    let mut figures = vec![("Duration", took(session)), ("Turns", exact(session.turn_count))];
+    let took = number::duration(number::between(session.started_at, session.ended_at));
+    let mut figures = vec![("Duration", took), ("Turns", exact(session.turn_count))];
     if session.descendant_count > 0 {
         figures.push(("Subagents", exact(session.descendant_count)));
     }

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use kinlog::{Role, Session};
 
 use super::inert::{self, code, fenced, plain};
-use super::story::{self, Step, Tool};
+use super::story::{self, Step};
 use super::{Error, Export};
-use crate::render::conversation::{facts, joined_arguments};
+use crate::render::conversation::{Tool, facts, joined_arguments};
+use crate::render::text::one_line;
 use crate::render::{Screen, listing};
 
 /// Deeper subagents are quoted no further, so that a long chain stays readable.
@@ -19,7 +20,10 @@ pub fn write(out: &mut dyn Write, export: Export) -> Result<(), Error> {
     story::tell(export, |step, depth| {
         let heading = if depth == 0 { "##" } else { "####" };
         let text = match step {
-            Step::Enter(node) => header(screen, "### Subagent: ", &nodes[*node].session),
+            Step::Enter(chain) => header(screen, "### Subagent: ", &nodes[chain[0]].session),
+            Step::Resume(node) => {
+                format!("---\n\nThen, as {}:", code(&one_line(&nodes[*node].session.id)))
+            }
             Step::Leave => return Ok(()),
             Step::Speaker(Role::User, at) => format!("{heading} User · {}", screen.second(*at)),
             Step::Speaker(_, at) => format!("{heading} Assistant · {}", screen.second(*at)),

@@ -3,25 +3,25 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use kinlog::{Block, CallId, Page, Role, SessionId, Time, Turn};
+use kinlog::{Block, CallId, Page, Role, SessionId, Time, TreeNode, Turn, TurnId};
 
 use super::Export;
-use crate::render::conversation::argument_fields;
-use crate::render::text::{fit, one_line, sanitise};
+use crate::render::conversation::{Tool, argument_fields};
+use crate::render::text::{one_line, sanitise};
+use crate::render::tree;
 
 /// How many turns are read at once. A call's result is looked for at least this far ahead.
 pub const PAGE: u64 = 256;
 
-/// Arguments that say what a call is about, the most telling first.
-const TELLING: [&str; 9] =
-    ["description", "command", "cmd", "file_path", "pattern", "path", "url", "query", "subject"];
-
-const GIST_WIDTH: usize = 160;
+/// Subagents that are read as one, such as the wake-ups of a teammate, as indexes of nodes.
+pub type Chain = Vec<usize>;
 
 /// All text in a step is sanitised.
 pub enum Step {
-    /// A subagent's steps follow, up to its `Leave`. It is the node with this index.
-    Enter(usize),
+    /// The steps of a chain's first session follow.
+    Enter(Chain),
+    /// Those of its next session follow.
+    Resume(usize),
     Leave,
     Speaker(Role, Time),
     /// Markdown.
@@ -33,65 +33,58 @@ pub enum Step {
     Tool(Tool),
 }
 
-#[derive(Default)]
-pub struct Tool {
-    pub name: String,
-    /// By name. Input that is no JSON object is one argument without a name.
-    pub arguments: Vec<(String, String)>,
-    pub output: Option<String>,
-    pub failed: bool,
-}
-
-impl Tool {
-    pub fn gist(&self) -> String {
-        let named = |wanted| self.arguments.iter().find(|(name, _)| name == wanted);
-        let telling = TELLING.into_iter().find_map(named).or(self.arguments.first());
-        gist(telling.map(|(_, value)| value).or(self.output.as_ref()).map_or("", |text| text))
-    }
-}
-
-/// The start of a text that is already sanitised, on one line.
-pub fn gist(text: &str) -> String {
-    let words = text.split_whitespace().take(GIST_WIDTH).collect::<Vec<_>>();
-    fit(&words.join(" "), GIST_WIDTH).into()
-}
-
 /// Gives `visit` each step, and the depth of the session that it is in.
 pub fn tell(
     export: Export,
     mut visit: impl FnMut(&Step, usize) -> std::io::Result<()>,
 ) -> Result<(), super::Error> {
-    let mut children = HashMap::<&SessionId, Vec<usize>>::new();
-    for (index, node) in export.nodes.iter().enumerate().skip(1) {
-        node.session
-            .parent
-            .iter()
-            .for_each(|parent| children.entry(parent).or_default().push(index));
+    let mut children = HashMap::<&SessionId, Vec<Chain>>::new();
+    for chain in chains(export.nodes).skip(1) {
+        if let Some(parent) = &export.nodes[chain[0]].session.parent {
+            children.entry(parent).or_default().push(chain);
+        }
     }
     let mut open = |node: usize| {
         let children = children.remove(&export.nodes[node].session.id).unwrap_or_default();
         Teller::new(export, node, children)
     };
-    let mut tellers = vec![open(0)];
-    while let Some(teller) = tellers.last_mut() {
-        let step = teller.next_step()?;
-        let depth = tellers.len() - 1;
-        match step {
-            Step::Enter(child) => tellers.push(open(child)),
-            Step::Leave if depth == 0 => break,
-            Step::Leave => drop(tellers.pop()),
+    // Each teller, with the sessions of its chain that are still to come.
+    let mut tellers = vec![(open(0), VecDeque::new())];
+    while let Some((teller, rest)) = tellers.last_mut() {
+        let mut step = teller.next_step()?;
+        match &step {
+            Step::Enter(chain) => {
+                tellers.push((open(chain[0]), chain[1..].iter().copied().collect()))
+            }
+            Step::Leave => match rest.pop_front() {
+                Some(next) => (*teller, step) = (open(next), Step::Resume(next)),
+                None => drop(tellers.pop()),
+            },
             _ => {}
         }
-        visit(&step, tellers.len() - 1)?;
+        if let Some(depth) = tellers.len().checked_sub(1) {
+            visit(&step, depth)?;
+        }
     }
     Ok(())
+}
+
+/// The lines of the tree, but that a session with a call of its own starts a new chain.
+fn chains(nodes: &[TreeNode]) -> impl Iterator<Item = Chain> {
+    tree::lines(nodes, true).into_iter().flat_map(move |line| {
+        let follows = |_: &usize, &next: &usize| {
+            let by = &nodes[next].session.spawned_by;
+            by.is_none() || *by == line.first.session.spawned_by
+        };
+        line.members.chunk_by(follows).map(Chain::from).collect::<Vec<_>>()
+    })
 }
 
 /// What in a parent's conversation a child comes after.
 #[derive(PartialEq, Eq, Hash)]
 enum Anchor {
     Call(CallId),
-    Turn(kinlog::TurnId),
+    Turn(TurnId),
 }
 
 /// Tells one session.
@@ -103,16 +96,16 @@ struct Teller<'a> {
     turns: VecDeque<Turn>,
     steps: VecDeque<Step>,
     speaker: Option<Role>,
-    anchored: HashMap<Anchor, Vec<usize>>,
+    anchored: HashMap<Anchor, Vec<Chain>>,
     /// The children that only their start can place.
-    loose: BTreeSet<(Time, usize)>,
+    loose: BTreeSet<(Time, Chain)>,
 }
 
 impl<'a> Teller<'a> {
-    fn new(export: Export<'a>, node: usize, children: Vec<usize>) -> Self {
+    fn new(export: Export<'a>, node: usize, children: Vec<Chain>) -> Self {
         let (mut anchored, mut loose) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
         for child in children {
-            let session = &export.nodes[child].session;
+            let session = &export.nodes[child[0]].session;
             let by = session.spawned_by.clone().unwrap_or_default();
             match by.tool_call_id.map(Anchor::Call).or(by.turn_id.map(Anchor::Turn)) {
                 Some(anchor) => anchored.entry(anchor).or_default().push(child),
@@ -149,10 +142,11 @@ impl<'a> Teller<'a> {
     }
 
     fn tell_turn(&mut self, turn: Turn) {
-        while let Some(&(_, child)) = self.loose.first().filter(|(start, _)| *start < turn.at) {
-            self.loose.pop_first();
-            self.steps.push_back(Step::Enter(child));
+        while self.loose.first().is_some_and(|(start, _)| *start < turn.at) {
+            self.steps.extend(self.loose.pop_first().map(|(_, child)| Step::Enter(child)));
         }
+        // Each prompt has a heading, but a run of replies shares one.
+        self.speaker.take_if(|speaker| *speaker == Role::User && turn.role == Role::User);
         let mut blocks = VecDeque::from(turn.blocks);
         while let Some(block) = blocks.pop_front() {
             let call = if let Block::ToolCall { id, .. } = &block { id.clone() } else { None };

@@ -1,9 +1,7 @@
 //! Who worked when: a row for each line of the tree, on an axis that shortens long pauses.
 
-use std::collections::HashMap;
-
 use jiff::SignedDuration;
-use kinlog::{SessionId, Time};
+use kinlog::{Session, Time};
 
 use super::Export;
 use crate::render::text::one_line;
@@ -16,7 +14,6 @@ const MAX_QUIET_MICROSECONDS: i64 = 20 * 60 * 1_000_000;
 const PAUSE_SHARE: f64 = 0.02;
 const MAX_PAUSES_SHARE: f64 = 0.2;
 
-const TICKS: u8 = 4;
 const MAX_INDENT: usize = 8;
 
 pub struct Timeline {
@@ -77,36 +74,36 @@ impl Timeline {
                 number::duration(number::between(start, end))
             ),
         };
-        let indexes: HashMap<&SessionId, usize> =
-            nodes.iter().map(|node| &node.session.id).zip(0..).collect();
+        let work = |session: &Session| bar(session.started_at, session.ended_at, "From");
         let row = |line: &tree::Line| Row {
-            node: indexes[&line.first.session.id],
+            node: line.members[0],
             indent: line.first.depth.min(MAX_INDENT),
             label: one_line(&line.label()),
-            bars: line.spans.iter().map(|&(start, end)| bar(start, end, "From")).collect(),
+            bars: line.members.iter().map(|&member| work(&nodes[member].session)).collect(),
             time: number::duration(line.duration),
             tokens: number::brief(line.own.usage().total()),
             cost: screen.cost(&line.own),
         };
-        let whole = number::between(axis.time(0.0), axis.time(100.0));
+        let (format, ticks) = labelling(number::between(axis.time(0.0), axis.time(100.0)));
         let tick = |index: u8| {
-            let left = f64::from(index) * 100.0 / f64::from(TICKS);
+            let left = f64::from(index) * 100.0 / f64::from(ticks);
             let clock = screen.zone.to_datetime(axis.time(left).timestamp());
-            Tick { left, label: clock.strftime(clock_format(whole)).to_string() }
+            Tick { left, label: clock.strftime(format).to_string() }
         };
         Ok(Self {
             rows: tree::lines(nodes, true).iter().map(row).collect(),
-            ticks: (0..=TICKS).map(tick).collect(),
+            ticks: (0..=ticks).map(tick).collect(),
             pauses: axis.pauses().map(|(start, end)| bar(start, end, "A pause from")).collect(),
         })
     }
 }
 
-fn clock_format(whole: SignedDuration) -> &'static str {
+/// How to write the times of an axis, and into how many parts they divide it.
+fn labelling(whole: SignedDuration) -> (&'static str, u8) {
     match whole.as_mins() {
-        ..20 => "%H:%M:%S",
-        20..720 => "%H:%M",
-        _ => "%b %-d %H:%M",
+        ..20 => ("%H:%M:%S", 4),
+        20..720 => ("%H:%M", 4),
+        _ => ("%-d %b %H:%M", 2),
     }
 }
 

@@ -60,10 +60,6 @@ pub struct StatsJson<'a> {
 }
 
 impl<'a> StatsJson<'a> {
-    pub fn new(stats: &'a Stats, dir: &Path) -> Self {
-        Self::priced(stats, dir, &Prices::default())
-    }
-
     pub fn priced(stats: &'a Stats, dir: &Path, prices: &Prices) -> Self {
         let (first_started_at, last_started_at) = stats.started.unzip();
         Self {

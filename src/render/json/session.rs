@@ -76,12 +76,6 @@ struct OriginJson<'a> {
     session_id: &'a SessionId,
 }
 
-impl<'a> From<&'a Session> for SessionJson<'a> {
-    fn from(session: &'a Session) -> Self {
-        Self::new(session, &Prices::default())
-    }
-}
-
 impl<'a> SessionJson<'a> {
     pub fn list(sessions: &'a [Session], prices: &Prices) -> Vec<Self> {
         sessions.iter().map(|session| Self::new(session, prices)).collect()

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{home_with, home_with_everywhere, started, turn, under};
 use crate::cli::Home;
+use crate::sync::transcript::{ROOT, Transcript};
 
 fn assert_in_order(document: &str, parts: &[&str]) {
     parts.iter().fold(document, |rest, part| {
@@ -109,6 +110,37 @@ fn results_and_subagents_stand_at_their_calls_across_pages() {
     );
     assert_eq!(document.matches("Filler").count(), 255);
     assert_eq!(home.json(&["export", "a"])["turns"][257]["ordinal"], 257);
+}
+
+#[test]
+fn a_chain_of_any_depth_is_exported() {
+    let name = |depth: u32| format!("s{depth}");
+    let links = (1..2000).flat_map(|depth| {
+        [started(&name(depth), "Link"), under(&name(depth), &name(depth - 1), Value::Null)]
+    });
+    let home = home_with([started("s0", "Top")].into_iter().chain(links));
+    for format in ["md", "html", "json"] {
+        let document = home.run(&["export", "s0", "--with-subagents", "--format", format]);
+        assert!(document.contains("s1999") && document.len() < 3 << 20, "{format}");
+    }
+}
+
+#[test]
+fn helpers_of_one_kind_are_read_as_one() {
+    let home = Home::with_claude(&Transcript::of(ROOT).user("Go"));
+    let folder = home.transcript_path().with_extension("").join("subagents");
+    fs::create_dir_all(&folder).unwrap();
+    for (agent, reply) in [("a1", "First"), ("a2", "Second")] {
+        let warmup = Transcript::of_agent(agent).user("Warmup").says(reply, 1);
+        fs::write(folder.join(format!("agent-{agent}.jsonl")), warmup.text()).unwrap();
+    }
+    home.json(&["sync"]);
+    let page = home.run(&["export", ROOT, "--format", "html"]);
+    assert_eq!(page.matches(r#"<details class="agent">"#).count(), 1);
+    assert_in_order(
+        &page,
+        &["<main", "2 warm-ups", "agent-a1", "First", "agent-a2", "Second", "</details>"],
+    );
 }
 
 #[test]
