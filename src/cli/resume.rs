@@ -29,7 +29,7 @@ impl Args {
         let Some(resumption) = store.resumption(&id, &environment)? else {
             return Err(cannot_resume(&store.session(&store.session(&id)?.root)?));
         };
-        let Resumption { session, command, missing, .. } = &resumption;
+        let Resumption { session, command, missing, can_put_back, .. } = &resumption;
         let line = shell_line(&resumption).ok_or_else(|| {
             Failure::new("the session's id or folder cannot be put in a command safely")
         })?;
@@ -37,7 +37,9 @@ impl Args {
             context
                 .note(format_args!("That is a subagent of {}, which this resumes.", session.id))?;
         }
-        if self.restore && !missing.is_empty() {
+        if self.restore && !can_put_back {
+            context.note("Nothing is put back: kinlog does not write to an agent's database.")?;
+        } else if self.restore && !missing.is_empty() {
             let report = store.put_back(missing, &environment)?;
             context.note(files::restored(&report))?;
             restore::check(context, &report)?;

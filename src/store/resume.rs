@@ -1,6 +1,7 @@
 //! Hands a session back to the agent that wrote it.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::restore::Restorer;
 use super::{ArchivedFile, RestoreReport, Session, Store};
@@ -19,6 +20,8 @@ pub struct Resumption {
     pub command: Vec<String>,
     /// The newest generation of each file of the tree that is gone from the agent's folder.
     pub missing: Vec<ArchivedFile>,
+    /// False if the agent keeps it in a database, in which kinlog neither looks for it nor writes.
+    pub can_put_back: bool,
 }
 
 impl Store {
@@ -35,12 +38,13 @@ impl Store {
             return Ok(None);
         };
         let mut missing = self.tree_files(&session.id)?;
-        missing.retain(|file| {
-            let places = places(file, environment);
-            let is_there = places.iter().any(|(root, below)| root.join(below).exists());
-            file.is_newest && !places.is_empty() && !is_there
-        });
-        Ok(Some(Resumption { session, command, missing }))
+        missing.retain(|file| file.is_newest && !places(file, environment).is_empty());
+        let can_put_back = !missing.is_empty();
+        let present = missing.iter().filter(|file| is_present(file, environment));
+        // A file that its agent has moved is not missing from where it was.
+        let present: BTreeSet<_> = present.map(|file| file.generation).collect();
+        missing.retain(|file| !present.contains(&file.generation));
+        Ok(Some(Resumption { session, command, missing, can_put_back }))
     }
 
     /// As [`restore`](Self::restore), into the folders that the files' agents read today. A file that
@@ -59,6 +63,15 @@ impl Store {
         }
         Ok(restorer.report)
     }
+}
+
+/// Where it was last seen counts too, because an agent may have compressed it under another name.
+fn is_present(file: &ArchivedFile, environment: &Environment) -> bool {
+    let seen = file.last_seen.as_ref().map(|seen| Path::new(&seen.path));
+    places(file, environment).iter().any(|(root, below)| {
+        root.join(below).exists()
+            || seen.is_some_and(|seen| seen.starts_with(root) && seen.exists())
+    })
 }
 
 /// The agent's folders in which it would find `file`, each with the path below it.
