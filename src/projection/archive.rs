@@ -5,12 +5,16 @@ mod leftovers;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::catalog::Catalog;
-use super::{Folded, Home, Live, Need, Projection, RebuildObserver, Tables};
+use super::{Folded, Home, Live, Need, Projection, RebuildObserver, Tables, database};
 use crate::error::{Error, IoContext, Result};
-use crate::log::{Disk, Log, SealedFrame, Sealer, StoredFrame, Tip, Writer};
+use crate::log::{Disk, HasTip, Log, SealedFrame, Sealer, StoredFrame, Tip, Writer};
 use crate::model::{Entry, Frame, codec};
+
+/// Less than this in the log leaves too little in the catalog to be worth compacting.
+const MIN_COMPACTED_BYTES: u64 = 1 << 20;
 
 /// How often a query starts over because the log was replaced under it.
 const MAX_RESTARTS: usize = 8;
@@ -20,6 +24,8 @@ pub(crate) struct Archive {
     pub log: Log,
     pub catalog: Live<Catalog>,
     pub observer: Option<RebuildObserver>,
+    /// What this handle has added to the log since it last compacted the catalog.
+    added_bytes: AtomicU64,
 }
 
 /// A frame that is ready to append, with its entries still at hand for the fold.
@@ -55,7 +61,7 @@ impl Archive {
         let log = Log::open(&dir.join("log"), disk)?;
         let catalog =
             Live::new(Some(Home::new(&dir.join("derived"), Catalog::NAME, observer.clone())));
-        let archive = Self { dir, log, catalog, observer };
+        let archive = Self { dir, log, catalog, observer, added_bytes: 0.into() };
         // The store works without this, and the next to open it tries again.
         let _ = archive.clear_abandoned_leftovers();
         Ok(archive)
@@ -104,6 +110,7 @@ impl Archive {
             drafts.into_iter().map(|draft| (draft.entries, draft.sealed)).unzip();
         let places = writer.append(&sealed)?;
         drop(writer);
+        self.added_bytes.fetch_add(sealed.iter().map(|frame| frame.len() as u64).sum(), Relaxed);
 
         let epoch = before.volume.epoch;
         let frames = entries
@@ -117,8 +124,26 @@ impl Archive {
         Ok(())
     }
 
-    /// Saves the catalog, so that the next process need not fold what this one has.
+    /// Saves the catalog after a bulk of work, and compacts it if that made the log half as long again.
     pub fn save(&self) -> Result<()> {
+        self.save_backlog()?;
+        let added = self.added_bytes.load(Relaxed);
+        if added > MIN_COMPACTED_BYTES && added > self.log.tip()?.size() / 3 {
+            self.compact()?;
+        }
+        Ok(())
+    }
+
+    fn compact(&self) -> Result<()> {
+        self.added_bytes.store(0, Relaxed);
+        let (mut catalog, lock) = (self.catalog.lock(), self.catalog_lock()?);
+        catalog.detach();
+        lock.try_acquire()?.inspect(|_guard| database::compact(&self.catalog_file()));
+        Ok(())
+    }
+
+    /// The next process then need not fold what this one has.
+    fn save_backlog(&self) -> Result<()> {
         self.catalog.lock().healing(|catalog| catalog.save_if_idle(&self.log))
     }
 
@@ -127,12 +152,12 @@ impl Archive {
         let home = Home::new(&self.derived_dir(), Catalog::NAME, self.observer.clone());
         self.across_rewrites(|| Folded::<Catalog>::rebuild(&home, &self.log))?;
         *self.catalog.lock() = Folded::new(Some(home));
-        Ok(())
+        self.compact()
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        let _ = self.save();
+        let _ = self.save_backlog();
     }
 }

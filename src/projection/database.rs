@@ -1,8 +1,12 @@
 //! A projection's redb file: its rows, and the position of the log that they stand for.
 //!
-//! redb does not check pages as it reads them, and may panic on a damaged one. So each row carries
-//! a checksum, and every call into redb turns a panic into [`Error::Derived`], which heals.
+//! Damage to the file becomes [`Error::Derived`], which heals: each page has a checksum, and a panic
+//! that a damaged header causes in redb is caught.
 
+mod pages;
+
+use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -12,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::tables::Changes;
 use crate::error::{Error, IoContext, Result};
-use crate::log::Mark;
+use crate::log::{Mark, private_file};
 use crate::model::{Epoch, codec};
+use pages::CheckedPages;
 
 type Bytes = &'static [u8];
 
@@ -42,7 +47,8 @@ impl Snapshot {
     /// `None` if the file is missing or unusable.
     pub fn open(path: &Path) -> Option<(Self, Checkpoint)> {
         let open = || {
-            let database = builder(READ_CACHE_BYTES).open_read_only(path)?;
+            let pages = CheckedPages::new(File::open(path)?);
+            let database = builder(READ_CACHE_BYTES).open_read_only_with_backend(pages)?;
             Ok(Self { rows: database.begin_read()?.open_table(ROWS)?, _database: database })
         };
         let snapshot = guarded(open).ok()?;
@@ -69,7 +75,7 @@ impl SavedRow<'_> {
     }
 
     pub fn value(&self) -> &[u8] {
-        self.1.value().split_last_chunk::<4>().map_or(&[], |(value, _checksum)| value)
+        self.1.value()
     }
 }
 
@@ -84,12 +90,8 @@ impl<'a> SavedRows<'a> {
             Ok(range) => range,
             Err(error) => return Some(Err(error.clone())),
         };
-        let checked = || {
-            let Some((key, value)) = step(range).transpose()? else { return Ok(None) };
-            verified(key.value(), value.value())?;
-            Ok(Some(SavedRow(key, value)))
-        };
-        guarded(checked).transpose()
+        guarded(|| Ok(step(range).transpose()?.map(|(key, value)| SavedRow(key, value))))
+            .transpose()
     }
 }
 
@@ -110,7 +112,22 @@ impl DoubleEndedIterator for SavedRows<'_> {
 /// Lets redb finish what a killed writer left, which a read-only open cannot.
 pub(super) fn repair(path: &Path) {
     // A file that this does not mend is replaced.
-    let _ = guarded(|| Ok(builder(WRITE_CACHE_BYTES).open(path)?.close()?));
+    let _ = guarded(|| Ok(open_to_write(path)?.close()?));
+}
+
+/// Packs the file's pages, unless someone is reading it. The caller holds its lock.
+pub(super) fn compact(path: &Path) {
+    // The file is as good without.
+    let _ = guarded(|| {
+        let mut database = open_to_write(path)?;
+        database.compact(redb::CompactionMode::Maximum)?;
+        Ok(database.close()?)
+    });
+}
+
+fn open_to_write(path: &Path) -> Result<redb::Database, redb::Error> {
+    let pages = CheckedPages::new(private_file().open(path)?);
+    Ok(builder(WRITE_CACHE_BYTES).create_with_backend(pages)?)
 }
 
 /// Moves the file from checkpoint `from` (`None`: there is no file) to `to`, in one commit.
@@ -122,27 +139,18 @@ pub(super) fn save(
     changes: &Changes,
 ) -> Result<bool> {
     let checkpoint = codec::encode(&to).map_err(|error| Error::Derived(error.to_string()))?;
-    let database = guarded(|| Ok(builder(WRITE_CACHE_BYTES).create(path)));
-    let database = match database? {
-        Err(redb::DatabaseError::Storage(redb::StorageError::Io(error))) => {
-            return Err(error).context("write", path);
-        }
-        opened => opened.map_err(|error| Error::Derived(error.to_string()))?,
-    };
+    private_file().create(true).truncate(false).open(path).context("write", path)?;
     guarded(move || {
+        let database = open_to_write(path)?;
         let transaction = database.begin_write()?;
         {
             let mut rows = transaction.open_table(ROWS)?;
             if read_checkpoint(&rows).ok() != Some(from) {
                 return Ok(false);
             }
-            let mut stored = Vec::new();
-            let mut write = |key: &[u8], value: Option<&[u8]>| {
-                let Some(value) = value else { return rows.remove(key).map(drop) };
-                stored.clear();
-                stored.extend(value);
-                stored.extend(checksum(key, value));
-                rows.insert(key, &stored[..]).map(drop)
+            let mut write = |key: &[u8], value: Option<&[u8]>| match value {
+                Some(value) => rows.insert(key, value).map(drop),
+                None => rows.remove(key).map(drop),
             };
             write(CHECKPOINT_KEY, Some(&checkpoint))?;
             changes.iter().try_for_each(|(key, value)| write(key, value.as_deref()))?;
@@ -170,28 +178,18 @@ fn get<T>(
     key: &[u8],
     read: impl FnOnce(&[u8]) -> Result<T>,
 ) -> Result<Option<T>> {
-    let lookup =
-        || rows.get(key)?.map(|stored| verified(key, stored.value()).map(read)).transpose();
-    guarded(lookup)?.transpose()
-}
-
-fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(key);
-    hasher.update(value);
-    hasher.finalize().to_le_bytes()
-}
-
-fn verified<'a>(key: &[u8], stored: &'a [u8]) -> Result<&'a [u8], redb::Error> {
-    match stored.split_last_chunk() {
-        Some((value, stated)) if checksum(key, value) == *stated => Ok(value),
-        _ => Err(redb::Error::Corrupted("a row fails its checksum".into())),
-    }
+    guarded(|| Ok(rows.get(key)?.map(|stored| read(stored.value()))))?.transpose()
 }
 
 fn guarded<T>(call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(call)) {
+        // Deriving the file again would not help, and would throw away what is saved.
+        Ok(Err(redb::Error::Io(error)))
+            if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
+        {
+            Err(error).context("write", Path::new("derived data"))
+        }
         Ok(result) => result.map_err(|error| Error::Derived(error.to_string())),
-        Err(_) => Err(Error::Derived("a page of the database is malformed".into())),
+        Err(_) => Err(Error::Derived("the database's header is malformed".into())),
     }
 }

@@ -21,6 +21,11 @@ impl Archive {
         self.derived_dir().join(Catalog::NAME).with_extension("redb")
     }
 
+    pub(super) fn catalog_lock(&self) -> Result<Lock> {
+        create_private_dir(&self.derived_dir())?;
+        Lock::open(&self.catalog_file().with_extension("lock"))
+    }
+
     /// Answers `query` from the catalog as it was last saved, for when the log cannot be folded.
     pub fn read_saved<T>(&self, query: impl FnOnce(&Tables) -> Result<T>) -> Option<T> {
         let (snapshot, saved) = Snapshot::open(&self.catalog_file())?;
@@ -33,8 +38,7 @@ impl Archive {
     pub fn succeed(&self, writers_excluded: LockGuard, next: Archive) -> Result<()> {
         let (tip, built, home) = (next.log.tip()?, next.catalog_file(), self.catalog_file());
         drop(next);
-        create_private_dir(&self.derived_dir())?;
-        let lock = Lock::open(&home.with_extension("lock"))?;
+        let lock = self.catalog_lock()?;
         // With the lock, readers wait for this catalog and derive none. Writers must not wait for it.
         let guard = lock.try_acquire()?;
         self.log.switch(&writers_excluded, tip)?;
