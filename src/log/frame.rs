@@ -177,6 +177,20 @@ impl StoredFrame {
         self.section(self.header.entries_len, self.header.data_len, DATA_PACKED)
     }
 
+    /// Its data as a stream, for a reader that needs only a part. What lies after that stays packed.
+    #[cfg(feature = "search")]
+    pub fn data_stream<'a>(
+        &'a self,
+        context: &'a mut zstd::zstd_safe::DCtx<'static>,
+    ) -> Box<dyn io::Read + 'a> {
+        let start = CHAIN_BYTES + HEADER_BYTES + self.header.entries_len;
+        let section = &self.bytes[start..][..self.header.data_len];
+        match self.header.flags & DATA_PACKED {
+            0 => Box::new(section),
+            _ => Box::new(zstd::stream::read::Decoder::with_context(section, context)),
+        }
+    }
+
     fn section(&self, start: usize, len: usize, packed: u8) -> io::Result<Cow<'_, [u8]>> {
         let section = &self.bytes[CHAIN_BYTES + HEADER_BYTES + start..][..len];
         if self.header.flags & packed == 0 {

@@ -11,7 +11,11 @@ mod lock;
 mod recovery;
 mod scavenge;
 mod segment;
+#[cfg(test)]
+pub(crate) mod simulation;
 mod succession;
+#[cfg(test)]
+mod tests;
 mod volume;
 mod writer;
 
@@ -22,7 +26,7 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
-pub(crate) use disk::{Disk, RealDisk, create_private_dir};
+pub(crate) use disk::{Disk, RealDisk, create_private_dir, private_file};
 pub(crate) use frame::{FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
 pub(crate) use head::Mark;
 pub(crate) use lock::{Lock, LockGuard};

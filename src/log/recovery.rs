@@ -38,7 +38,7 @@ pub(super) fn recover(volume: &Volume, disk: &dyn Disk, from: Mark) -> Result<Ma
 
 /// The end of the last whole batch, and its bytes if it lies beyond `from`.
 pub(super) fn find_end(volume: &Volume, from: Mark) -> Result<(Mark, Vec<u8>)> {
-    let mut start = from;
+    let (mut start, last) = (from, volume.last_segment()?);
     loop {
         let number = start.offset.segment;
         let file = volume.segment(number)?;
@@ -48,7 +48,7 @@ pub(super) fn find_end(volume: &Volume, from: Mark) -> Result<(Mark, Vec<u8>)> {
         let offset = |at: usize| Offset { segment: number, byte: (base + at) as u32 };
         let end = Mark { offset: offset(last_batch.end), chain };
 
-        if volume.segment_path(number + 1).exists() {
+        if number < last {
             if volume.end_before(number + 1)? != end {
                 return Err(
                     volume.damage(offset(stop), "a frame is unsound, and a segment follows")

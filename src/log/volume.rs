@@ -251,11 +251,6 @@ pub(crate) struct Frames {
 }
 
 impl Frames {
-    /// Where the next frame starts, unless they have run out.
-    pub fn next_offset(&self) -> Option<Offset> {
-        self.next
-    }
-
     fn read(&mut self, mut at: Offset) -> Result<Option<StoredFrame>> {
         let Tip { volume, end: tip } = &self.tip;
         loop {

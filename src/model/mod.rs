@@ -9,6 +9,8 @@ pub(crate) mod codec;
 mod entry;
 mod event;
 mod evidence;
+#[cfg(test)]
+mod golden;
 mod id;
 mod lineage;
 mod position;

@@ -75,7 +75,7 @@ impl Store {
         stop: &Arc<AtomicBool>,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
-        self.rewriting(|| {
+        self.rewriting(stop, || {
             let bytes_before = self.archive.log.tip()?.size();
             for _ in 0..MAX_PASSES {
                 let (doomed, news) = self.archive.read(|tables, _| {

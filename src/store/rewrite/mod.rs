@@ -48,7 +48,7 @@ impl Store {
         stop: &Arc<AtomicBool>,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
-        self.rewriting(|| {
+        self.rewriting(stop, || {
             let (generations, sightings): (HashMap<_, _>, HashMap<_, _>) =
                 self.archive.read_files(|tables, _| {
                     let generations = tables.scan(GENERATIONS, &()).collect::<Result<_>>()?;
@@ -75,7 +75,7 @@ impl Store {
         stop: &Arc<AtomicBool>,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
-        self.rewriting(|| {
+        self.rewriting(stop, || {
             let mut next = Successor::begin(&self.archive, &is_original, stop, &mut observe)?;
             let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
             next.recapture_exactly(&holdings)?;
@@ -83,11 +83,26 @@ impl Store {
         })
     }
 
+    /// Rewrites the log as `first`, and then what `keep` keeps. The caller holds the capture lock.
+    pub(super) fn rewrite_with(
+        &self,
+        first: Vec<Entry>,
+        keep: &dyn Fn(&Entry) -> bool,
+        stop: &Arc<AtomicBool>,
+        observe: &mut dyn FnMut(SyncProgress),
+    ) -> Result<()> {
+        let mut next = Successor::begin(&self.archive, keep, stop, observe)?;
+        first.into_iter().try_for_each(|entry| next.add(entry))?;
+        next.finish().map(drop)
+    }
+
     /// Runs `job` under the capture lock, and then has the search index follow the new log.
-    fn rewriting<T>(&self, job: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn rewriting<T>(&self, stop: &AtomicBool, job: impl FnOnce() -> Result<T>) -> Result<T> {
         let lock = self.archive.log.capture_lock()?;
-        let _guard = lock.acquire()?;
-        job()
+        let done = lock.acquire().and_then(|_guard| job())?;
+        // The rewrite stands whatever becomes of this, and the next search would do it too.
+        let _ = self.indexing(stop, || Ok(()));
+        Ok(done)
     }
 }
 

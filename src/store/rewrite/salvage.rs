@@ -124,7 +124,7 @@ impl Store {
             }
             opened => (opened?, false),
         };
-        store.rewriting(|| match read_through(&store.archive) {
+        store.rewriting(stop, || match read_through(&store.archive) {
             Ok(()) => Ok(Salvage { was_damaged, ..Salvage::default() }),
             Err(Error::Damaged(_)) => rewrite_around_damage(&store.archive, stop, &mut observe),
             Err(error) => Err(error),

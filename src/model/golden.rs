@@ -1,0 +1,191 @@
+//! Pins the bytes of every stored type. postcard writes neither names nor types, so it would read
+//! old bytes as a changed type without a word.
+//!
+//! Within a sample, fields of one type differ in value, so that swapping two changes the bytes.
+//! A new variant gets a new sample here. A line of the snapshot that changes is a new format.
+
+use std::fmt::Write;
+
+use super::*;
+
+fn id<T: std::str::FromStr<Err = Refusal>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+fn time(seconds: i64) -> Time {
+    Time::from_microseconds(1_800_000_000_000_000 + seconds * 1_000_000).unwrap()
+}
+
+fn usage() -> Usage {
+    Usage {
+        input_tokens: 1,
+        output_tokens: 2,
+        cache_write_tokens: 300,
+        cache_read_tokens: 4,
+        cache_write_1h_tokens: 5,
+    }
+}
+
+fn turns() -> Vec<Fact> {
+    let blocks = vec![
+        Block::Text("a".into()),
+        Block::Thinking("b".into()),
+        Block::ToolCall { id: Some(id("c")), name: "d".into(), input: "e".into() },
+        Block::ToolResult { call: Some(id("f")), text: "g".into(), is_error: true },
+        Block::Media("h".into()),
+    ];
+    let full =
+        Turn { blocks, ..Turn::text(id("t"), Role::User, time(1), "").costing("m", usage()) };
+    let others = [Role::Assistant, Role::Tool, Role::System]
+        .map(|role| Turn::text(id("t"), role, time(1), "a"));
+    let imported = ImportedTurn {
+        id: id("t"),
+        role: Role::Tool,
+        at: Some(time(1)),
+        record: Span { offset: 300, len: 4 },
+        part: 5,
+        revision: 6,
+        is_error: true,
+        overflow: Some("o".into()),
+    };
+    [full].into_iter().chain(others).map(Fact::from).chain([imported.into()]).collect()
+}
+
+fn lineage() -> Vec<Fact> {
+    let spawned_by =
+        SpawnedBy { run_id: Some(id("r")), turn_id: Some(id("t")), tool_call_id: Some(id("c")) };
+    let groups = [
+        (Group::Swarm { swarm_id: "s".into(), item_id: "i".into() }, Some(Lifecycle::Foreground)),
+        (
+            Group::Graph { graph_id: "g".into(), work_id: "w".into(), operator_id: "o".into() },
+            Some(Lifecycle::Background),
+        ),
+        (Group::Workflow { run_id: id("r") }, None),
+    ];
+    let parents = groups.map(|(group, lifecycle)| SubagentParent {
+        parent: id("p"),
+        spawned_by: Some(spawned_by.clone()),
+        group: Some(group),
+        lifecycle,
+        inherits_context: true,
+    });
+    let origins = [OriginKind::Branch, OriginKind::Revision].map(|kind| Origin {
+        kind,
+        from: id("f"),
+        turn_id: Some(id("t")),
+    });
+    parents.map(Fact::from).into_iter().chain(origins.map(Fact::from)).collect()
+}
+
+fn claims() -> Vec<Fact> {
+    use TitleKind::*;
+    let titles = [Fallback, Prompt, Summary, Generated, Custom]
+        .map(|kind| Revealed::Title(kind, "a".into()));
+    let cues = [Cue::Call(id("c")), Cue::Run(id("r")), Cue::prompt("p"), Cue::Turn(id("t"))];
+    let others = [
+        Revealed::GitBranch("a".into()),
+        Revealed::AgentType("a".into()),
+        Revealed::Helper(Helper::Warmup),
+        Revealed::Helper(Helper::Compaction),
+        Revealed::Origin(Origin { kind: OriginKind::Branch, from: id("f"), turn_id: None }),
+        Revealed::Continues(id("t")),
+        Revealed::SummaryOf(id("t"), "a".into()),
+        Revealed::Project("a".into()),
+        Revealed::Contested,
+    ];
+    let all = titles.into_iter().chain(cues.map(Revealed::DispatchedBy)).chain(others);
+    all.map(|what| Claim { at: Some(time(1)), offset: 300, what }.into()).collect()
+}
+
+fn other_facts() -> Vec<Fact> {
+    let response = Response {
+        key: "k".into(),
+        model: Some("m".into()),
+        at: Some(time(1)),
+        usage: usage(),
+        unfinished: true,
+        inherited: false,
+        requested_by: Some(id("s")),
+    };
+    let landmark = Landmark {
+        cue: Cue::Run(id("r")),
+        family: Some(id("f")),
+        at: Some(time(1)),
+        turn_id: Some(id("t")),
+        call_id: Some(id("c")),
+        inherited: true,
+        task: Task { agent_type: Some("a".into()), description: Some("d".into()) },
+    };
+    vec![
+        SessionStarted::at(time(1)).in_project("p").titled("t").into(),
+        response.into(),
+        landmark.into(),
+    ]
+}
+
+fn entries() -> Vec<Entry> {
+    use ProblemKind::*;
+    let (file, span) = (GenerationId::new("source", "stream", 1), Span { offset: 300, len: 4 });
+    let import = Some(Import { generation: file, adapter_version: 300 });
+    let progress = Progress {
+        captured: Fingerprint { len: 300, head: [1; 8], chain: [2; 32], digest: [3; 12] },
+        parsed: 4,
+        lines: 5,
+        skipping: true,
+        owner: Some(id("s")),
+        adapter_version: 6,
+        adapter_state: vec![7, 200],
+    };
+    let sighting = Sighting {
+        machine: "m".into(),
+        path: "p".into(),
+        home_path: "h".into(),
+        stamp: FileStamp { size: 300, modified_ns: 2, changed_ns: -3, inode: 4 },
+        len: 7,
+        at: time(1),
+    };
+    let mut entries = vec![
+        Entry::Events(Run {
+            session: id("s"),
+            import,
+            facts: vec![SessionStarted::default().into()],
+        }),
+        Entry::Generation(Generation {
+            id: file,
+            source: "source".into(),
+            stream: "stream".into(),
+        }),
+        Entry::Blob([1; 32], 300),
+        Entry::Progress(file, progress),
+        Entry::Sighting(file, sighting),
+        Entry::Tombstone(Tombstone { is_lifted: true, ..Tombstone::new(&id("s"), time(1)) }),
+    ];
+    let pieces = [Piece::Here, Piece::Blob([1; 32]), Piece::Shared(GenerationId([2; 12]))];
+    entries.extend(pieces.map(|piece| Entry::Evidence(file, span, piece)));
+    let problem =
+        |kind| Entry::Problem(file, Problem { offset: 300, line: 9, kind, detail: "d".into() });
+    entries.extend([Damaged, Unknown, TooLong, Unfinished, Lineage].map(problem));
+    entries
+}
+
+/// A line for each sample: its variant, and its bytes.
+fn listing<T>(samples: &[T]) -> String
+where
+    T: serde::Serialize + serde::de::DeserializeOwned + PartialEq + std::fmt::Debug,
+{
+    let mut text = String::new();
+    for sample in samples {
+        let bytes = codec::encode(sample).unwrap();
+        assert_eq!(&codec::decode::<T>(&bytes).unwrap(), sample);
+        write!(text, "{} ", format!("{sample:?}").split('(').next().unwrap()).unwrap();
+        bytes.iter().for_each(|byte| write!(text, "{byte:02x}").unwrap());
+        text.push('\n');
+    }
+    text
+}
+
+#[test]
+fn stored_types_keep_their_bytes() {
+    let facts = [turns(), lineage(), claims(), other_facts()].concat();
+    insta::assert_snapshot!(listing(&facts) + &listing(&entries()));
+}
