@@ -187,9 +187,11 @@ fn recognise(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)> {
             .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
         head
     });
-    SOURCES
-        .iter()
-        .find_map(|source| Some((*source, source.recognise(named, &|| head.to_vec())?, form)))
+    SOURCES.iter().find_map(|&source| {
+        let name = source.recognise(named, &|| head.to_vec())?;
+        let is_gathered = source.gather(path, &|_| Vec::new()).is_some();
+        Some((source, name, if is_gathered { Form::Gathered } else { form }))
+    })
 }
 
 pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {

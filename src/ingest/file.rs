@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::input::{FileInput, Input, Unpacked, open_unpacked};
+use super::input::{FileInput, Gathered, Input, Unpacked, joined, open_unpacked, row_of};
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::{SyncOptions, SyncProgress, SyncReport, pipeline};
@@ -28,6 +28,8 @@ pub(super) enum Form {
     Plain,
     /// With zstd. Its stream is what it unpacks to.
     Compressed,
+    /// It heads several files, which make one stream. Only its own stamp is watched.
+    Gathered,
     Database,
 }
 
@@ -52,6 +54,15 @@ pub(super) fn capture_all(
 }
 
 impl ChangedFile {
+    fn gather(&self) -> io::Result<Vec<(&'static str, PathBuf)>> {
+        let failure = Cell::new(None);
+        let list = |folder: &Path| {
+            json_files_in(folder).map_err(|error| failure.set(Some(error))).unwrap_or_default()
+        };
+        let files = self.source.gather(&self.path, &list).unwrap_or_default();
+        failure.into_inner().map_or(Ok(files), Err)
+    }
+
     /// Moves the file's cursor to the first so many bytes of a generation.
     pub fn note_sighting(&self, (generation, len): (GenerationId, u64), worker: &mut Worker) {
         let Self { path, name, stamp, cursor, .. } = self;
@@ -69,6 +80,19 @@ impl ChangedFile {
             worker.packer.entries.push(Entry::Sighting(generation, sighting));
         }
     }
+}
+
+/// In order of name. A folder that does not exist has none.
+fn json_files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if folder.try_exists()? {
+        for entry in folder.read_dir()? {
+            files.push(entry?.path());
+        }
+    }
+    files.retain(|file| file.extension() == Some("json".as_ref()) && file.is_file());
+    files.sort();
+    Ok(files)
 }
 
 impl Job for ChangedFile {
@@ -90,17 +114,28 @@ impl Job for ChangedFile {
     }
 
     fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
-        open_unpacked(&self.path, self.form == Form::Compressed)
+        match self.form {
+            Form::Gathered => {
+                Ok(Box::new(joined(self.gather()?.into_iter().map(|file| row_of(&file)))))
+            }
+            form => open_unpacked(&self.path, form == Form::Compressed),
+        }
     }
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
         let Self { path, stamp, cursor, .. } = self;
         let bytes_read = Cell::new(0);
         let file = FileInput::open(path, stamp.size, &bytes_read)?;
-        let input: &dyn Input =
-            if self.form == Form::Compressed { &Unpacked(&file) } else { &file };
+        let input: &dyn Input = match self.form {
+            Form::Compressed => &Unpacked(&file),
+            Form::Gathered => &Gathered { files: self.gather()?, bytes_read: &bytes_read },
+            _ => &file,
+        };
         let grown = cursor.filter(|was| {
-            !worker.options.full && was.stamp.inode == stamp.inode && was.stamp.size < stamp.size
+            self.form == Form::Plain
+                && !worker.options.full
+                && was.stamp.inode == stamp.inode
+                && was.stamp.size < stamp.size
         });
         let captured =
             worker.capture(self, history, input, grown.map(|was| (was.generation, was.len)))?;

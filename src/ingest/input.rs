@@ -1,9 +1,9 @@
 //! Where the bytes of a stream come from.
 
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
 pub(super) trait Input {
     /// The stream's bytes from `offset` to its end. Only one reader is in use at a time.
@@ -43,10 +43,56 @@ pub(super) struct Unpacked<'a>(pub &'a dyn Input);
 
 impl Input for Unpacked<'_> {
     fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
-        let mut reader = zstd::Decoder::new(self.0.read_from(0)?)?;
-        io::copy(&mut reader.by_ref().take(offset), &mut io::sink())?;
-        Ok(Box::new(reader))
+        skipping(offset, zstd::Decoder::new(self.0.read_from(0)?)?)
     }
+}
+
+/// JSON files as one stream of rows: a line for each, with its kind and its content.
+pub(super) struct Gathered<'a> {
+    pub files: Vec<(&'static str, PathBuf)>,
+    pub bytes_read: &'a Cell<u64>,
+}
+
+impl Input for Gathered<'_> {
+    fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        let count = |line: &Vec<u8>| self.bytes_read.update(|total| total + line.len() as u64);
+        skipping(offset, joined(self.files.iter().map(move |file| row_of(file).inspect(count))))
+    }
+}
+
+pub(super) fn row_of((kind, path): &(&str, PathBuf)) -> io::Result<Vec<u8>> {
+    let file = fs::read(path)?;
+    let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file).trim_ascii();
+    let mut line = format!(r#"{{"table":"{kind}","row":{{"data":"#).into_bytes();
+    line.extend(json.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+    line.extend(b"}}\n");
+    Ok(line)
+}
+
+/// Reads one stretch after another.
+pub(super) fn joined(mut stretches: impl Iterator<Item = io::Result<Vec<u8>>>) -> impl Read {
+    let mut current = io::Cursor::new(Vec::new());
+    ReadWith(move |buffer: &mut [u8]| {
+        while current.fill_buf()?.is_empty()
+            && let Some(stretch) = stretches.next()
+        {
+            current = io::Cursor::new(stretch?);
+        }
+        current.read(buffer)
+    })
+}
+
+pub(super) struct ReadWith<F>(pub F);
+
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0(buffer)
+    }
+}
+
+fn skipping<'a>(offset: u64, mut reader: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    io::copy(&mut reader.by_ref().take(offset), &mut io::sink())?;
+    Ok(Box::new(reader))
 }
 
 pub(super) fn open_unpacked(path: &Path, is_compressed: bool) -> io::Result<Box<dyn Read>> {

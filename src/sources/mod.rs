@@ -117,7 +117,17 @@ pub(crate) trait Source: Sync {
         None
     }
 
-    /// Whether a folder in the agent's home is too large to walk, and holds none of its sessions.
+    /// If the file at `path` heads a session that is spread over many small JSON files, all of them in
+    /// order, each with its kind. They become one stream of [`rows`]. `list` gives a folder's JSON files.
+    fn gather(
+        &self,
+        _path: &Path,
+        _list: &dyn Fn(&Path) -> Vec<PathBuf>,
+    ) -> Option<Vec<(&'static str, PathBuf)>> {
+        None
+    }
+
+    /// Whether a folder in the agent's home is too large to walk, and holds nothing to recognise.
     fn is_barren(&self, _folder: &Path) -> bool {
         false
     }

@@ -51,7 +51,7 @@ pub(crate) fn schema_stream(source: &dyn Source) -> Recognised {
     stream(source, SCHEMA)
 }
 
-fn stream(source: &dyn Source, name: &str) -> Recognised {
+pub(super) fn stream(source: &dyn Source, name: &str) -> Recognised {
     let stream = format!("{}-rows/{name}.jsonl", source.name());
     Recognised { home_path: stream.clone(), stream }
 }

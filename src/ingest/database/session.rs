@@ -8,14 +8,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use crossbeam_channel::Receiver;
 use foldhash::HashSet;
 
 use super::sqlite::{Sqlite, Summary};
 use crate::error::Result;
 use crate::ingest::SyncOptions;
 use crate::ingest::file::ChangedFile;
-use crate::ingest::input::Input;
+use crate::ingest::input::{Input, ReadWith, joined};
 use crate::ingest::job::{Failure, Job, Worker};
 use crate::ingest::locate::History;
 use crate::model::{FileStamp, GenerationId, Span, codec};
@@ -85,7 +84,7 @@ impl Job for SessionRows<'_> {
     }
 
     fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
-        Ok(Box::new(self.lines_but(HashSet::default(), Vec::new())?))
+        self.lines_but(HashSet::default(), Vec::new())
     }
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
@@ -118,7 +117,7 @@ fn hash(line: &[u8]) -> LineHash {
 impl SessionRows<'_> {
     /// `opening`, and then the session's lines that are not `known`. They are read on a thread of
     /// their own, a little ahead of their reader, so a session of any size takes little memory.
-    fn lines_but(&self, known: HashSet<LineHash>, opening: Vec<u8>) -> io::Result<Lines> {
+    fn lines_but(&self, known: HashSet<LineHash>, opening: Vec<u8>) -> io::Result<Box<dyn Read>> {
         let (sqlite, session) = (self.sqlite.clone(), self.session.clone());
         let (send, stretches) = crossbeam_channel::bounded(1);
         thread::Builder::new().spawn(move || {
@@ -140,36 +139,28 @@ impl SessionRows<'_> {
             drop(sqlite);
             let _ = send.send(last);
         })?;
-        Ok(Lines { stretches, current: io::Cursor::default(), has_ended: false })
+        let mut has_ended = false;
+        Ok(Box::new(joined(std::iter::from_fn(move || {
+            let received = (!has_ended).then(|| stretches.recv().map_err(io::Error::other))?;
+            Some(received.flatten().map(|Stretch { bytes, is_last }| {
+                has_ended = is_last;
+                bytes
+            }))
+        }))))
     }
 }
 
 struct Stretch {
     bytes: Vec<u8>,
+    /// Tells the end of the rows from the end of a thread that panicked.
     is_last: bool,
-}
-
-struct Lines {
-    stretches: Receiver<io::Result<Stretch>>,
-    current: io::Cursor<Vec<u8>>,
-    has_ended: bool,
-}
-
-impl Read for Lines {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.has_ended && self.current.fill_buf()?.is_empty() {
-            let Stretch { bytes, is_last } = self.stretches.recv().map_err(io::Error::other)??;
-            (self.current, self.has_ended) = (io::Cursor::new(bytes), is_last);
-        }
-        self.current.read(buffer)
-    }
 }
 
 /// The stream as it is about to be: what the archive has of it, and then the new rows. Those can be
 /// read only once, which is all that extending a generation takes.
 struct Continued<'a> {
     archived: &'a Archived<'a>,
-    fresh: RefCell<Lines>,
+    fresh: RefCell<Box<dyn Read>>,
 }
 
 impl Input for Continued<'_> {
@@ -198,13 +189,5 @@ impl Input for Archived<'_> {
             offset += span.len;
             bytes.map_err(io::Error::other)?.as_slice().read(buffer)
         })))
-    }
-}
-
-struct ReadWith<F>(F);
-
-impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0(buffer)
     }
 }

@@ -96,6 +96,8 @@ impl Rollout {
         let role = match (&*item.kind, &*item.role) {
             ("message", "user") => self.hear(item, talk, out),
             ("message", "assistant") => Role::Assistant,
+            // The program's standing instructions, which are no more a turn than its system prompt.
+            ("message", "developer") => return Ok(()),
             ("message", _) => Role::System,
             ("agent_message", _) => Role::User,
             ("reasoning", _) if item::thoughts(item).next().is_some() => Role::Assistant,

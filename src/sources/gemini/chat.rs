@@ -102,7 +102,7 @@ impl Chat {
         let role = match &*message.kind {
             "user" => self.hear(message, talk, out),
             "gemini" => Some(Role::Assistant),
-            "info" | "warning" | "error" => Some(Role::System),
+            "info" | "warning" | "error" => message.blocks().first().map(|_| Role::System),
             kind => return Err(Unreadable::unknown_type(kind)),
         };
         let id = TurnId::new(&*message.id)?;

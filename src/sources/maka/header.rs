@@ -29,6 +29,8 @@ pub(super) struct Header<'a> {
     branch_of_turn_id: Text<'a>,
     revision_parent_session_id: Text<'a>,
     revision_of_turn_id: Text<'a>,
+    revision_root_session_id: Text<'a>,
+    revision_index: Count,
     conversation_copy: Object<Copied<'a>>,
     external_origin: Object<Copied<'a>>,
 }
@@ -139,7 +141,13 @@ impl Header<'_> {
         let is_revision = !self.revision_parent_session_id.is_empty();
         let is_branch_copy =
             self.conversation_copy.get().is_some_and(|copy| copy.kind.is("branch"));
+        let has_revision_fields = self.revision_index.0 > 0
+            || !self.revision_root_session_id.is_empty()
+            || !self.revision_of_turn_id.is_empty();
+        let is_stray_turn = !self.branch_of_turn_id.is_empty() && self.parent_session_id.is_empty();
         let checks = [
+            (has_revision_fields && !is_revision, "only a part of a revision's fields"),
+            (is_stray_turn, "only a part of a branch's fields"),
             (
                 relation.is_some_and(|relation| !relation.kind.is("subagent")),
                 "a relation of unknown kind",

@@ -1,0 +1,103 @@
+//! Where each agent's files are looked for, and how its sessions are resumed.
+
+use std::collections::BTreeSet;
+
+use kinlog::{Environment, SyncOptions};
+
+use super::{Home, answers, files_of};
+use crate::support::Scratch;
+
+/// A fixture, its usual place, and the variable that moves it with the place below that.
+const PLACES: &[(&str, &str, Option<(&str, &str)>)] = &[
+    ("codex", ".codex", Some(("CODEX_HOME", ""))),
+    #[cfg(target_os = "linux")]
+    ("maka-files", ".config/Maka", Some(("XDG_CONFIG_HOME", "Maka"))),
+    ("opencode-storage", ".local/share/opencode", Some(("XDG_DATA_HOME", "opencode"))),
+    #[cfg(feature = "sqlite")]
+    ("opencode", ".local/share/opencode", Some(("XDG_DATA_HOME", "opencode"))),
+    ("gemini", ".gemini", Some(("GEMINI_CLI_HOME", ".gemini"))),
+    ("pi", ".pi/agent", Some(("PI_CODING_AGENT_DIR", ""))),
+    ("copilot", ".copilot", Some(("COPILOT_HOME", ""))),
+    ("jeff", ".jeff", None),
+    ("hex", ".hex", None),
+];
+
+fn installed(agent: &str, folder: &str) -> (Home, Environment) {
+    let below = std::path::Path::new(folder);
+    let home = Home::with(
+        &files_of(agent).into_iter().map(|(path, bytes)| (below.join(path), bytes)).collect(),
+    );
+    let environment = Environment { home: home.path().into(), ..Environment::default() };
+    (home, environment)
+}
+
+fn plain_sync(environment: &Environment) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.store.sync(&SyncOptions::new(environment.default_roots()), drop).unwrap();
+    scratch
+}
+
+#[test]
+fn every_agent_is_found_at_its_usual_place_and_where_its_variable_says() {
+    for (agent, usual, moved) in PLACES {
+        let expected = answers(&Home::of(agent).synced());
+        let (_home, environment) = installed(agent, usual);
+        assert_eq!(answers(&plain_sync(&environment)), expected, "{agent}");
+
+        let Some((variable, below)) = moved else { continue };
+        let (home, mut environment) = installed(agent, &format!("elsewhere/{below}"));
+        environment.variables.insert(variable.into(), home.path().join("elsewhere").into());
+        assert_eq!(answers(&plain_sync(&environment)), expected, "{agent} by {variable}");
+    }
+}
+
+#[test]
+fn a_transcript_is_recognised_away_from_its_folder() {
+    for agent in ["codex", "pi", "jeff", "gemini"] {
+        let home = Home::new();
+        for (path, bytes) in files_of(agent) {
+            home.write(path.file_name().unwrap(), bytes);
+        }
+        let sources: BTreeSet<_> =
+            home.synced().sessions().into_iter().map(|session| session.source).collect();
+        assert_eq!(sources, [agent.to_owned()].into());
+    }
+}
+
+#[test]
+fn settings_and_logins_are_no_transcripts() {
+    let home = Home::new();
+    for path in [
+        ".codex/auth.json",
+        ".codex/history.jsonl",
+        ".codex/state_5.sqlite",
+        ".gemini/oauth_creds.json",
+        ".gemini/tmp/shop/logs.json",
+        ".local/share/opencode/auth.json",
+        ".pi/agent/auth.json",
+        ".copilot/config.json",
+        "nanoclaw/data/sessions/family/.claude/settings.json",
+    ] {
+        home.write(path, r#"{"session_id":"1","token":"secret"}"#);
+    }
+    let report = Scratch::new().store.sync(&SyncOptions::new([home.path()]), drop).unwrap();
+    assert_eq!(report.files, 0);
+}
+
+#[test]
+fn a_session_is_resumed_by_its_agents_own_id() {
+    for (agent, expected) in [
+        ("codex", Some("codex resume 019e7044-8800-7000-8000-000000000001")),
+        ("opencode-storage", Some("opencode --session ses_root")),
+        ("gemini", Some("gemini --resume 00000081-0000-4000-8000-000000000000")),
+        ("pi", Some("pi --session 019e7044-8800-7000-8000-000000000091")),
+        ("copilot", Some("copilot --resume 00000061-0000-4000-8000-000000000000")),
+        ("nanoclaw", None),
+    ] {
+        let (home, environment) = installed(agent, "anywhere");
+        let scratch = home.synced();
+        let oldest = scratch.sessions().pop().unwrap().id;
+        let resumption = scratch.store.resumption(&oldest, &environment).unwrap();
+        assert_eq!(resumption.map(|it| it.command.join(" ")).as_deref(), expected);
+    }
+}
