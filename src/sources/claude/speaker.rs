@@ -95,7 +95,8 @@ impl Speaker {
         let is_relayed =
             line.origin.0.as_ref().is_some_and(|sender| &*sender.kind == "coordinator");
         let is_injected = line.is_compact_summary.0 || (line.is_meta.0 && !is_relayed);
-        let mut role = Role::System;
+        let has_media = content.list().any(|part| matches!(&*part.kind, "image" | "document"));
+        let mut role = if has_media && !is_injected { Role::User } else { Role::System };
         for text in texts(content).filter(|_| !is_injected) {
             match typed(&text) {
                 Some(Typed::Prompt { text, summary }) => self.note_prompt(&text, summary, at, out),

@@ -1,6 +1,6 @@
 //! Each way in which Claude Code has filed subagents, forks and titles.
 
-use kinlog::{Group, Helper, OriginKind, Session};
+use kinlog::{Group, Helper, OriginKind, Page, Role, Session};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, agent};
@@ -201,6 +201,21 @@ fn titles_are_what_was_typed_until_one_is_given() {
     let plan =
         Transcript::of(ROOT).user("Implement the following plan:\n\n# Cache the totals\n\nFirst");
     assert_eq!(title(&plan), "Cache the totals");
+}
+
+#[test]
+fn what_a_person_sent_is_told_from_what_was_injected() {
+    let main = Transcript::of(ROOT)
+        .user(json!([{"type": "image", "source": {"media_type": "image/png"}}]))
+        .user("<system-reminder>Be brief</system-reminder>")
+        .user("A summary of the conversation")
+        .with(json!({"isCompactSummary": true}))
+        .result("call", json!({}));
+    let home = Agent::new();
+    home.write_main(main.text()).sync();
+    let turns = home.scratch.store.turns(&id(ROOT), Page::ALL).unwrap().items;
+    let roles: Vec<_> = turns.iter().map(|turn| turn.role).collect();
+    assert_eq!(roles, [Role::User, Role::System, Role::System, Role::Tool]);
 }
 
 #[test]
