@@ -26,6 +26,9 @@ const BUSY_BACKLOG: usize = 64_000;
 /// Unsaved work that may be left behind for good: well under a millisecond.
 const IDLE_BACKLOG: usize = 200;
 
+/// The same in rows, because one event at the end of a long chain changes every row above it.
+const IDLE_ROWS: usize = 2_000;
+
 /// Told the bytes done and the bytes in all, while a long stretch of the log is folded.
 pub(crate) type RebuildObserver = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
@@ -212,7 +215,11 @@ impl<P: Projection> Folded<P> {
 
     /// Saves unless the backlog is too short to be worth a commit.
     pub fn save_if_idle(&mut self, log: &impl HasTip) -> Result<()> {
-        self.save_when(|folded| folded.backlog > folded.base.map_or(0, |_| IDLE_BACKLOG), log)
+        let is_due = |folded: &Self| {
+            folded.backlog > folded.base.map_or(0, |_| IDLE_BACKLOG)
+                || folded.tables.changes.len() > IDLE_ROWS
+        };
+        self.save_when(is_due, log)
     }
 
     fn is_overdue(&self) -> bool {

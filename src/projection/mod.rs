@@ -25,7 +25,40 @@ use crate::model::Frame;
 ///
 /// The store's own session list, child index and usage are one of these. An in-memory projection
 /// may keep its state in its own fields. A persisted one keeps it in [`Tables`], because its fields
-/// start from `Default` in each process.
+/// start from `Default` whenever it is loaded from its file.
+///
+/// ```
+/// use kinlog::{Fact, Frame, Projection, Result, SessionId, Table, Tables};
+/// # use kinlog::{Role, SessionStarted, Time, Turn};
+///
+/// const PROMPTS: Table<SessionId, u64> = Table::new(0);
+///
+/// #[derive(Default)]
+/// struct Prompts;
+///
+/// impl Projection for Prompts {
+///     const NAME: &'static str = "prompts";
+///     const VERSION: u32 = 1;
+///
+///     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
+///         for event in frame.events() {
+///             if matches!(event.fact, Fact::Turn(turn) if turn.role == Role::User) {
+///                 tables.update(PROMPTS, event.session, |count| *count += 1)?;
+///             }
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let store = kinlog::Store::open(&folder)?;
+/// # let session = SessionId::new("a")?;
+/// # store.start_session(&session, SessionStarted::default())?;
+/// let mut view = store.view::<Prompts>();
+/// store.append_turn(&session, Turn::text("t1".parse()?, Role::User, Time::now(), "Go"))?;
+/// assert_eq!(view.read(|_, tables| tables.get(PROMPTS, &session))?, Some(1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Projection: Default {
     /// Names its file in `derived/`: letters, digits, `-` and `_`.
     const NAME: &'static str;

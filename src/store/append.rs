@@ -23,6 +23,25 @@ impl Store {
     /// An event that is stored already is a no-op, so a retry is safe. If any event breaks a rule,
     /// the batch is [refused](Refusal) and nothing is appended. Threads that append at the same time
     /// share one sync of the disk.
+    ///
+    /// ```
+    /// use kinlog::{Error, Event, Refusal, SessionId, SessionStarted, SubagentParent, Time};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kinlog::Store::open(&folder)?;
+    ///
+    /// let (lead, scout) = (SessionId::new("lead")?, SessionId::new("scout")?);
+    /// let batch = [
+    ///     Event::new(&lead, SessionStarted::at(Time::now())),
+    ///     Event::new(&scout, SessionStarted::at(Time::now())),
+    ///     Event::new(&scout, SubagentParent::new(lead.clone())),
+    /// ];
+    /// assert_eq!(store.append(batch.clone())?, 3);
+    /// assert_eq!(store.append(batch)?, 0);
+    ///
+    /// let cycle = store.append([Event::new(&lead, SubagentParent::new(scout))]);
+    /// assert!(matches!(cycle, Err(Error::Refused(Refusal::Cycle { .. }))));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn append(&self, events: impl IntoIterator<Item = Event>) -> Result<usize> {
         let events = events.into_iter();
         let mut batch =
@@ -44,7 +63,27 @@ impl Store {
         self.append([Event::new(id, start)]).map(drop)
     }
 
-    /// Starts `child` and states its parent, atomically.
+    /// Starts `child` and states its parent, atomically. The parent may be started later; until then
+    /// the child is listed at the top level.
+    ///
+    /// ```
+    /// use kinlog::{Group, SessionId, SessionStarted, SpawnedBy, SubagentParent, Time};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kinlog::Store::open(&folder)?;
+    ///
+    /// let (lead, worker) = (SessionId::new("lead")?, SessionId::new("worker-1")?);
+    /// let relation = SubagentParent {
+    ///     spawned_by: Some(SpawnedBy { tool_call_id: Some("call-7".parse()?), ..Default::default() }),
+    ///     group: Some(Group::Swarm { swarm_id: "reviews".into(), item_id: "cart.rs".into() }),
+    ///     ..SubagentParent::new(lead.clone())
+    /// };
+    /// store.spawn(&worker, SessionStarted::at(Time::now()), relation)?;
+    /// assert!(store.session(&worker)?.parent_missing);
+    ///
+    /// store.start_session(&lead, SessionStarted::at(Time::now()))?;
+    /// assert_eq!(store.ancestors(&worker)?, [lead]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn spawn(
         &self,
         child: &SessionId,

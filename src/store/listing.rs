@@ -40,12 +40,24 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether the project at `path` meets its conditions on projects.
+    pub fn admits_project(&self, path: &str) -> bool {
+        self.project_matcher()(Some(path))
+    }
+
+    fn project_matcher(&self) -> impl Fn(Option<&str>) -> bool {
+        let part =
+            self.project.as_ref().map(|part| part.trim_end_matches(['/', '\\']).to_lowercase());
+        move |path| {
+            let has = |part: &String| path.is_some_and(|path| path.to_lowercase().contains(part));
+            self.project_path.as_deref().is_none_or(|wanted| path.unwrap_or_default() == wanted)
+                && part.as_ref().is_none_or(has)
+        }
+    }
+
     /// The test for a listing, with what can be prepared once prepared.
     pub(super) fn matcher(&self) -> impl Fn(&Listing) -> bool {
-        let project = self
-            .project
-            .as_ref()
-            .map(|project| project.trim_end_matches(['/', '\\']).to_lowercase());
+        let admits_project = self.project_matcher();
         let machine = self.machine.as_deref().map(str::to_lowercase);
         move |listing| {
             let source = listing.source.as_deref().unwrap_or(APPENDED);
@@ -55,16 +67,7 @@ impl Filter {
                 && machine.as_ref().is_none_or(|wanted| {
                     listing.machines.iter().any(|name| name.to_lowercase() == *wanted)
                 })
-                && self
-                    .project_path
-                    .as_deref()
-                    .is_none_or(|wanted| listing.project.as_deref().unwrap_or_default() == wanted)
-                && project.as_ref().is_none_or(|wanted| {
-                    listing
-                        .project
-                        .as_ref()
-                        .is_some_and(|path| path.to_lowercase().contains(wanted))
-                })
+                && admits_project(listing.project.as_deref())
         }
     }
 }
@@ -72,8 +75,22 @@ impl Filter {
 impl Store {
     /// A page of sessions, the latest to start first.
     ///
-    /// Without a filter it costs its offset and its limit. With one, the scope's index is read to its end, to
-    /// give the total.
+    /// Without a filter it costs its offset and its limit. With one, the scope's index is read to its
+    /// end, to give the total.
+    ///
+    /// ```
+    /// use kinlog::{Filter, Page, Scope};
+    /// # use kinlog::SessionStarted;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kinlog::Store::open(&folder)?;
+    /// # store.start_session(&"a".parse()?, SessionStarted::default().in_project("/home/dev/shop"))?;
+    ///
+    /// let mut filter = Filter::default();
+    /// filter.project = Some("shop".into());
+    /// let page = store.sessions(&Scope::TopLevel, &filter, Page::first(50))?;
+    /// assert_eq!((page.items[0].project_name(), page.remaining()), (Some("shop"), 0));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn sessions(&self, scope: &Scope, filter: &Filter, page: Page) -> Result<Paged<Session>> {
         self.archive.read(|tables, _| {
             let known_total =

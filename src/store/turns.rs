@@ -2,38 +2,49 @@
 
 use std::mem::take;
 
-use super::{Page, Paged, Store, session};
+use super::{Page, Paged, Store};
 use crate::error::{Error, Result};
+use crate::log::Tip;
 use crate::model::{Fact, SessionId, Time, Turn, TurnId};
-use crate::projection::Need;
-use crate::projection::catalog::{Evidence, TurnKey, TurnPlace, shown_turns, turn_ordinal};
+use crate::projection::catalog::schema::SESSIONS;
+use crate::projection::catalog::{
+    Catalog, Evidence, SessionRow, TurnKey, TurnPlace, shown_keys, shown_turns,
+};
+use crate::projection::{Need, Tables};
 
 impl Store {
     /// A page of a session's turns, in the order in which they were written.
     pub fn turns(&self, id: &SessionId, page: Page) -> Result<Paged<Turn>> {
+        let read = |catalog: &Catalog, tables: &Tables, tip: &Tip| {
+            let row = unsettled_row(tables, id)?;
+            // Taken out, so that readers do not wait for each other.
+            let mut cache = take(&mut *catalog.frames.lock());
+            let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
+            let items = shown_turns(tables, id, &row.turns, page.range())?
+                .into_iter()
+                .map(|shown| read_turn(&mut evidence, shown, row.span().0))
+                .collect::<Result<_>>()?;
+            *catalog.frames.lock() = cache;
+            Ok(Paged { items, offset: page.offset, total: row.turns.distinct })
+        };
         let archive = &self.archive;
-        archive.across_rewrites(|| {
-            archive.catalog.read(&archive.log, Need::Settled, |catalog, tables, tip| {
-                let (row, place) = session::row(tables, id)?;
-                // Taken out, so that readers do not wait for each other.
-                let mut cache = take(&mut *catalog.frames.lock());
-                let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
-                let items = shown_turns(tables, id, &row.turns, page.range())?
-                    .into_iter()
-                    .map(|shown| read_turn(&mut evidence, shown, place.listing.started))
-                    .collect::<Result<_>>()?;
-                *catalog.frames.lock() = cache;
-                Ok(Paged { items, offset: page.offset, total: place.turns })
-            })
-        })
+        archive.across_rewrites(|| archive.catalog.read(&archive.log, Need::Folded, read))
     }
 
     /// How many turns come before `turn` in its session, or `None` if it has no such turn.
     pub fn turn_ordinal(&self, id: &SessionId, turn: &TurnId) -> Result<Option<u64>> {
-        self.archive.read(|tables, _| {
-            turn_ordinal(tables, id, &session::row(tables, id)?.0.turns, TurnKey::of(turn))
-        })
+        let keys = self
+            .archive
+            .read_files(|tables, _| shown_keys(tables, id, &unsettled_row(tables, id)?.turns))?;
+        let wanted = TurnKey::of(turn);
+        Ok(keys.iter().position(|key| *key == wanted).map(|ordinal| ordinal as u64))
     }
+}
+
+/// Turns do not depend on a session's place, so reading them need not wait for its ancestors' sums.
+fn unsettled_row(tables: &Tables, id: &SessionId) -> Result<SessionRow> {
+    let row = tables.get(SESSIONS, id)?.filter(|row| row.exists);
+    row.ok_or_else(|| Error::UnknownSession(id.to_string()))
 }
 
 /// A turn without a time is given `started`, that of its session.

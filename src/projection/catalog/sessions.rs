@@ -198,7 +198,7 @@ impl SessionRow {
     }
 
     /// When it started and when it was last active.
-    pub(super) fn span(&self) -> (Time, Time) {
+    pub fn span(&self) -> (Time, Time) {
         let response = || self.model.as_ref().and_then(|(_, at, _)| *at);
         let only = self.start.as_ref().map(|start| start.at).or_else(response).unwrap_or_default();
         self.active.unwrap_or((only, only))

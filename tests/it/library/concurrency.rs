@@ -80,7 +80,7 @@ fn of_the_links_that_would_make_a_ring_exactly_one_is_refused() {
     let handles = handles(&scratch);
     for round in 0..20 {
         let name = |number: usize| format!("{round}-{}", number % 8);
-        let link = |number| {
+        let link = |number: usize| {
             handles[number % 4]
                 .append([start(&name(number)), under(&name(number), &name(number + 1))])
         };
