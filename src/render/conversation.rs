@@ -131,7 +131,7 @@ pub fn turns(
 }
 
 /// A block's label, if it needs one, and its text.
-fn describe(block: &Block) -> (Option<String>, String) {
+pub fn describe(block: &Block) -> (Option<String>, String) {
     match block {
         Block::Text(text) | Block::ToolResult { text, is_error: false, .. } => (None, text.clone()),
         Block::ToolResult { text, .. } => (Some("✗ failed".into()), text.clone()),

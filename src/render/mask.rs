@@ -100,6 +100,12 @@ pub fn json(text: &str) -> Cow<'_, str> {
         let before = std::mem::replace(&mut previous, at.clone());
         let is_named = text[before.end..at.start].trim() == ":";
         let name = if is_named { &text[before.start..at.start] } else { "" };
+        // Most strings need no decoding, and so can be cleared where they lie.
+        let whole = &text[at.start - name.len()..at.end];
+        let is_plain = whole.bytes().all(|byte| byte < 0x7f && byte != b'\\');
+        if is_plain && shapes_suggested_by(whole).is_empty() {
+            return None;
+        }
         Some((at.clone(), masked_literal(name, &text[at])?))
     });
     replaced(text, masked)
@@ -170,19 +176,36 @@ fn find(text: &str) -> Vec<Range<usize>> {
 
 /// The indexes of the shapes that have a word in `text`.
 fn shapes_suggested_by(text: &str) -> BTreeSet<usize> {
-    static ANY_WORD: LazyLock<Regex> = LazyLock::new(|| {
-        let words = SHAPES.iter().flat_map(|(words, _)| *words).map(|word| regex::escape(word));
-        compile(&words.collect::<Vec<_>>().join("|"))
+    const { assert!(SHAPES.len() <= u32::BITS as usize) };
+    /// For a hash of three bytes, a bit for each shape with a word that may start with them. Even
+    /// one regular expression for all the words would add a fifth to a short command.
+    static STARTS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+        let mut starts = vec![0; 1 << HASH_BITS];
+        for (shape, (words, _)) in SHAPES.iter().enumerate() {
+            words.iter().for_each(|word| starts[hash_of_start(word.as_bytes())] |= 1 << shape);
+        }
+        starts
     });
-    let seen: BTreeSet<_> =
-        ANY_WORD.find_iter(text.as_bytes()).map(|word| word.as_bytes()).collect();
-    // A word comes before those that it starts with, so it is seen in their place.
-    let shapes_of = |seen: &[u8]| {
-        let has_it =
-            |&shape: &usize| SHAPES[shape].0.iter().any(|word| seen.starts_with(word.as_bytes()));
-        (0..SHAPES.len()).filter(has_it).collect::<Vec<_>>()
-    };
-    seen.into_iter().flat_map(shapes_of).collect()
+
+    let (bytes, starts, mut suggested) = (text.as_bytes(), &*STARTS, BTreeSet::new());
+    for (at, start) in bytes.windows(3).enumerate() {
+        let mut candidates = starts[hash_of_start(start)];
+        while candidates != 0 {
+            let shape = candidates.trailing_zeros() as usize;
+            candidates &= candidates - 1;
+            if SHAPES[shape].0.iter().any(|word| bytes[at..].starts_with(word.as_bytes())) {
+                suggested.insert(shape);
+            }
+        }
+    }
+    suggested
+}
+
+const HASH_BITS: u32 = 13;
+
+fn hash_of_start(word: &[u8]) -> usize {
+    let start = u32::from_le_bytes([word[0], word[1], word[2], 0]);
+    (start.wrapping_mul(0x9e37_79b1) >> (u32::BITS - HASH_BITS)) as usize
 }
 
 fn compile(pattern: &str) -> Regex {

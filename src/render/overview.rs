@@ -10,6 +10,10 @@ use super::number::{bytes, counted, exact};
 use super::{Screen, table, usage};
 
 pub fn stats(out: &mut dyn Write, screen: &Screen, dir: &Path, stats: &Stats) -> io::Result<()> {
+    table::write_fields(out, screen, &stats_fields(screen, dir, stats))
+}
+
+pub fn stats_fields(screen: &Screen, dir: &Path, stats: &Stats) -> Vec<(&'static str, String)> {
     let Tally { usage, unfinished, responses, .. } = stats.bill.total();
     let sources = stats
         .by_source
@@ -54,11 +58,7 @@ pub fn stats(out: &mut dyn Write, screen: &Screen, dir: &Path, stats: &Stats) ->
         ("Problems", exact(stats.problems)),
         ("Last sync", stats.last_sync.map_or_else(|| "unknown".into(), |time| screen.minute(time))),
     ];
-    table::write_fields(
-        out,
-        screen,
-        &fields.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>(),
-    )
+    fields.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
 pub fn sync_summary(out: &mut dyn Write, report: &SyncReport, took: Duration) -> io::Result<()> {

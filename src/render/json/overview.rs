@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use kinlog::{ArchiveProblem, Prices, ProblemKind, Project, SessionId, Stats, SyncReport, Time};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -35,12 +36,12 @@ impl<'a> ProjectJson<'a> {
     }
 }
 
-#[derive(Serialize)]
-pub struct StatsJson<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct StatsJson {
     sessions: u64,
     subagent_sessions: u64,
     orphans: u64,
-    sessions_by_source: BTreeMap<&'a str, u64>,
+    sessions_by_source: BTreeMap<String, u64>,
     projects: u64,
     turns: u64,
     events: u64,
@@ -48,19 +49,22 @@ pub struct StatsJson<'a> {
     unfinished_responses: u64,
     #[serde(flatten)]
     usage: UsageJson,
+    #[schemars(with = "Option<String>")]
     first_started_at: Option<Time>,
+    #[schemars(with = "Option<String>")]
     last_started_at: Option<Time>,
     files: u64,
     archived_bytes: u64,
     log_bytes: u64,
     derived_bytes: u64,
     problems: u64,
+    #[schemars(with = "Option<String>")]
     last_sync_at: Option<Time>,
     data_dir: String,
 }
 
-impl<'a> StatsJson<'a> {
-    pub fn priced(stats: &'a Stats, dir: &Path, prices: &Prices) -> Self {
+impl StatsJson {
+    pub fn priced(stats: &Stats, dir: &Path, prices: &Prices) -> Self {
         let (first_started_at, last_started_at) = stats.started.unzip();
         Self {
             sessions: stats.counts.sessions,
@@ -69,7 +73,7 @@ impl<'a> StatsJson<'a> {
             sessions_by_source: stats
                 .by_source
                 .iter()
-                .map(|(source, counts)| (&**source, counts.sessions))
+                .map(|(source, counts)| (source.clone(), counts.sessions))
                 .collect(),
             projects: stats.projects,
             turns: stats.counts.turns,

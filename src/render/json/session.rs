@@ -6,12 +6,13 @@ use kinlog::{
     Bill, Group, Helper, Lifecycle, Money, OriginKind, Prices, Session, SessionId, SpawnedBy, Time,
     TreeNode,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::to_string;
 use crate::render::number;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct UsageJson {
     input_tokens: u64,
     output_tokens: u64,

@@ -79,41 +79,48 @@ impl Prices {
     /// What `bill` comes to.
     pub fn cost(&self, bill: &Bill) -> Cost {
         let mut cost = Cost { unfinished_responses: bill.total().unfinished, ..Cost::default() };
-        for (rate, tally) in bill.lines() {
-            let prices = self.get(&rate.model).unwrap_or_default().at(rate);
-            for (tokens, price) in prices.beside(&tally.usage) {
-                match price.filter(|_| tokens > 0) {
-                    Some(price) => {
-                        *cost.amount.get_or_insert_default() += Money::for_tokens(tokens, price)
-                    }
-                    None => cost.unpriced_tokens = cost.unpriced_tokens.saturating_add(tokens),
-                }
-            }
-        }
+        self.itemise(bill, |_, tokens, price| match price {
+            Some(price) => *cost.amount.get_or_insert_default() += Money::for_tokens(tokens, price),
+            None => cost.unpriced_tokens = cost.unpriced_tokens.saturating_add(tokens),
+        });
         cost
     }
 
     /// The models of `bill` that have tokens without a price, in order. An unnamed one is empty.
     pub fn unpriced_models<'a>(&self, bill: &'a Bill) -> Vec<&'a str> {
-        let lacks_price = |rate: &Rate, usage: &Usage| {
-            let prices = self.get(&rate.model).unwrap_or_default().at(rate);
-            prices.beside(usage).iter().any(|&(tokens, price)| tokens > 0 && price.is_none())
-        };
-        let lines = bill.lines().iter().filter(|(rate, tally)| lacks_price(rate, &tally.usage));
-        let mut models: Vec<_> = lines.map(|(rate, _)| &*rate.model).collect();
+        let mut models = Vec::new();
+        self.itemise(bill, |model, _, price| models.extend(price.is_none().then_some(model)));
         models.dedup();
         models
+    }
+
+    /// Gives `visit` the model, number and price of each kind of token that was used.
+    fn itemise<'a>(&self, bill: &'a Bill, mut visit: impl FnMut(&'a str, u64, Option<u64>)) {
+        for lines in bill.lines().chunk_by(|(a, _), (b, _)| a.model == b.model) {
+            let model = &lines[0].0.model;
+            let price = self.get(model).unwrap_or_default();
+            let items = lines.iter().flat_map(|(rate, tally)| price.at(rate).beside(&tally.usage));
+            items
+                .filter(|&(tokens, _)| tokens > 0)
+                .for_each(|(tokens, price)| visit(model, tokens, price));
+        }
     }
 }
 
 /// Agents write one model as `claude-haiku-4.5`, `claude-haiku-4-5` and `claude-haiku-4-5@20251001`.
 fn normalised(model: &str) -> String {
-    model.trim().to_lowercase().replace(['.', '@'], "-")
+    let mut name = String::with_capacity(model.len());
+    name.extend(model.trim().chars().map(|character| match character {
+        '.' | '@' => '-',
+        _ => character.to_ascii_lowercase(),
+    }));
+    name
 }
 
 /// Drops what gateways and Bedrock put around a name: `openai/`, `us.anthropic.`, `-v1:0`, `[1m]`.
 fn without_provider(name: &str) -> &str {
-    let name = name.rsplit('/').next().unwrap_or(name).trim_end_matches("[1m]");
+    let name = name.rsplit('/').next().unwrap_or(name);
+    let name = name.strip_suffix("[1m]").unwrap_or(name);
     match name.split_once("anthropic-") {
         Some((_, bedrock)) => bedrock.split("-v").next().unwrap_or(bedrock),
         None => name,
