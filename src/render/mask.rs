@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
+use serde::de::IgnoredAny;
 use serde_bytes::ByteBuf;
 
 use super::text::without_controls;
@@ -93,8 +94,13 @@ pub fn verbatim(text: &str) -> Cow<'_, str> {
     masked
 }
 
-/// Masks each string of a JSON text, which stays valid and otherwise the same.
+/// Masks a text that should be JSON, as a tool's input should. If it is, it stays so.
 pub fn json(text: &str) -> Cow<'_, str> {
+    if serde_json::from_str::<IgnoredAny>(text).is_ok() { valid_json(text) } else { verbatim(text) }
+}
+
+/// Masks each string of a JSON text, which stays valid and otherwise the same.
+pub(super) fn valid_json(text: &str) -> Cow<'_, str> {
     let mut previous = 0..0;
     let masked = string_literals(text).filter_map(|at| {
         let before = std::mem::replace(&mut previous, at.clone());
@@ -292,6 +298,7 @@ mod tests {
             json(&format!(r#"{{"API_KEY": "{}"}}"#, random(24))),
             r#"{"API_KEY": "[masked]"}"#
         );
+        assert_eq!(json(&format!("+key = ghp_{}", random(36))), "+key = ghp_[masked]");
         assert!(!json(&format!(r#""\ud83d ghp_{}""#, random(36))).contains("A1b2"));
     }
 }

@@ -194,3 +194,34 @@ pub fn write_fields(
         )
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHORT: &str = "short-id";
+    const LONG: &str = "a-very-long-id-that-is-longer-than-any-uuid-is";
+
+    fn laid_out(width: usize) -> Vec<String> {
+        let screen = Screen { width: Some(width), ..Screen::plain(None, Default::default()) };
+        let columns = [
+            Column::id("ID"),
+            Column::number("MINOR").minor(1),
+            Column::number("EMPTY"),
+            Column::elastic("TITLE"),
+        ];
+        let rows = [SHORT, LONG].map(|id| [id.into(), "1".into(), String::new(), "x".repeat(26)]);
+        let mut out = Vec::new();
+        write(&mut out, &screen, columns, rows).unwrap();
+        let text = String::from_utf8(out).unwrap().replace(&"x".repeat(26), "x");
+        text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    #[test]
+    fn ids_leave_their_rows_only_when_they_must_and_are_never_cut() {
+        assert_eq!(laid_out(81), ["ID MINOR TITLE", "short-id 1 x", &format!("{LONG} 1 x")]);
+        assert_eq!(laid_out(80), ["ID MINOR TITLE", "short-id 1 x", LONG, "1 x"]);
+        assert_eq!(laid_out(36), ["ID TITLE", "short-id x", LONG, "x"]);
+        assert_eq!(laid_out(35), ["MINOR TITLE", "1 x", SHORT, "1 x", LONG]);
+    }
+}

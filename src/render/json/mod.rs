@@ -30,7 +30,7 @@ pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 /// What [`write`] writes, without the line's end.
 pub fn to_string(value: &impl Serialize) -> io::Result<String> {
     let text = exact(value)?;
-    Ok(match mask::json(&text) {
+    Ok(match mask::valid_json(&text) {
         Cow::Borrowed(_) => text,
         Cow::Owned(masked) => exact(&RawValue::from_string(masked)?)?,
     })
