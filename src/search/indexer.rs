@@ -10,7 +10,7 @@ use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
 use super::part::Part;
-use super::reader::{OpenFrame, Reader};
+use super::reader::Reader;
 use super::schema::Tag;
 use crate::error::Result;
 use crate::log::{Frames, Mark, StoredFrame, Tip};
@@ -19,8 +19,8 @@ use crate::projection::Archive;
 
 /// What the builders may hold together. More of it makes fewer segments, which a large archive needs.
 const MEMORY_BYTES: usize = 56 << 20;
-const LARGE_MEMORY_BYTES: usize = 128 << 20;
-const LARGE_BACKLOG_BYTES: u64 = 200 << 20;
+const LARGE_MEMORY_BYTES: usize = 104 << 20;
+const LARGE_LOG_BYTES: u64 = 200 << 20;
 
 /// More workers would make segments too small.
 const MAX_WORKERS: usize = 4;
@@ -54,7 +54,7 @@ impl Indexer<'_> {
     pub fn round(&self, from: Mark) -> Result<(Vec<Segment>, Mark)> {
         let backlog = self.tip.bytes_after(from.offset);
         let workers = ((backlog / WORKER_BYTES) as usize).clamp(1, MAX_WORKERS).min(*CORES);
-        let is_large = self.tip.bytes_after(self.tip.volume.start().offset) > LARGE_BACKLOG_BYTES;
+        let is_large = self.tip.bytes_after(self.tip.volume.start().offset) > LARGE_LOG_BYTES;
         let memory = if is_large { LARGE_MEMORY_BYTES } else { MEMORY_BYTES } / workers;
         let queue = Mutex::new(Queue {
             frames: self.tip.frames(from.offset),
@@ -77,9 +77,8 @@ impl Indexer<'_> {
                 break;
             }
             for stored in share {
-                let open = reader.open(stored)?;
-                add_turns(&open, &mut reader, &mut builder)?;
-                for entry in &open.frame.entries {
+                let frame = reader.read(&stored, |_| true, |turn| builder.add(&turn))?;
+                for entry in &frame.entries {
                     if let Entry::Progress(generation, _) = entry
                         && !self.earlier.is_empty()
                         && grown.insert(*generation)
@@ -124,18 +123,6 @@ impl Indexer<'_> {
                 Ok(())
             })?;
         }
-        for place in places {
-            builder.add(&reader.turn_at(&reader.open_at(place.frame)?, place.index)?);
-        }
-        Ok(())
+        places.into_iter().try_for_each(|place| reader.read_at(&[place], |turn| builder.add(&turn)))
     }
-}
-
-fn add_turns(open: &OpenFrame, reader: &mut Reader, builder: &mut Builder) -> Result<()> {
-    for (first, run) in open.frame.runs() {
-        for (fact, index) in run.facts.iter().zip(first.index..) {
-            reader.turn(open, index, run, fact)?.inspect(|turn| builder.add(turn));
-        }
-    }
-    Ok(())
 }

@@ -14,6 +14,9 @@ use super::tokens::{Shape, tokenize};
 /// Ends the term of a [`Shape::Joined`] token. No token holds a control character.
 pub(super) const JOINED: u8 = 1;
 
+/// One less than fit a key, to leave room for [`JOINED`].
+const SHORT_BYTES: usize = 15;
+
 /// The table from positions to documents has a row for so many positions.
 const STRIDE: u64 = 256;
 
@@ -25,7 +28,9 @@ pub(super) fn position(number: u32, is_spaced: bool) -> u32 {
 pub(super) struct Inverter {
     /// The terms of one byte, which are half of all tokens.
     bytes: Vec<Occurrences>,
-    words: HashMap<Box<[u8]>, Occurrences>,
+    /// Terms of up to [`SHORT_BYTES`], padded with zeros, which compare without a look elsewhere.
+    short: HashMap<u128, Occurrences>,
+    long: HashMap<Box<[u8]>, Occurrences>,
     /// Each document that has tokens, and where it starts if all are laid end to end.
     starts: Vec<(DocId, u64)>,
     end: u64,
@@ -69,7 +74,8 @@ impl Default for Inverter {
     fn default() -> Self {
         Self {
             bytes: vec![Occurrences::default(); 128],
-            words: HashMap::default(),
+            short: HashMap::default(),
+            long: HashMap::default(),
             starts: Vec::new(),
             end: 0,
         }
@@ -80,27 +86,29 @@ impl Inverter {
     /// Takes in the text of a document that comes after all before it. Returns its number of tokens.
     pub fn add(&mut self, doc: DocId, text: &str) -> u32 {
         let (start, mut count) = (self.end, 0);
-        let mut joined = Vec::new();
         tokenize(text, |token| {
             let at = start + u64::from(position(count, token.is_spaced));
             count += 1;
-            let term = match (token.folded.as_bytes(), token.shape) {
-                (part, Shape::Joined) => {
-                    joined.clear();
-                    joined.extend(part.iter().chain(&[JOINED]));
-                    &joined
-                }
-                (&[byte], _) => return self.bytes[usize::from(byte)].push(at),
-                (word, _) => word,
-            };
-            match self.words.get_mut(term) {
-                Some(known) => known.push(at),
-                None => self.words.entry(term.into()).or_default().push(at),
-            }
+            self.occurrences(token.folded.as_bytes(), token.shape == Shape::Joined).push(at);
         });
         self.starts.push((doc, start));
         self.end += u64::from(position(count, false));
         count
+    }
+
+    #[inline]
+    fn occurrences(&mut self, token: &[u8], is_joined: bool) -> &mut Occurrences {
+        match token {
+            &[byte] if !is_joined => &mut self.bytes[usize::from(byte)],
+            _ if token.len() <= SHORT_BYTES => {
+                let joint = u128::from(JOINED * u8::from(is_joined)) << (8 * token.len());
+                self.short.entry(padded(token) | joint).or_default()
+            }
+            _ => {
+                let term = token.iter().copied().chain(is_joined.then_some(JOINED));
+                self.long.entry(term.collect()).or_default()
+            }
+        }
     }
 
     pub fn tokens(&self) -> u64 {
@@ -109,17 +117,16 @@ impl Inverter {
 
     /// About how much memory it holds, by what a token and a term were measured to take.
     pub fn memory(&self) -> usize {
-        self.tokens() as usize * 5 / 2 + self.words.len() * 150
+        self.tokens() as usize * 5 / 2 + (self.short.len() + self.long.len()) * 150
     }
 
     pub fn write(self, mut out: FieldSerializer) -> io::Result<()> {
         let documents = Documents::new(self.starts, self.end);
         let bytes = (0..).zip(self.bytes).filter(|(_, found)| !found.gaps.is_empty());
-        let mut terms: Vec<_> = self
-            .words
-            .into_iter()
-            .chain(bytes.map(|(byte, found)| ([byte].into(), found)))
-            .collect();
+        let short = bytes.chain(self.short).map(|(key, found)| {
+            (key.to_le_bytes().into_iter().take_while(|&byte| byte != 0).collect(), found)
+        });
+        let mut terms: Vec<(Box<[u8]>, _)> = short.chain(self.long).collect();
         terms.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
 
         let mut gaps = Vec::new();
@@ -140,6 +147,18 @@ impl Inverter {
         }
         out.close()
     }
+}
+
+/// Up to 16 bytes as a little-endian number. Two loads that overlap are quicker than a copy.
+#[inline]
+fn padded(bytes: &[u8]) -> u128 {
+    fn ends<const N: usize>(bytes: &[u8], load: impl Fn([u8; N]) -> u128) -> Option<u128> {
+        Some(load(*bytes.first_chunk()?) | load(*bytes.last_chunk()?) << (8 * (bytes.len() - N)))
+    }
+    ends(bytes, |end| u64::from_le_bytes(end).into())
+        .or_else(|| ends(bytes, |end| u32::from_le_bytes(end).into()))
+        .or_else(|| ends(bytes, |end| u16::from_le_bytes(end).into()))
+        .unwrap_or_else(|| bytes.first().map_or(0, |&byte| byte.into()))
 }
 
 fn write_doc(out: &mut FieldSerializer, doc: DocId, gaps: &mut Vec<u32>) {

@@ -37,7 +37,6 @@ pub use dates::{DateError, parse_date};
 pub use passage::TextKind;
 pub(crate) use query::SessionFilter;
 pub use query::{MAX_QUERY_BYTES, Query, QueryError};
-pub(crate) use rank::rank;
 pub(crate) use schema::SessionKey;
 pub(crate) use snapshot::{Excerpt, Snapshot};
 pub use snippet::Snippet;
@@ -142,10 +141,9 @@ fn open(archive: &Archive) -> Result<Snapshot> {
     let mut opened = saved().or_else(|_| saved());
     let backlog = opened.as_ref().ok().map(|(_, end, tip)| tip.bytes_after(end.offset));
     if backlog.is_none_or(|bytes| bytes > TAIL_BYTES) {
-        let is_syncing = home.sync_lock()?.try_acquire()?.is_none();
         let lock = home.lock()?;
         let guard = match backlog {
-            Some(_) if is_syncing => None,
+            Some(_) if home.is_syncing() => None,
             Some(..=MAX_TAIL_BYTES) => lock.try_acquire()?,
             _ => Some(lock.acquire()?),
         };

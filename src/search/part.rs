@@ -42,14 +42,6 @@ impl Part {
         Place { frame: Offset { segment, byte }, index }
     }
 
-    /// `doc` and the later documents with the same text.
-    pub fn copies(&self, doc: DocId) -> impl Iterator<Item = DocId> {
-        std::iter::successors(Some(doc), |&doc| match self.get(Column::NextCopy, doc) {
-            0 => None,
-            distance => doc.checked_add(distance as DocId),
-        })
-    }
-
     pub fn calls_of(&self, doc: DocId) -> impl Iterator<Item = u64> {
         self.columns[Column::Calls as usize].values_for_doc(doc)
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use memchr::memmem;
 use regex::Regex;
 use serde_json::Value;
 
@@ -162,7 +163,7 @@ fn paths_in<'a>(name: &str, text: &'a str) -> Vec<&'a str> {
         });
         paths.extend(words.filter(|word| looks_like_path(word)));
     }
-    if text.contains("*** Begin Patch") {
+    if memmem::find(text.as_bytes(), b"*** Begin Patch").is_some() {
         let headers = text.lines().filter_map(|line| line.strip_prefix("*** "));
         paths.extend(headers.filter_map(|header| {
             PATCH_HEADERS.iter().find_map(|start| header.strip_prefix(start))

@@ -47,6 +47,13 @@ impl Phrase {
         let is_open = is_hash && last.contains(char::is_alphabetic);
         Some(Self { folded, pieces, is_open })
     }
+
+    pub fn longest_piece(&self) -> &str {
+        self.pieces
+            .iter()
+            .max_by_key(|piece| piece.len())
+            .map_or("", |piece| &self.folded[piece.clone()])
+    }
 }
 
 /// A text, folded as a phrase is.

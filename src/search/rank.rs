@@ -1,10 +1,13 @@
-//! Puts matches in order, as far as one page needs.
+//! Counts matches, and puts them in order as far as one page needs.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashSet, HashSetExt};
 
+use super::part::Part;
 use super::query::Query;
+use super::schema::Column;
 use super::select::Match;
 
 pub(crate) struct Ranking {
@@ -15,44 +18,66 @@ pub(crate) struct Ranking {
 }
 
 /// Keeps the best match of each turn, or of each session, and orders the first `needed`.
-pub(crate) fn rank(
+pub(super) fn rank(
+    parts: &[Part],
     matches: Vec<Match>,
     query: &Query,
     one_per_session: bool,
     needed: usize,
 ) -> Ranking {
-    let sessions = matches.iter().map(|found| found.session).collect::<HashSet<_>>().len() as u64;
-    let mut best =
-        best_of_each(matches, |found| if one_per_session { found.session.0 } else { found.turn });
-    let hits = best.len() as u64;
+    let sessions = distinct(matches.iter().map(|found| found.get(parts, Column::Session)), 0);
+    let turns =
+        || distinct(matches.iter().map(|found| found.get(parts, Column::Turn)), matches.len());
+    let (unit, hits) =
+        if one_per_session { (Column::Session, sessions) } else { (Column::Turn, turns()) };
 
     // A page of one text over and over says little. With `file:` alone, the question is which sessions.
-    let novelty: fn(&Match) -> u64 = match query.files().next() {
-        _ if query.has_text() => |found| found.text,
-        Some(_) => |found| found.session.0,
-        None => |found| found.turn,
+    let novelty = match query.files().next() {
+        _ if query.has_text() => Column::Text,
+        Some(_) => Column::Session,
+        None => Column::Turn,
     };
-    let kind = |found: &Match| found.rank.map(|(kind, _)| kind);
-    let (mut top, mut repeats, mut seen) = (Vec::new(), Vec::<Match>::new(), HashSet::default());
-    while top.len() < needed {
-        let Some(next) = best.pop() else { break };
-        if repeats.last().is_some_and(|repeat| kind(repeat) != kind(&next)) {
+    let tier = |found: &Match| query.has_text().then(|| found.get(parts, Column::Kind));
+    let (mut taken, mut seen) = (HashSet::new(), HashSet::new());
+    let mut best = best_first(parts, matches).filter(|found| taken.insert(found.get(parts, unit)));
+    let (mut top, mut repeats) = (Vec::new(), Vec::new());
+    while top.len() < needed
+        && let Some(next) = best.next()
+    {
+        if repeats.last().is_some_and(|repeat| tier(repeat) != tier(&next)) {
             top.append(&mut repeats);
         }
-        if seen.insert(novelty(&next)) { top.push(next) } else { repeats.push(next) }
+        if seen.insert(next.get(parts, novelty)) { top.push(next) } else { repeats.push(next) }
     }
     top.append(&mut repeats);
     top.truncate(needed);
     Ranking { top, hits, sessions }
 }
 
-fn best_of_each(mut matches: Vec<Match>, key: impl Fn(&Match) -> u64) -> BinaryHeap<Match> {
-    let mut slots = HashMap::with_capacity_and_hasher(matches.len(), Default::default());
-    for index in 0..matches.len() {
-        let (found, free) = (matches[index], slots.len());
-        let slot = *slots.entry(key(&found)).or_insert(free as u32) as usize;
-        matches[slot] = if slot == free { found } else { found.max(matches[slot]) };
+/// Equal values are mostly neighbours, and those need no look-up.
+fn distinct(values: impl Iterator<Item = u64>, expected: usize) -> u64 {
+    let (mut seen, mut previous) = (HashSet::with_capacity(expected), None);
+    for value in values.filter(|&value| previous.replace(value) != Some(value)) {
+        seen.insert(value);
     }
-    matches.truncate(slots.len());
-    matches.into()
+    seen.len() as u64
+}
+
+/// Of equal matches the latest comes first. Their places in the index never decide.
+fn best_first(parts: &[Part], matches: Vec<Match>) -> impl Iterator<Item = Match> {
+    let mut heap = BinaryHeap::from(matches);
+    let equals = std::iter::from_fn(move || {
+        let worth = heap.peek()?.worth;
+        let mut equals = Vec::new();
+        while heap.peek().is_some_and(|next| next.worth == worth) {
+            equals.extend(heap.pop());
+        }
+        equals.sort_by_cached_key(|found| {
+            Reverse(
+                [Column::Time, Column::Turn, Column::Kind].map(|column| found.get(parts, column)),
+            )
+        });
+        Some(equals)
+    });
+    equals.flatten()
 }

@@ -1,20 +1,22 @@
 //! Reads turns back from the log with their text, a frame at a time.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::io::{self, Read};
+use std::ops::Range;
 
 use foldhash::HashMap;
+use zstd::zstd_safe::DCtx;
 
 use super::passage::Passage;
 use crate::error::{Error, Result};
-use crate::log::{StoredFrame, Volume};
+use crate::log::{FRAME_BYTES, StoredFrame, Volume};
 use crate::model::{
     Block, Entry, Fact, Frame, GenerationId, ImportedTurn, Offset, Piece, Position, Role, Run,
     SessionId, Span, Time, TurnId,
 };
 use crate::projection::catalog::schema::{GENERATIONS, SESSIONS};
 use crate::projection::catalog::{self, Evidence, FrameCache};
-use crate::projection::{Archive, Tables, decode_frame};
+use crate::projection::{Archive, decode_frame};
 use crate::sources::{Source, mend, source_named};
 
 /// Of an output that the agent kept in a file of its own, no more is searched.
@@ -38,12 +40,13 @@ pub(super) struct ReadTurn {
     pub overflow: Option<String>,
 }
 
-pub(super) struct OpenFrame {
-    pub frame: Frame,
-    stored: StoredFrame,
-    data: OnceCell<Vec<u8>>,
-    /// The evidence in its data: whose it is, and where it starts.
-    pieces: Vec<(GenerationId, Span, usize)>,
+/// An event that is to be read.
+struct Wanted<'a> {
+    place: Place,
+    run: &'a Run,
+    fact: &'a Fact,
+    /// Nearly every record lies whole in the data of its event's frame, and needs no catalog.
+    record: Option<Range<usize>>,
 }
 
 pub(super) struct Reader<'a> {
@@ -51,67 +54,54 @@ pub(super) struct Reader<'a> {
     volume: &'a Volume,
     cache: FrameCache,
     sources: HashMap<GenerationId, &'static dyn Source>,
+    /// Kept between frames, because fresh memory costs as much as unpacking does.
+    unpacker: DCtx<'static>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(archive: &'a Archive, volume: &'a Volume) -> Self {
-        Self { archive, volume, cache: FrameCache::default(), sources: HashMap::default() }
+        let (cache, sources, unpacker) = Default::default();
+        Self { archive, volume, cache, sources, unpacker }
     }
 
-    pub fn open_at(&self, offset: Offset) -> Result<OpenFrame> {
-        self.open(self.volume.frame(offset)?)
+    /// Gives `each` the turns at `places`, which are sorted and all of one frame.
+    pub fn read_at(&mut self, places: &[Place], mut each: impl FnMut(ReadTurn)) -> Result<()> {
+        let Some(first) = places.first() else { return Ok(()) };
+        let stored = self.volume.frame(first.frame)?;
+        self.read(&stored, |place| places.binary_search(&place).is_ok(), &mut each).map(drop)
     }
 
-    pub fn open(&self, stored: StoredFrame) -> Result<OpenFrame> {
-        let frame = decode_frame(self.volume, &stored)?;
-        let (mut pieces, mut next) = (Vec::new(), 0);
-        for entry in &frame.entries {
-            match *entry {
-                Entry::Blob(_, len) => next += len as usize,
-                Entry::Evidence(generation, span, Piece::Here) => {
-                    pieces.push((generation, span, next));
-                    next += span.len as usize;
-                }
-                _ => {}
-            }
-        }
-        Ok(OpenFrame { frame, stored, data: OnceCell::new(), pieces })
-    }
-
-    /// The turn that the index says is at `index`.
-    pub fn turn_at(&mut self, open: &OpenFrame, index: u32) -> Result<ReadTurn> {
-        let turn = open.frame.event(index).map(|(run, fact)| self.turn(open, index, run, fact));
-        turn.transpose()?
-            .flatten()
-            .ok_or_else(|| Error::Derived("the search index points at no turn".into()))
-    }
-
-    /// `None` if the event is no turn.
-    pub fn turn(
+    /// Gives `each` those turns of a frame that are wanted, in order. Returns the frame's entries.
+    pub fn read(
         &mut self,
-        open: &OpenFrame,
-        index: u32,
-        run: &Run,
-        fact: &Fact,
-    ) -> Result<Option<ReadTurn>> {
-        let (id, role, at, blocks, overflow) = match (fact, run.import) {
-            (Fact::Turn(turn), _) => (&turn.id, turn.role, turn.at, turn.blocks.clone(), None),
-            (Fact::ImportedTurn(turn), Some(import)) => {
-                let blocks = self.imported_blocks(open, import.generation, turn)?;
-                let at = turn.at.map_or_else(|| self.start_of(&run.session), Ok)?;
-                (&turn.id, turn.role, at, blocks, turn.overflow.clone())
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(ReadTurn {
-            place: Place { frame: open.frame.offset, index },
-            session: run.session.clone(),
-            id: id.clone(),
-            role,
-            at,
-            passage: Passage::new(role, blocks),
-            overflow,
-        }))
+        stored: &StoredFrame,
+        is_wanted: impl Fn(Place) -> bool,
+        mut each: impl FnMut(ReadTurn),
+    ) -> Result<Frame> {
+        let frame = decode_frame(self.volume, stored)?;
+        let wanted = wanted_turns(&frame, is_wanted);
+        let records = wanted.iter().filter_map(|turn| turn.record.clone());
+        let needed = records
+            .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
+            .unwrap_or_default();
+        let (start, data) = self
+            .unpack(stored, needed)
+            .map_err(|error| self.volume.damage(stored.offset, error))?;
+        for Wanted { place, run, fact, record } in wanted {
+            let (id, role, at, blocks, overflow) = match (fact, run.import) {
+                (Fact::Turn(turn), _) => (&turn.id, turn.role, turn.at, turn.blocks.clone(), None),
+                (Fact::ImportedTurn(turn), Some(import)) => {
+                    let record = record.map(|at| &data[at.start - start..at.end - start]);
+                    let blocks = self.imported_blocks(import.generation, turn, record)?;
+                    let at = turn.at.map_or_else(|| self.start_of(&run.session), Ok)?;
+                    (&turn.id, turn.role, at, blocks, turn.overflow.clone())
+                }
+                _ => continue,
+            };
+            let (session, passage) = (run.session.clone(), Passage::new(role, blocks));
+            each(ReadTurn { place, session, id: id.clone(), role, at, passage, overflow });
+        }
+        Ok(frame)
     }
 
     /// The stream that a generation is of.
@@ -121,14 +111,40 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Data that covers `range`, and where it starts.
+    ///
+    /// Streaming ends early but copies what it unpacks, so it pays only for a part of a frame.
+    fn unpack(
+        &mut self,
+        stored: &StoredFrame,
+        range: Range<usize>,
+    ) -> io::Result<(usize, Vec<u8>)> {
+        if range.len() > FRAME_BYTES / 2 {
+            let whole = stored.data()?.into_owned();
+            return if whole.len() < range.end {
+                Err(io::ErrorKind::UnexpectedEof.into())
+            } else {
+                Ok((0, whole))
+            };
+        }
+        let mut stream = stored.data_stream(&mut self.unpacker);
+        io::copy(&mut stream.by_ref().take(range.start as u64), &mut io::sink())?;
+        let mut bytes = vec![0; range.len()];
+        stream.read_exact(&mut bytes)?;
+        Ok((range.start, bytes))
+    }
+
     fn imported_blocks(
         &mut self,
-        open: &OpenFrame,
         generation: GenerationId,
         turn: &ImportedTurn,
+        record: Option<&[u8]>,
     ) -> Result<Vec<Block>> {
         let source = self.source(generation)?;
-        let record = self.record(open, generation, turn.record)?;
+        let record: Cow<_> = match record {
+            Some(record) => record.into(),
+            None => self.look_up(|evidence| evidence.read(generation, turn.record))?.into(),
+        };
         let mut blocks = source.content(&mend(&record), turn.part).blocks;
         if let Some(stream) = &turn.overflow {
             let outputs = self.look_up(|evidence| overflow(evidence, source.name(), stream))?;
@@ -139,32 +155,6 @@ impl<'a> Reader<'a> {
             }));
         }
         Ok(blocks)
-    }
-
-    /// Nearly every record lies whole in the frame of its events, and is found without the catalog.
-    fn record<'f>(
-        &mut self,
-        open: &'f OpenFrame,
-        generation: GenerationId,
-        record: Span,
-    ) -> Result<Cow<'f, [u8]>> {
-        let here = open.pieces.iter().find(|(id, span, _)| {
-            span.offset <= record.offset && record.end() <= span.end() && *id == generation
-        });
-        let Some((_, span, start)) = here else {
-            return self.look_up(|evidence| evidence.read(generation, record)).map(Cow::Owned);
-        };
-        let damage = |what: String| self.volume.damage(open.frame.offset, what);
-        let data = match open.data.get() {
-            Some(data) => data,
-            None => {
-                let data = open.stored.data().map_err(|error| damage(error.to_string()))?;
-                open.data.get_or_init(|| data.into_owned())
-            }
-        };
-        let start = start + (record.offset - span.offset) as usize;
-        let bytes = data.get(start..start + record.len as usize);
-        bytes.map(Cow::Borrowed).ok_or_else(|| damage("a frame lacks its data".into()))
     }
 
     fn source(&mut self, generation: GenerationId) -> Result<&'static dyn Source> {
@@ -180,7 +170,7 @@ impl<'a> Reader<'a> {
     }
 
     fn start_of(&self, session: &SessionId) -> Result<Time> {
-        let row = self.archive.read(|tables: &Tables, _| tables.get(SESSIONS, session))?;
+        let row = self.archive.read(|tables, _| tables.get(SESSIONS, session))?;
         Ok(row.and_then(|row| row.place).map(|place| place.listing.started).unwrap_or_default())
     }
 
@@ -198,6 +188,40 @@ impl<'a> Reader<'a> {
             query(&mut Evidence { tables, volume, cache })
         })
     }
+}
+
+fn wanted_turns(frame: &Frame, is_wanted: impl Fn(Place) -> bool) -> Vec<Wanted<'_>> {
+    let (mut pieces, mut next) = (HashMap::<_, Vec<_>>::default(), 0);
+    for entry in &frame.entries {
+        match *entry {
+            Entry::Blob(_, len) => next += len as usize,
+            Entry::Evidence(generation, span, Piece::Here) => {
+                pieces.entry(generation).or_default().push((span, next));
+                next += span.len as usize;
+            }
+            _ => {}
+        }
+    }
+    let in_data = |run: &Run, record: Span| {
+        let mut pieces = pieces.get(&run.import?.generation)?.iter();
+        let (span, start) =
+            pieces.find(|(span, _)| span.offset <= record.offset && record.end() <= span.end())?;
+        let start = start + (record.offset - span.offset) as usize;
+        Some(start..start + record.len as usize)
+    };
+    let mut wanted = Vec::new();
+    for (first, run) in frame.runs() {
+        for (fact, index) in run.facts.iter().zip(first.index..) {
+            let place = Place { frame: frame.offset, index };
+            let record = match fact {
+                Fact::Turn(_) if is_wanted(place) => None,
+                Fact::ImportedTurn(turn) if is_wanted(place) => in_data(run, turn.record),
+                _ => continue,
+            };
+            wanted.push(Wanted { place, run, fact, record });
+        }
+    }
+    wanted
 }
 
 /// Each generation of `stream`, as text.

@@ -1,6 +1,6 @@
 //! The index in `derived/search`, and the position of the log that its last commit stands for.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,6 +25,8 @@ const REPORTED_BYTES: u64 = 4 << 20;
 const MAX_MERGED_DOCS: usize = 8_000;
 const MIN_LAYER_DOCS: u32 = 200;
 const SEGMENTS_A_MERGE: usize = 6;
+
+const SYNC_LOCK: &str = ".sync.lock";
 
 /// The payload of each commit.
 #[derive(Serialize, Deserialize)]
@@ -75,15 +77,25 @@ impl<'a> Home<'a> {
 
     /// Held for the whole of a sync, which will index what it captures.
     pub fn sync_lock(&self) -> Result<Lock> {
-        self.lock_named(".sync.lock")
+        self.lock_named(SYNC_LOCK)
+    }
+
+    /// It asks for a shared lock, so that two who ask do not take each other for a sync.
+    pub fn is_syncing(&self) -> bool {
+        let lock = File::open(self.beside(SYNC_LOCK));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// It is opened each time, because `derived/` may be deleted.
     fn lock_named(&self, suffix: &str) -> Result<Lock> {
         create_private_dir(&self.archive.derived_dir())?;
+        Lock::open(&self.beside(suffix))
+    }
+
+    fn beside(&self, suffix: &str) -> PathBuf {
         let mut path = self.dir.clone().into_os_string();
         path.push(suffix);
-        Lock::open(path.as_ref())
+        path.into()
     }
 
     /// `None` if there is no index. One that is damaged, or not of this log, is [`Error::Derived`].
@@ -120,7 +132,7 @@ impl<'a> Home<'a> {
 
     /// Builds a new index beside the old, and swaps them.
     pub fn rebuild(&self) -> Result<()> {
-        let draft = Self { archive: self.archive, dir: self.dir.with_extension("new") };
+        let draft = Self { archive: self.archive, dir: self.beside(".new") };
         draft.locked(|| {
             draft.remove()?;
             draft.update(&AtomicBool::default())?;

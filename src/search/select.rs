@@ -6,9 +6,10 @@ use tantivy::{BitSet, DocId, i64_to_u64};
 use super::lattice::Lattice;
 use super::parallel::map_in_parallel;
 use super::part::Part;
-use super::passage::{TextKind, comparable_path, holds_path};
+use super::passage::{comparable_path, holds_path};
 use super::phrase::Phrase;
 use super::query::{Query, TurnFilter};
+use super::reader::Place;
 use super::schema::{Column, FAILED, SessionKey, Tag, tool_key};
 
 /// BM25's constants. They are fixed, and rarity is left out, so that a turn's score does not depend
@@ -17,18 +18,24 @@ const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
 const USUAL_TOKENS: f32 = 200.0;
 
-/// A document that matches. Of two, the greater is the better hit.
+/// A document that matches. It is small, because a common word has hundreds of thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
-    /// `None` if the query has no text, and only time orders its hits.
-    pub(super) rank: Option<(TextKind, u32)>,
-    pub(super) time: u64,
-    pub(super) turn: u64,
-    pub(super) kind: TextKind,
-    pub(super) text: u64,
-    pub session: SessionKey,
-    pub(super) part: u32,
-    pub(super) doc: DocId,
+    /// Its kind of text and then its score or, if the query has no text, its time.
+    pub(super) worth: u64,
+    part: u32,
+    doc: DocId,
+}
+
+impl Match {
+    #[inline]
+    pub(super) fn get(self, parts: &[Part], column: Column) -> u64 {
+        parts[self.part as usize].get(column, self.doc)
+    }
+
+    pub(super) fn place(self, parts: &[Part]) -> Place {
+        parts[self.part as usize].place(self.doc)
+    }
 }
 
 /// A filter, with whatever it needs from all segments at once.
@@ -73,7 +80,9 @@ pub(super) fn select(
     let (matches, unwanted): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let unwanted: HashSet<_> = unwanted.into_iter().flatten().collect();
     let mut matches = matches.concat();
-    matches.retain(|found| !unwanted.contains(&found.turn));
+    if !unwanted.is_empty() {
+        matches.retain(|found| !unwanted.contains(&found.get(parts, Column::Turn)));
+    }
     Ok(matches)
 }
 
@@ -88,33 +97,21 @@ impl Selector<'_> {
         let tests =
             self.checks.iter().map(|(check, expected)| Ok((check.prepare(part)?, *expected)));
         let tests = tests.collect::<tantivy::Result<Vec<_>>>()?;
-        let mut matches = Vec::new();
-        let mut consider = |doc, score| {
-            if !tests.iter().all(|(test, expected)| test(doc) == *expected) {
-                return;
-            }
-            let session = SessionKey(part.get(Column::Session, doc));
-            if self.sessions.is_none_or(|sessions| sessions.contains(&session)) {
-                let kind = TextKind::ALL[part.get(Column::Kind, doc) as usize];
-                matches.push(Match {
-                    rank: self.query.has_text().then_some((kind, score)),
-                    time: part.get(Column::Time, doc),
-                    turn: part.get(Column::Turn, doc),
-                    kind,
-                    text: part.get(Column::Text, doc),
-                    session,
-                    part: number,
-                    doc,
-                });
-            }
+        let is_in_scope = |doc| {
+            self.sessions
+                .is_none_or(|kept| kept.contains(&SessionKey(part.get(Column::Session, doc))))
         };
-        if self.query.wanted.is_empty() {
-            (0..part.docs).for_each(|doc| consider(doc, 0));
-        } else {
-            for (first, score) in holding_all(part, &self.query.wanted)? {
-                part.copies(first).for_each(|doc| consider(doc, score));
+        let mut matches = Vec::new();
+        each_holder(part, &self.query.wanted, |doc, score| {
+            if is_in_scope(doc) && tests.iter().all(|(test, expected)| test(doc) == *expected) {
+                let worth = if self.query.has_text() {
+                    part.get(Column::Kind, doc) << u32::BITS | u64::from(score)
+                } else {
+                    part.get(Column::Time, doc)
+                };
+                matches.push(Match { worth, part: number, doc });
             }
-        }
+        })?;
         Ok(matches)
     }
 
@@ -122,9 +119,9 @@ impl Selector<'_> {
     fn unwanted_turns(&self, part: &Part) -> tantivy::Result<Vec<u64>> {
         let mut turns = Vec::new();
         for phrase in &self.query.unwanted {
-            let docs = holding_all(part, std::slice::from_ref(phrase))?;
-            let copies = docs.into_iter().flat_map(|(first, _)| part.copies(first));
-            turns.extend(copies.map(|doc| part.get(Column::Turn, doc)));
+            each_holder(part, std::slice::from_ref(phrase), |doc, _| {
+                turns.push(part.get(Column::Turn, doc))
+            })?;
         }
         Ok(turns)
     }
@@ -151,6 +148,31 @@ impl Check {
             }
         })
     }
+}
+
+/// Gives `each` every document that holds all of `phrases`, in order, and its score.
+fn each_holder(
+    part: &Part,
+    phrases: &[Phrase],
+    mut each: impl FnMut(DocId, u32),
+) -> tantivy::Result<()> {
+    if phrases.is_empty() {
+        (0..part.docs).for_each(|doc| each(doc, 0));
+        return Ok(());
+    }
+    let firsts = holding_all(part, phrases)?;
+    let Some(&(start, _)) = firsts.first() else { return Ok(()) };
+    // Going through the documents in order is far quicker than following each text to its last copy.
+    let mut scores = vec![0; part.docs as usize];
+    firsts.into_iter().for_each(|(doc, score)| scores[doc as usize] = score.max(1));
+    for doc in start..part.docs {
+        let score = scores[doc as usize];
+        if score > 0 {
+            scores[doc as usize + part.get(Column::NextCopy, doc) as usize] = score;
+            each(doc, score);
+        }
+    }
+    Ok(())
 }
 
 /// The first document of each text that holds every phrase, and its score.

@@ -10,6 +10,7 @@ use super::parallel::map_in_parallel;
 use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
+use super::rank::{Ranking, rank};
 use super::reader::{Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
@@ -46,18 +47,41 @@ impl Snapshot {
         guarded(|| select(&self.parts, query, sessions))
     }
 
+    /// Keeps the matches whose session passes. `passing` is given each session that has one.
+    pub fn keep_sessions(
+        &self,
+        matches: &mut Vec<Match>,
+        passing: impl FnOnce(HashSet<SessionKey>) -> Result<HashSet<SessionKey>>,
+    ) -> Result<()> {
+        let session = |found: &Match| SessionKey(found.get(&self.parts, Column::Session));
+        let kept = passing(guarded(|| Ok(matches.iter().map(session).collect()))?)?;
+        matches.retain(|found| kept.contains(&session(found)));
+        Ok(())
+    }
+
     /// Keeps the matches that the query's regular expression is found in. Each text is read once.
     pub fn scan(&self, archive: &Archive, query: &Query, matches: &mut Vec<Match>) -> Result<()> {
         let Some(pattern) = &query.pattern else { return Ok(()) };
+        let text = |found: &Match| found.get(&self.parts, Column::Text);
         let mut seen = HashSet::default();
-        let distinct: Vec<_> =
-            matches.iter().copied().filter(|found| seen.insert(found.text)).collect();
-        let verdicts = self.read(archive, &distinct, |found, turn| {
-            (found.text, pattern.is_match(turn.passage.layer(found.kind)))
+        let distinct: Vec<_> = guarded(|| {
+            Ok(matches.iter().copied().filter(|found| seen.insert(text(found))).collect())
         })?;
-        let verdicts: HashMap<_, _> = verdicts.into_iter().collect();
-        matches.retain(|found| verdicts[&found.text]);
+        let verdicts =
+            self.read(archive, &distinct, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
+        let verdicts: HashMap<_, _> = distinct.iter().map(text).zip(verdicts).collect();
+        matches.retain(|found| verdicts[&text(found)]);
         Ok(())
+    }
+
+    pub fn rank(
+        &self,
+        matches: Vec<Match>,
+        query: &Query,
+        one_per_session: bool,
+        needed: usize,
+    ) -> Result<Ranking> {
+        guarded(|| Ok(rank(&self.parts, matches, query, one_per_session, needed)))
     }
 
     /// `prepare` is given each turn's whole text before a snippet is cut from it.
@@ -69,14 +93,14 @@ impl Snapshot {
         width: usize,
         prepare: fn(&str) -> Cow<str>,
     ) -> Result<Vec<Excerpt>> {
-        self.read(archive, matches, |found, turn| {
+        self.read(archive, matches, |kind, turn| {
             let text = &turn.passage.text;
             let snippet = Snippet::of(&prepare(text), text, query, width);
             Excerpt {
-                session: turn.session,
-                turn: turn.id,
+                session: turn.session.clone(),
+                turn: turn.id.clone(),
                 role: turn.role,
-                kind: found.kind,
+                kind,
                 at: turn.at,
                 snippet,
             }
@@ -108,33 +132,38 @@ impl Snapshot {
         &self,
         archive: &Archive,
         matches: &[Match],
-        map: impl Fn(&Match, ReadTurn) -> T + Sync,
+        map: impl Fn(TextKind, &ReadTurn) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let place = |found: &Match| self.parts[found.part as usize].place(found.doc);
-        let mut places: Vec<(Place, usize)> =
-            guarded(|| Ok(matches.iter().map(place).zip(0..).collect()))?;
-        places.sort_unstable();
-        let frames: Vec<_> =
-            places.chunk_by(|(one, _), (other, _)| one.frame == other.frame).collect();
-        let read = map_in_parallel(
-            &frames,
-            || Reader::new(archive, &self.tip.volume),
-            |reader, places| {
-                let open = reader.open_at(places[0].0.frame)?;
-                let turns = places.iter().map(|&(place, number)| {
-                    let turn = reader.turn_at(&open, place.index)?;
-                    if SessionKey::of(&turn.session).scoped(&turn.id) != matches[number].turn {
-                        return Err(Error::Derived(
-                            "the search index points at the wrong turn".into(),
-                        ));
-                    }
-                    Ok((number, map(&matches[number], turn)))
-                });
-                turns.collect::<Result<Vec<_>>>()
-            },
-        )?;
-        let mut read: Vec<_> = read.into_iter().flatten().collect();
-        read.sort_unstable_by_key(|(number, _)| *number);
-        Ok(read.into_iter().map(|(_, value)| value).collect())
+        let mut by_place = BTreeMap::<Place, Vec<_>>::new();
+        guarded(|| {
+            for (number, found) in matches.iter().enumerate() {
+                let [turn, kind] =
+                    [Column::Turn, Column::Kind].map(|column| found.get(&self.parts, column));
+                by_place.entry(found.place(&self.parts)).or_default().push((
+                    number,
+                    turn,
+                    TextKind::ALL[kind as usize],
+                ));
+            }
+            Ok(())
+        })?;
+        let places: Vec<_> = by_place.keys().copied().collect();
+        let frames: Vec<_> = places.chunk_by(|one, other| one.frame == other.frame).collect();
+        let new_reader = || Reader::new(archive, &self.tip.volume);
+        let read = map_in_parallel(&frames, new_reader, |reader, places| {
+            let mut read = Vec::new();
+            reader.read_at(places, |turn| {
+                let key = SessionKey::of(&turn.session).scoped(&turn.id);
+                let wanted =
+                    by_place[&turn.place].iter().filter(|(_, expected, _)| *expected == key);
+                read.extend(wanted.map(|&(number, _, kind)| (number, map(kind, &turn))));
+            })?;
+            Ok::<_, Error>(read)
+        })?;
+        let read: BTreeMap<_, _> = read.into_iter().flatten().collect();
+        if read.len() < matches.len() {
+            return Err(Error::Derived("the search index points at the wrong turn".into()));
+        }
+        Ok(read.into_values().collect())
     }
 }

@@ -6,7 +6,7 @@ use super::phrase::{FoldedText, Phrase};
 use super::query::Query;
 
 /// A long text is looked through in stretches of about this size, up to the first with a match.
-const STRETCH_BYTES: usize = 8 << 10;
+const STRETCH_BYTES: usize = 4 << 10;
 
 const ELLIPSIS: &str = "…";
 
@@ -84,16 +84,19 @@ fn find(text: &str, query: &Query) -> Vec<(Range<usize>, usize)> {
     }
     let files: Vec<_> = query.files().filter_map(Phrase::new).collect();
     let phrases = if query.wanted.is_empty() { &files } else { &query.wanted };
-    let boundary = |from: usize| {
-        let rest = text.as_bytes().get(from..).unwrap_or_default();
-        rest.iter().position(u8::is_ascii_whitespace).map_or(text.len(), |at| from + at)
+    // Folding is slow, so stretches that plainly hold a word of the query are tried first.
+    let words: Vec<_> = phrases.iter().map(Phrase::longest_piece).collect();
+    let is_likely = |stretch: &Range<usize>| {
+        let lowered = text[stretch.clone()].to_ascii_lowercase();
+        words.iter().any(|word| lowered.contains(word))
     };
-    let longest = phrases.iter().map(|phrase| phrase.folded.len()).max();
-    let (mut matches, mut start) = (Vec::new(), 0);
-    while let Some(longest) = longest.filter(|_| matches.is_empty() && start < text.len()) {
-        // Stretches overlap, so that a phrase which crosses the end of one is whole in it.
-        let next = boundary(start + STRETCH_BYTES);
-        let folded = FoldedText::new(&text[start..boundary(next + 512 + 4 * longest)]);
+    let Some(longest) = phrases.iter().map(|phrase| phrase.folded.len()).max() else {
+        return Vec::new();
+    };
+    let stretches = || stretches(text, 256 + 4 * longest);
+    let mut found = stretches().filter(is_likely).chain(stretches()).map(|Range { start, end }| {
+        let folded = FoldedText::new(&text[start..end]);
+        let mut matches = Vec::new();
         for (number, phrase) in phrases.iter().enumerate() {
             matches.extend(
                 folded
@@ -102,10 +105,22 @@ fn find(text: &str, query: &Query) -> Vec<(Range<usize>, usize)> {
                     .map(|range| (start + range.start..start + range.end, number)),
             );
         }
-        start = next;
-    }
-    matches.sort_by_key(|(range, _)| range.start);
-    matches
+        matches.sort_by_key(|(range, _)| range.start);
+        matches
+    });
+    found.find(|matches| !matches.is_empty()).unwrap_or_default()
+}
+
+/// Cuts at white space. Stretches overlap, so that a phrase which crosses a cut is whole in one.
+fn stretches(text: &str, overlap: usize) -> impl Iterator<Item = Range<usize>> {
+    let cut = move |from: usize| {
+        let rest = text.as_bytes().get(from..).unwrap_or_default();
+        rest.iter().position(u8::is_ascii_whitespace).map_or(text.len(), |at| from + at)
+    };
+    let starts = std::iter::successors(Some(0), move |start| Some(cut(start + STRETCH_BYTES)));
+    starts
+        .take_while(|&start| start < text.len())
+        .map(move |start| start..cut(cut(start + STRETCH_BYTES) + overlap))
 }
 
 /// The start of the first match that has the most different phrases close after it.

@@ -49,8 +49,7 @@ impl Class {
             '0'..='9' => Self::Plain,
             '\0'..=' ' | '\x7f' => Self::Space,
             '!'..='~' => Self::Single,
-            // Arrows, boxes and the like, of which tool output is full, need no look-up.
-            '\u{2190}'..='\u{245f}' | '\u{2500}'..='\u{2775}' => Self::Single,
+            _ if is_drawing(character) => Self::Single,
             // Hangul's vowels and finals, and the voicing marks of half-width kana.
             '\u{1160}'..='\u{11ff}' | '\u{ff9e}'..='\u{ff9f}' => Self::Mark,
             _ if is_combining_mark(character) => Self::Mark,
@@ -61,6 +60,11 @@ impl Class {
             _ => Self::Plain,
         }
     }
+}
+
+/// Arrows and the lines of boxes, of which tool output is full. They need no look-up in any table.
+fn is_drawing(character: char) -> bool {
+    matches!(character, '←'..='↙' | '─'..='◿')
 }
 
 /// Thai to Myanmar, Khmer, and the Chinese, Japanese and Korean blocks.
@@ -80,8 +84,8 @@ fn is_unspaced_script(character: char) -> bool {
 
 /// Gives `each` the tokens of `text`, in order.
 pub(super) fn tokenize(text: &str, mut each: impl FnMut(Token)) {
-    let (bytes, lowered) = (text.as_bytes(), text.to_ascii_lowercase());
-    let mut buffer = String::new();
+    let bytes = text.as_bytes();
+    let (mut lowered, mut buffer) = (Lowered { text, ..Lowered::default() }, String::new());
     let (mut start, mut is_spaced) = (0, false);
     while let Some(&first) = bytes.get(start) {
         if first <= b' ' {
@@ -89,9 +93,9 @@ pub(super) fn tokenize(text: &str, mut each: impl FnMut(Token)) {
             continue;
         }
         let (end, shape, folded) = match plain_token(bytes, start) {
-            Some((end, shape)) => (end, shape, &lowered[start..end]),
+            Some((end, shape)) => (end, shape, lowered.get(start..end)),
             None => match any_token(text, start) {
-                (end, Some(shape)) => (end, shape, fold(&lowered[start..end], &mut buffer)),
+                (end, Some(shape)) => (end, shape, fold(lowered.get(start..end), &mut buffer)),
                 (end, None) => {
                     (start, is_spaced) = (end, true);
                     continue;
@@ -106,19 +110,42 @@ pub(super) fn tokenize(text: &str, mut each: impl FnMut(Token)) {
     }
 }
 
-/// The quick way to what nearly every token is: ASCII punctuation, or an ASCII word of one part.
+/// A text in ASCII lower case, a window at a time: quicker than by token, and smaller than all at once.
+#[derive(Default)]
+struct Lowered<'a> {
+    text: &'a str,
+    window: String,
+    start: usize,
+}
+
+impl Lowered<'_> {
+    const WINDOW_BYTES: usize = 16 << 10;
+
+    /// Each range has to start after the one before.
+    #[inline]
+    fn get(&mut self, range: Range<usize>) -> &str {
+        if range.end > self.start + self.window.len() {
+            let end = self.text.floor_char_boundary(range.end + Self::WINDOW_BYTES);
+            (self.window, self.start) =
+                (self.text[range.start..end].to_ascii_lowercase(), range.start);
+        }
+        &self.window[range.start - self.start..range.end - self.start]
+    }
+}
+
+/// The quick way to what nearly every token is: ASCII punctuation, or a short ASCII word of one part.
 #[inline]
 fn plain_token(bytes: &[u8], start: usize) -> Option<(usize, Shape)> {
     if !bytes[start].is_ascii_alphanumeric() {
         return (bytes[start] < 0x7f).then_some((start + 1, Shape::Single));
     }
-    let rest = &bytes[start + 1..bytes.len().min(start + MAX_PART_CHARS)];
-    let end = start
-        + 1
-        + rest.iter().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9')).count();
-    let goes_on =
-        bytes.get(end).is_some_and(|next| next.is_ascii_alphanumeric() || !next.is_ascii());
-    (!goes_on && !is_escape(bytes, start)).then_some((end, Shape::Word))
+    // Testing a whole window at once spares a mispredicted branch at the end of each word.
+    let window: &[u8; 16] = bytes[start + 1..].first_chunk()?;
+    let stops = window.map(|byte| u8::from(!(byte.is_ascii_lowercase() | byte.is_ascii_digit())));
+    let more = u128::from_le_bytes(stops).trailing_zeros() as usize / 8;
+    let next = window.get(more)?;
+    let goes_on = next.is_ascii_uppercase() || !next.is_ascii();
+    (!goes_on && !is_escape(bytes, start)).then_some((start + 1 + more, Shape::Word))
 }
 
 /// In `"one\ntwo"`, as source code has it, `two` is a word.
@@ -155,7 +182,7 @@ fn any_token(text: &str, start: usize) -> (usize, Option<Shape>) {
 
 /// Folds each character apart from its neighbours, so that a word folds as its parts do.
 fn fold<'a>(lowered: &'a str, buffer: &'a mut String) -> &'a str {
-    if lowered.is_ascii() {
+    if lowered.is_ascii() || lowered.chars().all(is_drawing) {
         return lowered;
     }
     buffer.clear();

@@ -10,11 +10,11 @@ use crate::error::{Error, Result};
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog::schema::EVERY_SESSION;
-use crate::projection::catalog::{TurnKey, turn_ordinal};
+use crate::projection::catalog::{TurnKey, shown_keys};
 pub use crate::search::{
     DateError, MAX_QUERY_BYTES, Query, QueryError, Snippet, TextKind, parse_date,
 };
-use crate::search::{Excerpt, SessionFilter, SessionKey, Snapshot, rank};
+use crate::search::{Excerpt, SessionFilter, SessionKey, Snapshot};
 use crate::sources::source_names;
 
 /// Which hits to return, and how.
@@ -105,29 +105,25 @@ impl Store {
         let mut matches = index.select(query, keys.as_ref())?;
         if let Some(listed) = listed {
             // Loading a session is slow, so only those with a match are loaded.
-            let matched: HashSet<_> = matches.iter().map(|found| found.session).collect();
-            let failing = self.archive.read(|tables, _| {
-                let mut failing = HashSet::default();
-                for key in &matched {
-                    if !listed.get(key).map_or(Ok(false), |id| passes_by_row(tables, id, query))? {
-                        failing.insert(*key);
+            index.keep_sessions(&mut matches, |matched| {
+                self.archive.read(|tables, _| {
+                    let mut kept = HashSet::default();
+                    for (key, id) in listed.iter().filter(|(key, _)| matched.contains(key)) {
+                        kept.extend(passes_by_row(tables, id, query)?.then_some(key));
                     }
-                }
-                Ok(failing)
+                    Ok(kept)
+                })
             })?;
-            matches.retain(|found| !failing.contains(&found.session));
         }
         index.scan(&self.archive, query, &mut matches)?;
 
         let [start, end] = [options.page.range().start, options.page.range().end]
             .map(|at| at.try_into().unwrap_or(usize::MAX));
-        let ranking = rank(matches, query, options.one_per_session, end);
+        let ranking = index.rank(matches, query, options.one_per_session, end)?;
         let page = ranking.top.get(start..).unwrap_or_default();
         let excerpts =
             index.excerpts(&self.archive, query, page, options.snippet_chars, options.prepare)?;
-        let items = self
-            .archive
-            .read(|tables, _| excerpts.iter().map(|excerpt| hit(tables, excerpt)).collect())?;
+        let items = self.archive.read(|tables, _| hits(tables, &excerpts))?;
         Ok(Found {
             hits: Paged { items, offset: options.page.offset, total: ranking.hits },
             sessions: ranking.sessions,
@@ -218,17 +214,32 @@ fn passes_by_row(tables: &Tables, id: &SessionId, query: &Query) -> Result<bool>
     Ok(true)
 }
 
-fn hit(tables: &Tables, excerpt: &Excerpt) -> Result<Hit> {
-    let Excerpt { session: id, turn, role, kind, at, snippet } = excerpt;
-    let (row, place) = session::row(tables, id)?;
-    let ordinal = turn_ordinal(tables, id, &row.turns, TurnKey::of(turn))?;
-    Ok(Hit {
-        session: session::from_row(tables, id, &row, place)?,
-        turn: turn.clone(),
-        ordinal: ordinal.ok_or_else(|| Error::Derived(format!("{id} lacks its turn {turn}")))?,
-        role: *role,
-        kind: *kind,
-        at: *at,
-        snippet: snippet.clone(),
-    })
+/// Loads each session once, however many hits it has.
+fn hits(tables: &Tables, excerpts: &[Excerpt]) -> Result<Vec<Hit>> {
+    let mut wanted = HashMap::<_, HashSet<_>>::default();
+    for excerpt in excerpts {
+        wanted.entry(&excerpt.session).or_default().insert(TurnKey::of(&excerpt.turn));
+    }
+    let mut loaded = HashMap::default();
+    for (id, turns) in wanted {
+        let (row, place) = session::row(tables, id)?;
+        let numbered = shown_keys(tables, id, &row.turns)?.into_iter().zip(0..);
+        let ordinals: HashMap<_, u64> = numbered.filter(|(key, _)| turns.contains(key)).collect();
+        loaded.insert(id, (session::from_row(tables, id, &row, place)?, ordinals));
+    }
+    let hits = excerpts.iter().map(|Excerpt { session: id, turn, role, kind, at, snippet }| {
+        let (session, ordinals) = &loaded[id];
+        let ordinal = ordinals.get(&TurnKey::of(turn));
+        Ok(Hit {
+            session: session.clone(),
+            turn: turn.clone(),
+            ordinal: *ordinal
+                .ok_or_else(|| Error::Derived(format!("{id} lacks its turn {turn}")))?,
+            role: *role,
+            kind: *kind,
+            at: *at,
+            snippet: snippet.clone(),
+        })
+    });
+    hits.collect()
 }
