@@ -1,5 +1,7 @@
 //! The options that narrow a set of sessions.
 
+use std::ops::Deref;
+
 use clap::builder::PossibleValuesParser;
 use jiff::tz::TimeZone;
 use kinlog::{APPENDED, Filter, Time, parse_date, source_names};
@@ -26,7 +28,8 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    pub fn into_filter(self, zone: &TimeZone) -> Outcome<Filter> {
+    /// Finding the system's zone takes a while, so `zone` is looked at only for a date.
+    pub fn into_filter(self, zone: &impl Deref<Target = TimeZone>) -> Outcome<Filter> {
         let read = |option: &str, text: Option<String>| {
             let range = text.map(|text| parse_date(&text, zone, Time::now())).transpose();
             range.map_err(|why| Failure::WrongCall(format!("{option}: {why}")))

@@ -1,3 +1,4 @@
+use jiff::tz::TimeZone;
 use kinlog::{APPENDED, Error, Query, source_names};
 
 use super::context::{Context, page};
@@ -50,8 +51,9 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let text = [vec![self.query], self.more].concat().join(" ");
         let parse = if self.regex { Query::parse_regex } else { Query::parse };
-        let query = parse(&text, &context.screen.zone)
-            .map_err(|error| Failure::WrongCall(error.to_string()))?;
+        // Finding the system's zone takes a while, and only a filter can need it.
+        let zone = if text.contains(':') { &*context.screen.zone } else { &TimeZone::UTC };
+        let query = parse(&text, zone).map_err(|error| Failure::WrongCall(error.to_string()))?;
         let mut options = search::options(page(self.offset, self.limit));
         options.one_per_session = self.sessions;
         let found = context.open_to_query()?.search(&query, &options).map_err(explain)?;

@@ -232,8 +232,10 @@ fn overflow(evidence: &mut Evidence, source: &str, stream: &str) -> Result<Vec<S
         .get(GENERATIONS, &GenerationId::new(source, stream, outputs.len() as u32))?
     {
         let whole = Span { offset: 0, len: row.progress.captured.len.min(MAX_OVERFLOW_BYTES) };
-        outputs
-            .push(String::from_utf8_lossy(&evidence.read(row.generation.id, whole)?).into_owned());
+        let text = String::from_utf8(evidence.read(row.generation.id, whole)?);
+        outputs.push(
+            text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        );
     }
     outputs.sort();
     Ok(outputs)
