@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::PossibleValuesParser;
-use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, SyncReport, source_names};
+use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, SyncProgress, SyncReport, source_names};
 
-use super::context::{Context, environment, machine_name, progress_bar, stop_flag};
+use super::context::{Context, environment, machine_name, stop_flag};
 use super::failure::{Failure, Outcome};
 use super::{vacuum, watch};
 use crate::render::number::counted;
@@ -43,6 +43,7 @@ Examples:
   kinlog sync --watch                  until Ctrl-C";
 
 /// What the arguments and the config file ask for.
+#[derive(Clone)]
 pub struct Plan {
     pub options: SyncOptions,
     /// The globs in `options`.
@@ -67,7 +68,7 @@ impl Args {
         }
         let started = Instant::now();
         let store = context.open()?;
-        let report = plan.sync_all(&store)?;
+        let report = plan.sync(&store, vacuum::progress("Syncing"))?;
         if context.json || report.files > 0 {
             summarise(context, &report, started)?;
         }
@@ -95,7 +96,7 @@ impl Args {
         }
     }
 
-    fn plan(self, context: &Context) -> Outcome<Plan> {
+    pub fn plan(self, context: &Context) -> Outcome<Plan> {
         let (named, usual) = if self.paths.is_empty() {
             (context.config.sources.clone(), environment()?.default_roots())
         } else {
@@ -121,14 +122,14 @@ impl Plan {
         self.named.iter().chain(present).cloned().collect()
     }
 
-    fn sync_all(&self, store: &Store) -> Outcome<SyncReport> {
+    pub fn sync(
+        &self,
+        store: &Store,
+        observe: impl FnMut(SyncProgress),
+    ) -> kinlog::Result<SyncReport> {
         let mut options = self.options.clone();
         options.paths = self.roots();
-        let bar = progress_bar("Syncing");
-        let mut report = store.sync(&options, |progress| {
-            bar.set_length(progress.total);
-            bar.set_position(progress.done);
-        })?;
+        let mut report = store.sync(&options, observe)?;
         // An agent that has not been used yet is nobody's mistake.
         report.failures.retain(|failure| {
             !matches!(failure, SyncFailure::NoTranscripts(root) if self.usual.contains(root))

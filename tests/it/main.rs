@@ -18,4 +18,6 @@ mod search;
 mod sources;
 mod support;
 mod sync;
+#[cfg(all(unix, feature = "cli"))]
+mod tui;
 mod usage;

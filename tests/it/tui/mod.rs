@@ -1,0 +1,1 @@
+//! The browser, in a real terminal.
