@@ -17,6 +17,16 @@ pub fn title(session: &Session) -> String {
     session.title.as_deref().map(one_line).unwrap_or_else(|| "(untitled)".into())
 }
 
+/// The title, after a mark if it is a subagent's.
+pub fn marked_title(session: &Session) -> String {
+    let mark = match (&session.parent, session.parent_missing) {
+        (None, _) => "",
+        (Some(_), false) => "↳ ",
+        (Some(_), true) => "(orphan) ",
+    };
+    format!("{mark}{}", title(session))
+}
+
 pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> io::Result<()> {
     let columns = [
         Column::id("ID"),
@@ -30,11 +40,6 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
         Column::elastic("TITLE"),
     ];
     let row = |session: &Session| {
-        let mark = match (&session.parent, session.parent_missing) {
-            (None, _) => "",
-            (Some(_), false) => "↳ ",
-            (Some(_), true) => "(orphan) ",
-        };
         [
             session.id.to_string(),
             screen.minute(session.started_at),
@@ -44,7 +49,7 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
             brief(session.tree.usage().total()),
             screen.cost(&session.own),
             screen.cost(&session.tree),
-            format!("{mark}{}", title(session)),
+            marked_title(session),
         ]
     };
     table::write(out, screen, columns, sessions.iter().map(row))
