@@ -1,41 +1,50 @@
 //! Finds the agents' files that differ from their cursors, without opening those that do not.
 
-use std::cell::LazyCell;
-use std::ffi::OsStr;
+mod cursors;
+mod recognise;
+mod walk;
+
 use std::fs::{self, Metadata};
-use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use foldhash::{HashMap, HashSet};
-use walkdir::{DirEntry, WalkDir};
+use foldhash::HashSet;
 
-use super::file::{ChangedFile, Form};
-use super::input::open_unpacked;
+use super::file::ChangedFile;
 use super::{SyncFailure, SyncOptions, SyncReport};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::FileStamp;
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{CURSORS, Cursor};
+use crate::projection::catalog::schema::Cursor;
 use crate::projection::catalog::{path_key, tombstones};
-use crate::sources::{Recognised, SOURCES, Source};
+use crate::sources::SOURCES;
+use cursors::{Cursors, PathKey};
+use recognise::{may_be_database, recognise};
+use walk::{File, Visitor};
 
 /// Folders that can be huge and never hold transcripts, for a sync that starts above an agent's home.
 const NEVER_ENTERED: [&str; 2] = [".git", "node_modules"];
 
-/// How much of a file an adapter may look at to recognise it.
-const HEAD_BYTES: u64 = 64 << 10;
-
 struct Discovery<'a> {
+    store: &'a Path,
     options: &'a SyncOptions,
-    report: &'a mut SyncReport,
-    cursors: HashMap<[u8; 12], Cursor>,
+    cursors: Cursors<'a>,
     /// A part of each database's stamp, so that lifting a tombstone brings its sessions back.
     #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     lifted_tombstones: u64,
-    /// Paths may overlap.
-    visited: HashSet<[u8; 12]>,
+}
+
+/// What one thread finds below one of the sync's paths.
+struct Findings<'a> {
+    discovery: &'a Discovery<'a>,
+    /// Whether the path is itself a file.
+    is_asked_for: bool,
+    files: Vec<PathKey>,
     changed: Vec<ChangedFile>,
+    failures: Vec<(PathBuf, io::Error)>,
+    has_excluded: bool,
+    fatal: Option<Error>,
 }
 
 pub(super) fn changed_files(
@@ -43,155 +52,139 @@ pub(super) fn changed_files(
     options: &SyncOptions,
     report: &mut SyncReport,
 ) -> Result<Vec<ChangedFile>> {
-    let cursors = archive.read(|tables, _| tables.scan(CURSORS, &()).collect())?;
     let tombstones = archive.read_files(|tables, _| tombstones::all(tables))?;
     let lifted_tombstones =
         tombstones.iter().filter(|tombstone| tombstone.is_lifted).count() as u64;
-    let mut discovery = Discovery {
-        options,
-        report,
-        cursors,
-        lifted_tombstones,
-        visited: HashSet::default(),
-        changed: Vec::new(),
-    };
+    let cursors = Cursors::of(archive)?;
+    let discovery = Discovery { store: &archive.dir, options, cursors, lifted_tombstones };
+
+    // Paths may overlap.
+    let (mut files, mut changed) = (HashSet::default(), Vec::new());
     for path in &options.paths {
-        let failures = discovery.report.failures.len();
-        match fs::metadata(path).and_then(|_| std::path::absolute(path)) {
-            Ok(root)
-                if discovery.walk(&root, &archive.dir)
-                    || discovery.report.failures.len() > failures => {}
-            Ok(_) => discovery.report.failures.push(SyncFailure::NoTranscripts(path.clone())),
-            Err(error) => discovery.fail(path, error),
+        let (mut is_empty, mut failures) = (true, Vec::new());
+        for found in discovery.search(path) {
+            found.fatal.map_or(Ok(()), Err)?;
+            is_empty &= found.files.is_empty() && found.failures.is_empty() && !found.has_excluded;
+            files.extend(found.files);
+            changed.extend(found.changed);
+            failures.extend(found.failures);
         }
+        failures.sort_by(|a, b| a.0.cmp(&b.0));
+        let unreadable =
+            |(path, error): (_, io::Error)| SyncFailure::Unreadable(path, error.into());
+        report.failures.extend(failures.into_iter().map(unreadable));
+        report.failures.extend(is_empty.then(|| SyncFailure::NoTranscripts(path.clone())));
     }
-    let mut changed = discovery.changed;
     // A session's files end up side by side, where they compress best.
     changed.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-    report.files_changed = changed.len() as u64;
+    changed.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
+    (report.files, report.files_changed) = (files.len() as u64, changed.len() as u64);
     Ok(changed)
 }
 
 impl Discovery<'_> {
-    /// Returns whether `root` holds any agent's file, or something that was excluded.
-    fn walk(&mut self, root: &Path, store: &Path) -> bool {
+    fn search(&self, path: &Path) -> Vec<Findings<'_>> {
+        let mut found = self.findings();
         // `..` in a path would hide the folders that files are recognised by.
-        let root = if root.iter().any(|part| part == "..") {
-            &fs::canonicalize(root).unwrap_or_else(|_| root.into())
-        } else {
-            root
+        let resolve = |path| match Path::iter(path).any(|part| part == "..") {
+            true => fs::canonicalize(path),
+            false => std::path::absolute(path),
         };
-        let exclude = &self.options.exclude;
-        let (mut has_found, mut has_excluded) = (false, false);
-        let is_wanted = |entry: &DirEntry| {
-            let is_excluded = exclude.is_match(entry.path());
-            has_excluded |= is_excluded;
-            let is_barren = || {
-                NEVER_ENTERED.iter().any(|name| entry.file_name() == *name)
-                    || entry.path() == store
-                    || SOURCES.iter().any(|source| source.is_barren(entry.path()))
-            };
-            !(is_excluded || (entry.depth() > 0 && entry.file_type().is_dir() && is_barren()))
-        };
-        for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted) {
-            match entry {
-                // Pipes and devices are not files, and opening one could block for ever.
-                Ok(entry) if entry.file_type().is_file() => has_found |= self.visit(entry),
-                Ok(_) => {}
-                Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    // A link that leads in a circle or to nothing hides no file, nor does a folder just deleted.
-                    let is_bad_link = || {
-                        path.is_symlink()
-                            && fs::metadata(&path)
-                                .is_err_and(|error| error.kind() != ErrorKind::PermissionDenied)
-                    };
-                    if let Some(error) = error
-                        .into_io_error()
-                        .filter(|error| error.kind() != ErrorKind::NotFound && !is_bad_link())
-                    {
-                        self.fail(&path, error);
-                    }
-                }
+        match fs::metadata(path).and_then(|metadata| Ok((metadata, resolve(path)?))) {
+            Ok((_, root)) if found.excludes(&root) => {}
+            Ok((metadata, root)) if metadata.is_dir() => {
+                return walk::walk(&root, || self.findings());
             }
+            Ok((metadata, root)) if metadata.is_file() => {
+                found.is_asked_for = true;
+                found.visit(vec![File::at(root)]);
+            }
+            Ok(_) => {}
+            Err(error) => found.fail(path.into(), error),
         }
-        has_found || has_excluded
+        vec![found]
     }
 
-    /// Returns whether the file is an agent's.
-    fn visit(&mut self, entry: DirEntry) -> bool {
-        let path = entry.path();
-        let key = path_key(&self.options.machine, &path.to_string_lossy());
-        let cursor = self.cursors.get(&key).copied();
-        let is_asked_for = entry.depth() == 0;
-        let may_be_database = match path.extension().and_then(OsStr::to_str) {
-            Some("db" | "sqlite") => true,
-            Some("json" | "jsonl" | "zst") => false,
-            _ => is_asked_for,
-        };
-        let stamp = || match may_be_database {
-            #[cfg(feature = "sqlite")]
-            true => super::database::stamp(path).map(|stamp| FileStamp {
-                inode: stamp.inode.wrapping_add(self.lifted_tombstones),
-                ..stamp
-            }),
-            _ => fs::metadata(path).map(|metadata| stamp_of(&metadata)),
-        };
-        let may_skip = !self.options.full && self.options.source.is_none();
-        let is_unchanged = |stamp: FileStamp| {
-            !self.options.full && cursor.is_some_and(|cursor| cursor.stamp == stamp)
-        };
-        if may_skip && cursor.is_some() && stamp().is_ok_and(is_unchanged) {
-            self.report.files += u64::from(self.visited.insert(key));
+    fn findings(&self) -> Findings<'_> {
+        let (is_asked_for, files, changed, failures, has_excluded, fatal) = Default::default();
+        Findings { discovery: self, is_asked_for, files, changed, failures, has_excluded, fatal }
+    }
+}
+
+impl Visitor for Findings<'_> {
+    fn enters(&mut self, folder: &Path) -> bool {
+        let is_barren = NEVER_ENTERED.iter().any(|name| folder.file_name() == Some(name.as_ref()))
+            || folder == self.discovery.store
+            || SOURCES.iter().any(|source| source.is_barren(folder));
+        !self.excludes(folder) && !is_barren
+    }
+
+    fn visit(&mut self, mut files: Vec<File>) {
+        files.retain(|file| !self.excludes(&file.path));
+        let Discovery { options, cursors, .. } = self.discovery;
+        let key = |file: &File| path_key(&options.machine, &file.path.to_string_lossy());
+        let keys: Vec<_> = files.iter().map(key).collect();
+        match cursors.get(&keys) {
+            Ok(cursors) => {
+                for ((file, key), cursor) in files.into_iter().zip(keys).zip(cursors) {
+                    let is_an_agents = self.judge(file, cursor);
+                    self.files.extend(is_an_agents.then_some(key));
+                }
+            }
+            Err(error) => self.fatal = Some(error),
+        }
+    }
+
+    fn fail(&mut self, path: PathBuf, error: io::Error) {
+        self.failures.push((path, error));
+    }
+}
+
+impl Findings<'_> {
+    fn excludes(&mut self, path: &Path) -> bool {
+        let is_excluded = self.discovery.options.exclude.is_match(path);
+        self.has_excluded |= is_excluded;
+        is_excluded
+    }
+
+    /// Notes a file if it has changed, and returns whether it is an agent's.
+    fn judge(&mut self, file: File, cursor: Option<Cursor>) -> bool {
+        let SyncOptions { full, source: only, .. } = self.discovery.options;
+        let known = cursor.filter(|_| !full).map(|cursor| cursor.stamp);
+        let is_unchanged = known.is_some() && self.stamp(&file).ok() == known;
+        if is_unchanged && only.is_none() {
             return true;
         }
-
-        let found = recognise(path).or_else(|| match may_be_database {
-            #[cfg(feature = "sqlite")]
-            true => super::database::recognise(path, is_asked_for),
-            _ => None,
-        });
-        let only = self.options.source.as_deref();
-        let wanted = found.filter(|(source, ..)| only.is_none_or(|only| only == source.name()));
+        let found = recognise(&file.path, self.is_asked_for);
+        let wanted =
+            found.filter(|(source, ..)| only.as_ref().is_none_or(|only| only == source.name()));
         let Some((source, name, form)) = wanted else { return false };
-        if self.visited.insert(key) {
-            self.report.files += 1;
-            match stamp() {
-                Ok(stamp) if is_unchanged(stamp) => {}
-                Ok(stamp) => {
-                    let path = entry.into_path();
-                    self.changed.push(ChangedFile { path, form, source, name, stamp, cursor });
-                }
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => self.fail(path, error),
-            }
+        match self.stamp(&file) {
+            _ if is_unchanged => {}
+            Ok(stamp) => self.changed.push(ChangedFile {
+                path: file.path,
+                form,
+                source,
+                name,
+                stamp,
+                cursor,
+            }),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => self.fail(file.path, error),
         }
         true
     }
 
-    fn fail(&mut self, path: &Path, error: io::Error) {
-        self.report.failures.push(SyncFailure::Unreadable(path.to_owned(), error.into()));
+    fn stamp(&self, file: &File) -> io::Result<FileStamp> {
+        match may_be_database(&file.path, self.is_asked_for) {
+            #[cfg(feature = "sqlite")]
+            true => super::database::stamp(&file.path).map(|stamp| FileStamp {
+                inode: stamp.inode.wrapping_add(self.discovery.lifted_tombstones),
+                ..stamp
+            }),
+            _ => file.metadata().map(|metadata| stamp_of(&metadata)),
+        }
     }
-}
-
-fn recognise(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)> {
-    let unpacked = path.with_extension("");
-    let is_compressed =
-        path.extension() == Some("zst".as_ref()) && unpacked.extension() == Some("jsonl".as_ref());
-    let (form, named) =
-        if is_compressed { (Form::Compressed, &*unpacked) } else { (Form::Plain, path) };
-    let head = LazyCell::new(|| {
-        let mut head = Vec::new();
-        // What cannot be read cannot be recognised by its content.
-        let _ = open_unpacked(path, is_compressed)
-            .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
-        head
-    });
-    SOURCES.iter().find_map(|&source| {
-        let name = source.recognise(named, &|| head.to_vec())?;
-        let is_gathered = source.gather(path, &|_| Vec::new()).is_some();
-        Some((source, name, if is_gathered { Form::Gathered } else { form }))
-    })
 }
 
 pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {

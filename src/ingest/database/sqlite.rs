@@ -51,7 +51,7 @@ fn pending(path: &Path, suffix: &str) -> Option<Metadata> {
 
 /// The stamp of a database together with its write-ahead log.
 pub(in crate::ingest) fn stamp(path: &Path) -> io::Result<FileStamp> {
-    let log = pending(path, "-wal");
+    let log = pending(&fs::canonicalize(path)?, "-wal");
     let mut stamp = stamp_of(&fs::metadata(path)?);
     if let Some(log) = log {
         let FileStamp { size, modified_ns, .. } = stamp_of(&log);

@@ -120,13 +120,12 @@ impl Source for OpenCode {
     }
 
     fn is_barren(&self, folder: &Path) -> bool {
-        with_parts(folder, |parts| {
-            matches!(
-                parts,
-                [.., "share", "opencode", "bin" | "log" | "snapshot" | "worktree"]
-                    | [.., "opencode", "storage", "message" | "part"]
-            )
-        })
+        let above = match folder.file_name().and_then(|name| name.to_str()) {
+            Some("bin" | "log" | "snapshot" | "worktree") => "share/opencode",
+            Some("message" | "part") => "opencode/storage",
+            _ => return false,
+        };
+        folder.parent().is_some_and(|parent| parent.ends_with(above))
     }
 }
 

@@ -7,8 +7,11 @@ use kinlog::{Environment, SyncOptions};
 use super::{Home, answers, files_of};
 use crate::support::Scratch;
 
-/// A fixture, its usual place, and the variable that moves it with the place below that.
-const PLACES: &[(&str, &str, Option<(&str, &str)>)] = &[
+/// A variable that moves an agent's home, and where that lies below the folder that it names.
+type Variable = (&'static str, &'static str);
+
+/// A fixture, and its usual place.
+const PLACES: &[(&str, &str, Option<Variable>)] = &[
     ("codex", ".codex", Some(("CODEX_HOME", ""))),
     #[cfg(target_os = "linux")]
     ("maka-files", ".config/Maka", Some(("XDG_CONFIG_HOME", "Maka"))),
