@@ -41,16 +41,17 @@ pub(super) fn capture_all(
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
     let is_database = |file: &&ChangedFile| file.form == Form::Database;
-    let jobs: Vec<_> =
-        changed.iter().filter(|file| !is_database(file)).map(|file| file as _).collect();
-    pipeline::run_screened(archive, &jobs, options, report, observe)?;
+    // Databases first: one may hold the only word that a file's session descends from a forgotten one.
     #[cfg(feature = "sqlite")]
     for file in changed.iter().filter(is_database) {
-        if !report.stopped {
-            super::database::capture(archive, file, options, report, observe)?;
+        super::database::capture(archive, file, options, report, observe)?;
+        if report.stopped {
+            return Ok(());
         }
     }
-    Ok(())
+    let jobs: Vec<_> =
+        changed.iter().filter(|file| !is_database(file)).map(|file| file as _).collect();
+    pipeline::run_screened(archive, &jobs, options, report, observe)
 }
 
 impl ChangedFile {

@@ -30,7 +30,7 @@ fn is_script(path: &Path) -> bool {
     path.extension() == Some("sql".as_ref())
 }
 
-struct Home(TempDir);
+pub struct Home(TempDir);
 
 impl Home {
     fn new() -> Self {
@@ -43,11 +43,11 @@ impl Home {
         home
     }
 
-    fn of(agent: &str) -> Self {
+    pub fn of(agent: &str) -> Self {
         Self::with(&files_of(agent))
     }
 
-    fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.0.path()
     }
 
