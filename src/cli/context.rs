@@ -8,18 +8,14 @@ use std::sync::{Arc, LazyLock};
 
 use etcetera::BaseStrategy;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jiff::SignedDuration;
 use jiff::tz::TimeZone;
-use kinlog::{Environment, Filter, Page, Paged, Scope, Store, Time};
+use kinlog::{Environment, Page, Paged, Store};
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::config::Config;
 use super::failure::{Failure, Outcome, tell};
-use crate::render::{Screen, json, mask, number};
-
-/// After this long without a sync, a query on a terminal says so.
-const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
+use crate::render::{Screen, json, mask, number, orient};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -104,17 +100,7 @@ impl Context {
     pub fn open_to_query(&self) -> Outcome<Store> {
         let store = self.open()?;
         if io::stderr().is_terminal() {
-            let age = store.last_sync().map(|last| number::between(last, Time::now()));
-            if store.sessions(&Scope::All, &Filter::default(), Page::first(0))?.total == 0 {
-                tell(
-                    "The archive is empty. `kinlog sync` fills it, and `kinlog demo` shows a sample.",
-                );
-            } else if let Some(age) = age.filter(|&age| age > STALE_AFTER) {
-                let days = number::counted(age.as_hours() as u64 / 24, "day");
-                tell(format_args!(
-                    "The last sync was {days} ago. `kinlog sync` takes in what is new."
-                ));
-            }
+            orient::staleness(&store)?.into_iter().for_each(tell);
         }
         Ok(store)
     }

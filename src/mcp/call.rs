@@ -1,0 +1,80 @@
+//! What a tool has at hand while it answers, and how it refuses.
+
+use std::fmt::Display;
+
+use kinlog::{APPENDED, Error, Session, Store, source_names};
+
+use crate::render::Screen;
+
+pub type Outcome<T> = Result<T, Mistake>;
+
+/// Why a call failed, and how to mend it. The model reads it as a tool error.
+pub struct Mistake(pub String);
+
+impl Mistake {
+    pub fn new(why: impl Display) -> Self {
+        Self(why.to_string())
+    }
+}
+
+impl From<Error> for Mistake {
+    fn from(error: Error) -> Self {
+        let remedy = match &error {
+            Error::UnknownSession(_) => "list_sessions and search_conversations give ids".into(),
+            Error::AmbiguousSession { candidates, .. } => {
+                let ids: Vec<_> = candidates.iter().map(|id| id.as_str()).collect();
+                format!("give more of the id. Some that match: {}", ids.join(", "))
+            }
+            Error::UnknownSource(_) => {
+                format!("source is one of {}", sources().collect::<Vec<_>>().join(", "))
+            }
+            Error::Damaged(_) => "ask the user to run `kinlog audit`".into(),
+            Error::Derived(_) => "ask the user to run `kinlog rebuild`".into(),
+            Error::NewerFormat { .. } => "ask the user to update kinlog and restart it".into(),
+            _ => return Self::new(error),
+        };
+        Self(format!("{error}; {remedy}"))
+    }
+}
+
+pub struct Call<'a> {
+    pub store: &'a Store,
+    pub screen: &'a Screen,
+    /// Sentences on what was cut, and how to get it.
+    pub hints: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(store: &'a Store, screen: &'a Screen) -> Self {
+        Self { store, screen, hints: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub fn session(&self, prefix: &str) -> Outcome<Session> {
+        Ok(self.store.session(&self.store.resolve(prefix.trim())?)?)
+    }
+
+    /// An argument that has a most. As on the command line, 0 asks for all there can be.
+    pub fn at_most(&mut self, most: u64, name: &str, asked: u64) -> u64 {
+        if asked > most {
+            self.warnings.push(format!("{name} is at most {most}, so that was used."));
+        }
+        if asked == 0 { most } else { asked.min(most) }
+    }
+}
+
+/// The source that `name` stands for. A wrong one is refused, so that it does not pass for an
+/// agent without sessions.
+pub fn source(name: &str) -> Outcome<&'static str> {
+    let known = sources().find(|known| known.eq_ignore_ascii_case(name.trim()));
+    known.ok_or_else(|| Error::UnknownSource(name.into()).into())
+}
+
+fn sources() -> impl Iterator<Item = &'static str> {
+    source_names().chain([APPENDED])
+}
+
+/// For `#[serde(default)]`, which takes a function and no number.
+pub fn number<const N: u64>() -> u64 {
+    N
+}
