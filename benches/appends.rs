@@ -16,6 +16,7 @@ const ROUNDS: usize = 7;
 const WORDS_PER_TURN: usize = 60;
 const CHILDREN_PER_PARENT: usize = 4;
 const LOOKUPS_PER_ROUND: usize = 100_000;
+const ACTIVE_PARENTS: usize = 2_000;
 
 /// A session, and its parent if it has one.
 type Spawn = (SessionId, Option<SessionId>);
@@ -164,7 +165,7 @@ fn median(mut rates: Vec<f64>) -> f64 {
 
 fn report(job: &str, rates: [Vec<f64>; 2]) {
     let [kinlog, sqlite] = rates.map(median);
-    println!("{job:<42} {kinlog:>10.0} {sqlite:>10.0} {:>6.2}x", kinlog / sqlite);
+    println!("{job:<48} {kinlog:>10.0} {sqlite:>10.0} {:>6.2}x", kinlog / sqlite);
 }
 
 /// In each round, each thread makes `commits` commits of `turns` turns to a new session.
@@ -192,7 +193,8 @@ fn appends(job: &str, threads: usize, commits: usize, turns: usize) {
     report(job, rates);
 }
 
-/// Looks up parents chosen at random from the whole of a reopened store.
+/// Looks up random parents in a reopened store: first among as many at every size, which shows the
+/// cost of the size alone, and then among all, which outgrow the caches.
 fn lookups(session_count: usize) {
     let (folder, mut writer) = (tempfile::tempdir().unwrap(), Writer::new());
     let ids: Vec<SessionId> = (0..session_count).map(|_| writer.id().parse().unwrap()).collect();
@@ -206,24 +208,26 @@ fn lookups(session_count: usize) {
     }
 
     let contenders = contenders(folder.path());
-    let mut rates = [vec![], vec![]];
-    for _ in 0..ROUNDS {
-        let mut parent = |_| SessionId::new(&*families[writer.below(families.len())][0]).unwrap();
-        let parents: Vec<_> = (0..LOOKUPS_PER_ROUND).map(&mut parent).collect();
-        for (contender, rates) in contenders.iter().zip(&mut rates) {
-            let started = Instant::now();
-            let found: usize = parents.iter().map(|parent| contender.count_children(parent)).sum();
-            rates.push(parents.len() as f64 / started.elapsed().as_secs_f64());
-            assert_eq!(found, parents.len() * CHILDREN_PER_PARENT);
+    for (asked, which) in [(ACTIVE_PARENTS, "an active parent"), (families.len(), "any parent")] {
+        let mut rates = [vec![], vec![]];
+        for _ in 0..ROUNDS {
+            let mut parent = |_| SessionId::new(&*families[writer.below(asked)][0]).unwrap();
+            let parents: Vec<_> = (0..LOOKUPS_PER_ROUND).map(&mut parent).collect();
+            for (contender, rates) in contenders.iter().zip(&mut rates) {
+                let started = Instant::now();
+                let found: usize = parents.iter().map(|id| contender.count_children(id)).sum();
+                rates.push(parents.len() as f64 / started.elapsed().as_secs_f64());
+                assert_eq!(found, parents.len() * CHILDREN_PER_PARENT);
+            }
         }
+        report(&format!("children of {which}, {session_count} sessions"), rates);
     }
-    report(&format!("children lookups among {session_count} sessions"), rates);
 }
 
 fn main() {
     let jobs: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let is_wanted = |job: &str| jobs.is_empty() || jobs.iter().any(|wanted| wanted == job);
-    println!("{:<42} {:>10} {:>10} {:>7}", "per second", "kinlog", "SQLite", "ratio");
+    println!("{:<48} {:>10} {:>10} {:>7}", "per second", "kinlog", "SQLite", "ratio");
     if is_wanted("single") {
         appends("turns, one to a commit", 1, 2000, 1);
     }

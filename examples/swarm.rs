@@ -1,6 +1,6 @@
 //! A toy agent runtime: a lead hands out a swarm of reviews, and the workers write at once.
 //!
-//! `cargo run --example swarm -- DIR` keeps the store, for `kinlog --data-dir DIR tree lead`.
+//! `cargo run --example swarm -- DIR` keeps the store, for `kinlog --data-dir DIR list-sessions`.
 
 use std::error::Error;
 use std::path::PathBuf;

@@ -12,21 +12,21 @@ const MAX_TITLE_CHARS: usize = 200;
 const MAX_LAST_WORD_CHARS: usize = 800;
 
 /// Something that a file reveals about a session. It may be another session's file.
+///
+/// It is opaque, but for its serialised form. [`Session`](crate::Session) has what claims come to.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Claim {
     /// When the file said so. A side file gives no time, and so counts as the earliest.
-    pub at: Option<Time>,
+    pub(crate) at: Option<Time>,
     /// Where the file said so, which orders claims of the same time.
-    pub offset: u64,
+    pub(crate) offset: u64,
     /// What it said.
-    pub what: Revealed,
+    pub(crate) what: Revealed,
 }
 
 /// The content of a [`Claim`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Revealed {
     /// A name for the session. The best kind wins; then the first prompt, or the last of any other.
     Title(TitleKind, String),
@@ -90,7 +90,6 @@ pub enum Helper {
 /// What one file knows about a place in another, surest first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Cue {
     /// A tool call's id.
     Call(CallId),
@@ -119,31 +118,31 @@ impl Cue {
 }
 
 /// A place in a session that another file may refer to. It names no other session's part in it.
+///
+/// It is opaque, but for its serialised form.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Landmark {
     /// How others refer to it.
-    pub cue: Cue,
+    pub(crate) cue: Cue,
     /// Only sessions that declare this parent can mean it. `None` if the cue is unique everywhere.
-    pub family: Option<SessionId>,
+    pub(crate) family: Option<SessionId>,
     /// When it happened.
-    pub at: Option<Time>,
+    pub(crate) at: Option<Time>,
     /// The turn there.
-    pub turn_id: Option<TurnId>,
+    pub(crate) turn_id: Option<TurnId>,
     /// The tool call there.
-    pub call_id: Option<CallId>,
+    pub(crate) call_id: Option<CallId>,
     /// Whether the session holds only a copy of it.
-    pub inherited: bool,
+    pub(crate) inherited: bool,
     /// What the call there asked for.
-    pub task: Task,
+    pub(crate) task: Task,
 }
 
 /// How a dispatching call describes its work. It stands in where the child's own files say nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Task {
     /// The kind of agent that was asked for.
-    pub agent_type: Option<String>,
+    pub(crate) agent_type: Option<String>,
     /// The work, in a few words.
-    pub description: Option<String>,
+    pub(crate) description: Option<String>,
 }

@@ -24,9 +24,7 @@ pub(crate) use evidence::{Evidence, FrameCache};
 pub(crate) use files::{generation, path_key};
 pub(crate) use responses::{OWNED_RESPONSES, ResponseKey, ResponseRow};
 pub(crate) use sessions::{Link, Place, SessionRow};
-pub(crate) use turns::{
-    TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_turns, turn_ordinal,
-};
+pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_turns};
 
 use super::{Projection, Tables};
 use crate::error::Result;

@@ -89,10 +89,12 @@ impl TurnCounts {
     /// The lane of `generation`, which now has a turn at `at`.
     fn extend_lane(&mut self, generation: Option<GenerationId>, at: Option<Time>) -> u32 {
         let index =
-            self.lanes.iter().position(|lane| lane.generation == generation).unwrap_or_else(|| {
-                self.lanes.push(Lane { generation, first: None, last: None });
-                self.lanes.len() - 1
-            });
+            self.lanes.iter().rposition(|lane| lane.generation == generation).unwrap_or_else(
+                || {
+                    self.lanes.push(Lane { generation, first: None, last: None });
+                    self.lanes.len() - 1
+                },
+            );
         let lane = &mut self.lanes[index];
         (lane.first, lane.last) = (lane.first.or(at), lane.last.max(at));
         index as u32
@@ -270,16 +272,6 @@ pub(crate) fn shown_keys(
         return keys(tables, session);
     }
     Ok(merge_lanes(tables, session, counts)?.into_keys().collect())
-}
-
-pub(crate) fn turn_ordinal(
-    tables: &Tables,
-    session: &SessionId,
-    counts: &TurnCounts,
-    key: TurnKey,
-) -> Result<Option<u64>> {
-    let ordinal = shown_keys(tables, session, counts)?.iter().position(|known| *known == key);
-    Ok(ordinal.map(|ordinal| ordinal as u64))
 }
 
 fn merge_lanes(

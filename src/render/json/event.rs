@@ -1,8 +1,8 @@
 //! Events as JSON Lines: what `replay` writes, and what `append` reads.
 
 use kinlog::{
-    Block, Claim, Event, Fact, Group, Lifecycle, Origin, OriginKind, Revealed, Role, RunId,
-    SessionId, SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
+    Block, Claim, Event, Fact, Group, Lifecycle, Origin, OriginKind, Role, RunId, SessionId,
+    SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
 };
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -78,7 +78,7 @@ pub fn parse_event(line: &str) -> serde_json::Result<Option<Event>> {
     let Envelope { kind, session, generation } = serde_json::from_str(line)?;
     let fact = match &*kind {
         _ if generation.is_some() => return Ok(None),
-        "claim" if is_merge_note(line) => return Ok(None),
+        "claim" => return Ok(None),
         "session_started" => Ok(serde_json::from_str::<StartedJson>(line)?.into()),
         "turn" => serde_json::from_str::<TurnJson>(line)?.try_into(),
         "subagent_parent" => serde_json::from_str::<ParentJson>(line)?.try_into(),
@@ -86,10 +86,6 @@ pub fn parse_event(line: &str) -> serde_json::Result<Option<Event>> {
         _ => Err("`type` must be session_started, turn, subagent_parent or origin"),
     };
     Ok(Some(Event { session, fact: fact.map_err(serde_json::Error::custom)? }))
-}
-
-fn is_merge_note(line: &str) -> bool {
-    serde_json::from_str::<Claim>(line).is_ok_and(|claim| claim.what == Revealed::Contested)
 }
 
 /// Declares the fields of one type of event. A misspelt field is an error, so that nothing is dropped.

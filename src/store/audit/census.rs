@@ -172,7 +172,9 @@ impl Statements {
         let said = (claim.at, claim.offset);
         match &claim.what {
             Revealed::Contested => self.is_contested = true,
-            Revealed::Origin(origin) => drop(self.claimed_origins.insert((said, origin.clone()))),
+            Revealed::Origin(origin) => {
+                self.claimed_origins.insert((said, origin.clone()));
+            }
             Revealed::DispatchedBy(cue) => {
                 let offered = (cue.sureness(), said, cue.clone());
                 if self.cue.as_ref().is_none_or(|best| offered < *best) {

@@ -1,9 +1,9 @@
 //! Random families of Claude Code transcripts, which arrive in any order, cut at any byte, over any
 //! number of syncs.
 
-use std::fs;
+use std::collections::BTreeMap;
 
-use kinlog::{Page, Session, SessionId, Store, Turn};
+use kinlog::{ArchiveProblem, Page, Session, SessionId, Store, Turn};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
@@ -177,7 +177,7 @@ impl Family {
     }
 }
 
-fn answers(scratch: &Scratch) -> (Vec<(Session, Vec<Turn>)>, Vec<kinlog::ArchiveProblem>) {
+fn answers(scratch: &Scratch) -> (Vec<(Session, Vec<Turn>)>, Vec<ArchiveProblem>) {
     let with_turns = |session: Session| {
         let turns = scratch.store.turns(&session.id, Page::ALL).unwrap().items;
         (session, turns)
@@ -217,11 +217,13 @@ proptest! {
         arrivals in prop::collection::vec(arrival(), 1..16),
     ) {
         let (home, files) = (Agent::new(), family.files());
+        let mut longest = BTreeMap::<&str, &[u8]>::new();
         for (file, cut, then) in arrivals {
+            // The cut may lie before the last one, so files also shrink.
             let (name, bytes) = file.get(&files);
-            let written = fs::metadata(home.path(name)).map_or(0, |file| file.len() as usize);
-            let len = cut.map_or(bytes.len(), |cut| written + cut.index(bytes.len() - written + 1));
-            home.write(name, &bytes[..len]);
+            let bytes = &bytes[..cut.map_or(bytes.len(), |cut| cut.index(bytes.len()))];
+            home.write(name, bytes);
+            longest.insert(name, bytes.max(longest.get(&**name).unwrap_or(&bytes)));
             match then {
                 Then::GoOn => {}
                 Then::Sync => drop(home.sync()),
@@ -230,6 +232,9 @@ proptest! {
                     Store::open(home.scratch.store.dir()).unwrap().sync(&options, drop).unwrap();
                 }
             }
+        }
+        for (name, bytes) in longest {
+            home.write(name, bytes);
         }
         sync_and_compare_with_one_sync(&home);
 
