@@ -1,11 +1,44 @@
-use super::context::Context;
-use super::failure::Outcome;
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
+use kinlog::{Filter, Page, Scope, Store};
+
+use super::context::Context;
+use super::failure::{Failure, Outcome};
+use super::sync;
+use crate::tui::{self, App, Chores, Syncer, World};
+
+/// Browse and search the archive in the terminal
+///
+/// It follows any sync that runs meanwhile. Press ? for the keys.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A session to open: its id, or any unique start of it or of its last part
+    id: Option<String>,
+}
 
 impl Args {
-    pub fn run(self, _context: &mut Context) -> Outcome {
-        todo!()
+    pub fn run(self, context: &mut Context) -> Outcome {
+        if context.json || !io::stdout().is_terminal() {
+            let message =
+                "the browser needs a terminal; for text or JSON, use list-sessions, show or search";
+            return Err(Failure::WrongCall(message.into()));
+        }
+        // Any deriving happens here, with its progress bar. Later, a bar would spoil the screen.
+        context.open()?.sessions(&Scope::All, &Filter::default(), Page::first(0))?;
+        let store = Store::open(&context.data_dir)?;
+        let session = self.id.map(|id| store.session(&store.resolve(&id)?)).transpose()?;
+
+        let plan = sync::Args::default().plan(context)?;
+        let interrupted = plan.options.stop.clone();
+        let syncer: Syncer = Arc::new(move |store, stop, observe| {
+            let mut plan = plan.clone();
+            plan.options.stop = stop;
+            plan.sync(store, observe)
+        });
+        let folder = std::path::absolute(".").unwrap_or_else(|_| ".".into());
+        let world = World { store, screen: context.screen.clone() };
+        tui::run(App::new(world, Chores::new(syncer, folder), session), &interrupted)
+            .map_err(|error| Failure::new(format_args!("cannot use the terminal: {error}")))
     }
 }

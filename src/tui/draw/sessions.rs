@@ -1,0 +1,147 @@
+//! The list of sessions, and what is said of the selected one.
+
+use kinlog::{Scope, Session};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::{Block, Borders, Padding};
+
+use super::grid::{self, Column};
+use super::{Chrome, inset, message, place, split_bottom};
+use crate::render::number::{self, brief, counted, exact};
+use crate::render::text::{fit, one_line};
+use crate::render::{Screen, conversation, listing};
+use crate::tui::document::fields;
+use crate::tui::theme;
+use crate::tui::views::{Sessions, State};
+
+const SIDE_WIDTH: u16 = 52;
+
+const EMPTY: &str = "The archive is empty. Press s to archive what your agents have written.";
+
+pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) -> Chrome {
+    match view.session() {
+        None if view.subject.is_none() => message(frame, area, EMPTY, theme::PLAIN),
+        None => message(frame, area, "No sessions. A shows subagents too.", theme::PLAIN),
+        Some(selected) if area.width >= Sessions::WIDE => {
+            let parts = [Constraint::Fill(1), Constraint::Length(SIDE_WIDTH)];
+            let [rows, side] = Layout::horizontal(parts).areas(area);
+            list(frame, rows, screen, view);
+            beside(frame, side, screen, selected, &view.children);
+        }
+        Some(selected) => {
+            let rows = below(frame, area, screen, selected);
+            list(frame, rows, screen, view);
+        }
+    }
+    let is_all = view.scope == Scope::All;
+    let title = if is_all { "Sessions and subagents" } else { "Sessions" };
+    Chrome {
+        title: view
+            .subject
+            .as_ref()
+            .map_or(title.into(), |subject| format!("{title} of {subject}")),
+        place: place(&view.cursor),
+        hints: vec![
+            ("enter", "read"),
+            ("a", "subagents"),
+            ("/", "search"),
+            ("e", "export"),
+            ("s", "sync"),
+            ("A", if is_all { "hide subagents" } else { "list subagents" }),
+        ],
+    }
+}
+
+fn list(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) {
+    let has_time = area.width >= 96;
+    let columns = [
+        Column::text("STARTED", if has_time { 16 } else { 10 }).styled(theme::FAINT).from(60),
+        Column::text("PROJECT", (area.width / 8).min(20)).styled(theme::ACCENT).from(70),
+        Column::rest("TITLE"),
+        Column::text("SOURCE", 11).styled(theme::FAINT).from(135),
+        Column::number("TURNS", 6).from(96),
+        Column::number("SUBS", 5).styled(theme::SUBAGENT),
+        Column::number("TOKENS", 6).from(115),
+        Column::number("TREE COST", 10).from(40),
+    ];
+    grid::draw(frame, area, columns, &view.cursor, |row| {
+        let session = view.get(row)?;
+        let started = screen.minute(session.started_at);
+        let day = started.split(' ').next().unwrap_or_default().to_owned();
+        Some([
+            if has_time { started } else { day },
+            one_line(session.project_name().unwrap_or("-")),
+            listing::marked_title(session),
+            one_line(&session.source),
+            exact(session.turn_count),
+            count(session.subagent_count),
+            brief(session.tree.usage().total()),
+            screen.cost(&session.tree),
+        ])
+    });
+}
+
+/// In five columns.
+fn count(number: u64) -> String {
+    if number < 10_000 { exact(number) } else { brief(number) }
+}
+
+/// A session in a few words, the least needed last.
+pub fn in_brief(screen: &Screen, session: &Session) -> String {
+    let subagents =
+        (session.subagent_count > 0).then(|| counted(session.subagent_count, "subagent"));
+    let parts = [
+        Some(counted(session.turn_count, "turn")),
+        Some(number::duration(number::between(session.started_at, session.ended_at))),
+        Some(screen.cost(&session.own)).filter(|_| session.own.usage().total() > 0),
+        subagents,
+        session.agent_type.clone(),
+        session.model.clone().or_else(|| Some(session.source.clone())),
+        session.project_name().map(str::to_owned),
+        session.git_branch.clone(),
+    ];
+    one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+}
+
+/// Describes `session` at the bottom of `area`, and returns what is left of that.
+pub fn below(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session) -> Rect {
+    let [rest, foot] = split_bottom(area, 3);
+    let block = Block::new().borders(Borders::TOP).border_style(theme::FAINT);
+    let inner = inset(block.inner(foot));
+    let line = |text: &str, style| Line::styled(fit(text, inner.width.into()).into_owned(), style);
+    let lines = [
+        line(&listing::title(session), theme::PLAIN),
+        line(&in_brief(screen, session), theme::FAINT),
+    ];
+    frame.render_widget(block, foot);
+    frame.render_widget(Text::from_iter(lines), inner);
+    rest
+}
+
+fn beside(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session, children: &[Session]) {
+    let block = Block::new()
+        .borders(Borders::LEFT)
+        .border_style(theme::FAINT)
+        .padding(Padding::horizontal(1));
+    let inner = block.inner(area);
+    let width = usize::from(inner.width);
+    let title = listing::title(session);
+    let title =
+        textwrap::wrap(&title, width).into_iter().map(|line| Line::styled(line, theme::STRONG));
+    let facts = fields(&conversation::facts(screen, session), theme::FAINT, width);
+    let children = children.iter().map(|child| {
+        let cost = format!(" {}", screen.cost(&child.tree));
+        let room = width.saturating_sub(cost.chars().count());
+        let title = format!("↳ {}", listing::title(child));
+        let title =
+            console::pad_str(&title, room, console::Alignment::Left, Some("…")).into_owned();
+        Line::from(vec![Span::styled(title, theme::SUBAGENT), Span::styled(cost, theme::FAINT)])
+    });
+    let gap = || [Line::default()];
+    frame.render_widget(block, area);
+    frame.render_widget(
+        Text::from_iter(title.chain(gap()).chain(facts).chain(gap()).chain(children)),
+        inner,
+    );
+}

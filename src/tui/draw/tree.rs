@@ -1,0 +1,77 @@
+//! The tree of subagents, with what each cost and when it ran.
+
+use kinlog::Time;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::grid::{self, Column};
+use super::{Chrome, place, sessions};
+use crate::render::Screen;
+use crate::render::number::{self, brief, counted, exact};
+use crate::tui::theme;
+use crate::tui::views::{Branch, State, Tree};
+
+pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chrome {
+    let area = view.session().map_or(area, |session| sessions::below(frame, area, screen, session));
+    let timeline_width = area.width / 6;
+    let columns = [
+        Column::rest("SESSION"),
+        Column::number("TURNS", 6).from(70),
+        Column::number("SUBS", 5).styled(theme::SUBAGENT),
+        Column::number("TOKENS", 6).from(120),
+        Column::number("COST", 9),
+        Column::number("TREE COST", 10).from(50),
+        Column::number("TIME", 8).styled(theme::FAINT).from(130),
+        Column::text("WHEN", timeline_width).styled(theme::ACCENT).from(100),
+    ];
+    grid::draw(frame, area, columns, &view.cursor, |row| {
+        let branch = view.rows.get(row)?;
+        let subagents = Some(view.session_of(branch).subagent_count).filter(|&count| count > 0);
+        let arrow = match (branch.is_folded, subagents) {
+            (true, _) => "▸ ",
+            (false, Some(_)) => "▾ ",
+            (false, None) => "",
+        };
+        Some([
+            format!("{}{arrow}{}", branch.twigs, branch.label),
+            exact(branch.turns),
+            subagents.map(exact).unwrap_or_default(),
+            brief(branch.own.usage().total()),
+            screen.cost(&branch.own),
+            subagents.map(|_| screen.cost(&branch.tree)).unwrap_or_default(),
+            number::duration(branch.duration),
+            timeline(view, branch, timeline_width.into()),
+        ])
+    });
+    let below = view.nodes.len().saturating_sub(1) as u64;
+    Chrome {
+        title: format!("Tree of {}", counted(below, "subagent")),
+        place: place(&view.cursor),
+        hints: vec![
+            ("enter", "read"),
+            ("space", "fold"),
+            ("z", "fold all"),
+            ("p", "parent"),
+            ("x", "export"),
+            ("A", "every subagent"),
+        ],
+    }
+}
+
+/// When the sessions of `branch` ran, within the time of the whole tree.
+fn timeline(view: &Tree, branch: &Branch, width: usize) -> String {
+    let (start, end) = view.span;
+    let whole = number::between(start, end).as_secs_f64().max(1.0);
+    let cell = |time: Time| {
+        let fraction = number::between(start, time).as_secs_f64() / whole;
+        ((fraction * width as f64) as usize).min(width.saturating_sub(1))
+    };
+    let mut cells = vec![' '; width];
+    for session in branch.members.iter().map(|&member| &view.nodes[member].session) {
+        cells
+            .get_mut(cell(session.started_at)..=cell(session.ended_at))
+            .unwrap_or_default()
+            .fill('━');
+    }
+    cells.into_iter().collect()
+}
