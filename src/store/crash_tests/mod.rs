@@ -1,6 +1,7 @@
 //! Cuts the power before every change to the disk, and makes every change fail in turn.
 
 mod appends;
+mod backups;
 mod rewrites;
 mod syncs;
 

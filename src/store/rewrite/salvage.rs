@@ -164,6 +164,8 @@ fn rewrite_around_damage(
     added.into_iter().try_for_each(|entry| next.add(entry))?;
     let files = name_and_measure(&mut holdings, &memory)?;
     next.recapture(&holdings)?;
+    // A backup may hold what was lost, so none must follow this rewrite.
+    archive.log.draw_identity()?;
     next.switch(writers_excluded)?;
 
     archive.clear_stale_derived()?;

@@ -1,0 +1,68 @@
+//! Whenever a backup is cut short, its folder holds an earlier state, and the next one finishes it.
+
+use super::*;
+use crate::log::{Disk, RealDisk};
+
+/// The site's store is the backup of `source`.
+struct Backup {
+    source: TempDir,
+    /// The backup's sessions before.
+    earlier: Sessions,
+}
+
+impl Backup {
+    /// The scenario in which `change` comes between two backups, and the files that the first leaves.
+    fn after(change: impl Fn(&Store)) -> (Self, Image) {
+        let (source, site) = (tempfile::tempdir().unwrap(), Site::holding(&Image::new()));
+        let store = Store::open(&source).unwrap();
+        store.start_session(&id("early"), SessionStarted::default()).unwrap();
+        store.backup(site.dir(), &false.into(), drop).unwrap();
+        let earlier = sessions(&store);
+        change(&store);
+        (Self { source, earlier }, SimulatedDisk::new(site.root.path()).model().image(Fate::Kept))
+    }
+
+    fn run_on(&self, dir: &Path, disk: Arc<dyn Disk>) -> Result<()> {
+        Store::open(&self.source)?.backup_on(dir, disk, &false.into(), &mut drop).map(drop)
+    }
+}
+
+impl Scenario for Backup {
+    fn run(&self, site: &Site, acknowledged: &AtomicUsize) -> Result<()> {
+        self.run_on(&site.dir(), site.disk.clone())?;
+        acknowledged.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn check(&self, backup: &Store, acknowledged: usize) {
+        let (found, wanted) = (sessions(backup), sessions(&Store::open(&self.source).unwrap()));
+        assert!(self.earlier.iter().all(|(id, early)| found.get(id) == Some(early)));
+        assert!(acknowledged == 0 || found == wanted);
+        self.run_on(backup.dir(), Arc::new(RealDisk)).unwrap();
+        assert_eq!(sessions(backup), wanted);
+    }
+}
+
+/// Enough for several segments.
+fn grow(store: &Store) {
+    store.start_session(&id("late"), SessionStarted::default()).unwrap();
+    for number in 0..5 {
+        let turn = turn(&number.to_string(), &noise(9000 + number));
+        store.append_turn(&id("late"), turn).unwrap();
+    }
+}
+
+#[test]
+fn a_backup_of_what_is_new_survives_a_power_cut_anywhere() {
+    let (backup, start) = Backup::after(grow);
+    assert!(cut_power_everywhere(&backup, &start) > 20);
+}
+
+#[test]
+fn a_backup_of_a_rewritten_log_survives_a_power_cut_anywhere() {
+    let (backup, start) = Backup::after(|store| {
+        grow(store);
+        store.vacuum(&Arc::default(), drop).unwrap();
+    });
+    assert!(cut_power_everywhere(&backup, &start) > 20);
+}

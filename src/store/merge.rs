@@ -1,1 +1,0 @@
-//! Taking in another archive.

@@ -1,0 +1,159 @@
+//! What runtimes have appended to one log, with each turn reduced to a digest.
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+
+use super::fork::TurnDigest;
+use crate::error::Result;
+use crate::log::Tip;
+use crate::model::{Claim, Entry, Fact, Frame, Offset, Revealed, Run, SessionId, SubagentParent};
+use crate::projection::decode_frame;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub sessions: IndexMap<SessionId, Story, RandomState>,
+}
+
+/// One session's appended events.
+#[derive(Default)]
+pub(super) struct Story {
+    /// All but its turns, each once.
+    pub statements: Vec<Fact>,
+    pub turns: IndexSet<TurnDigest, RandomState>,
+}
+
+impl Ledger {
+    pub fn note(&mut self, frame: &Frame) {
+        for (_, run) in frame.runs().filter(|(_, run)| run.import.is_none()) {
+            let story = self.sessions.entry(run.session.clone()).or_default();
+            for fact in &run.facts {
+                match fact {
+                    Fact::Turn(turn) => drop(story.turns.insert(TurnDigest::of(turn))),
+                    _ if story.has(fact) => {}
+                    _ => story.statements.push(fact.clone()),
+                }
+            }
+        }
+    }
+
+    pub fn has(&self, session: &SessionId, fact: &Fact) -> bool {
+        self.sessions.get(session).is_some_and(|story| story.has(fact))
+    }
+}
+
+impl Story {
+    pub fn has(&self, fact: &Fact) -> bool {
+        match fact {
+            Fact::Turn(turn) => self.turns.contains(&TurnDigest::of(turn)),
+            _ => self.statements.contains(fact),
+        }
+    }
+}
+
+/// Shows `visit` the frames of a log from `from` on.
+pub(super) fn each_frame(
+    tip: &Tip,
+    from: Offset,
+    mut visit: impl FnMut(Frame) -> Result<()>,
+) -> Result<()> {
+    tip.frames(from).try_for_each(|stored| visit(decode_frame(&tip.volume, &stored?)?))
+}
+
+pub(super) fn appended_runs(frame: Frame) -> impl Iterator<Item = Run> {
+    frame.entries.into_iter().filter_map(|entry| match entry {
+        Entry::Events(run) if run.import.is_none() => Some(run),
+        _ => None,
+    })
+}
+
+/// Marks a session whose events contradict each other. If it is its turns that do, `parting` is the
+/// first of them, counted from 1, on which the stores differed.
+pub(super) fn contested(parting: Option<usize>) -> Fact {
+    Claim { at: None, offset: parting.unwrap_or(0) as u64, what: Revealed::Contested }.into()
+}
+
+/// What two ledgers say of the sessions between them.
+#[derive(Clone, Copy)]
+pub(super) struct Union<'a>(pub [&'a Ledger; 2]);
+
+impl<'a> Union<'a> {
+    /// Each once.
+    pub fn statements(self, id: &SessionId) -> Vec<&'a Fact> {
+        let mut all = Vec::new();
+        for story in self.0.iter().filter_map(|ledger| ledger.sessions.get(id)) {
+            let news: Vec<_> = story.statements.iter().filter(|fact| !all.contains(fact)).collect();
+            all.extend(news);
+        }
+        all
+    }
+
+    /// The parent that the catalog would choose.
+    pub fn parent(self, id: &SessionId) -> Option<&'a SessionId> {
+        let relations = self.statements(id).into_iter().filter_map(|fact| match fact {
+            Fact::SubagentParent(relation) => Some(&**relation),
+            _ => None,
+        });
+        let best = relations.min_by_key(|&relation| (SubagentParent::is_bare(relation), relation));
+        best.map(|relation| &relation.parent)
+    }
+
+    /// The first turn, counted from 1, on which these or any earlier merged stores differ.
+    pub fn parting(self, id: &SessionId) -> Option<usize> {
+        let earlier = self.statements(id).into_iter().filter_map(|fact| match fact {
+            Fact::Claim(Claim { offset: offset @ 1.., what: Revealed::Contested, .. }) => {
+                Some(*offset as usize)
+            }
+            _ => None,
+        });
+        let [ours, theirs] = self.0.map(|ledger| ledger.sessions.get(id));
+        let now = ours.zip(theirs).and_then(|(ours, theirs)| {
+            ours.turns.iter().zip(&theirs.turns).position(|(ours, theirs)| ours != theirs)
+        });
+        earlier.chain(now.map(|index| index + 1)).min()
+    }
+
+    /// The sessions with rival starts or links, and those that their links make a cycle of.
+    ///
+    /// More events only ever add to these, so the order of merges does not matter.
+    pub fn disputed(self, ids: impl Iterator<Item = &'a SessionId>) -> HashSet<&'a SessionId> {
+        let (mut disputed, mut links) = (HashSet::default(), Vec::new());
+        for id in ids {
+            let (mut starts, before) = (0, links.len());
+            for fact in self.statements(id) {
+                match fact {
+                    Fact::SessionStarted(_) => starts += 1,
+                    Fact::SubagentParent(relation) => links.push((id, &relation.parent)),
+                    Fact::Origin(origin) => links.push((id, &origin.from)),
+                    _ => {}
+                }
+            }
+            disputed.extend((starts > 1 || links.len() - before > 1).then_some(id));
+        }
+        let backwards = fed_by_cycles(links).into_iter().map(|(from, to)| (to, from)).collect();
+        disputed.extend(fed_by_cycles(backwards).into_iter().map(|(member, _)| member));
+        disputed
+    }
+}
+
+type Link<'a> = (&'a SessionId, &'a SessionId);
+
+/// The links that can be reached from a cycle: what is left of a topological sort.
+fn fed_by_cycles(links: Vec<Link>) -> Vec<Link> {
+    let mut outgoing = HashMap::<_, Vec<_>>::default();
+    let mut incoming = HashMap::<_, usize>::default();
+    for &(from, to) in &links {
+        outgoing.entry(from).or_default().push(to);
+        *incoming.entry(to).or_default() += 1;
+    }
+    let mut free: Vec<_> =
+        outgoing.keys().copied().filter(|id| !incoming.contains_key(id)).collect();
+    while let Some(id) = free.pop() {
+        for to in outgoing.remove(id).unwrap_or_default() {
+            let left = incoming.entry(to).or_default();
+            *left -= 1;
+            free.extend((*left == 0).then_some(to));
+        }
+    }
+    links.into_iter().filter(|(from, _)| outgoing.contains_key(from)).collect()
+}

@@ -1,0 +1,191 @@
+//! Taking in another store: its tombstones, then its archived files, then its appended events.
+//!
+//! Each part compares what the two stores hold and adds the difference. So a merge needs no record of
+//! earlier ones, repeats harmlessly, and resumes by being run again.
+
+mod appended;
+mod fork;
+mod ledger;
+mod transplant;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use indexmap::IndexMap;
+
+use super::backup::wrong;
+use super::{ForgetPlan, Store};
+use crate::error::{Error, IoContext, Result};
+use crate::ingest::recapture::{Holdings, Tombstones, recapture};
+use crate::ingest::{SyncOptions, SyncProgress};
+use crate::log::{Log, Tip};
+use crate::model::{Entry, SessionId, Tombstone, TombstoneId};
+use crate::projection::catalog::schema::{CONFLICTS, Counts, TOTALS, Totals};
+use crate::projection::catalog::tombstones;
+use ledger::Ledger;
+use transplant::Survey;
+
+/// Another store, read and ready to be [merged](Store::merge).
+pub struct MergePlan {
+    other: Other,
+    removals: Option<ForgetPlan>,
+}
+
+impl MergePlan {
+    /// What the other store's tombstones would remove from this one, if anything.
+    pub fn removals(&self) -> Option<&ForgetPlan> {
+        self.removals.as_ref().filter(|plan| removes_anything(plan))
+    }
+
+    /// Leaves the other store's tombstones out, so that the merge removes nothing.
+    pub fn leave_out_tombstones(&mut self) {
+        self.removals = None;
+    }
+}
+
+/// What a merge did.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MergeReport {
+    /// The sessions, subagents and turns that are new.
+    pub added: Counts,
+    /// How many bytes of agents' files are new.
+    pub archived_bytes: u64,
+    /// How many files and appended sessions stayed out, because they are forgotten.
+    pub left_out: u64,
+    /// The sessions about which the two stores disagreed, and how that stands.
+    pub conflicts: Vec<(SessionId, String)>,
+    /// Sessions of this store that the other showed to descend from a forgotten one. They stay until
+    /// the plan is given to [`Store::forget`].
+    pub descendants: Option<ForgetPlan>,
+}
+
+/// All that one reading of another store's log tells.
+struct Other {
+    dir: PathBuf,
+    tip: Tip,
+    holdings: Holdings,
+    survey: Survey,
+    ledger: Ledger,
+    tombstones: IndexMap<TombstoneId, Tombstone>,
+}
+
+impl Other {
+    fn read(dir: &Path) -> Result<Self> {
+        let is_folder = dir.metadata().context("read", dir)?.is_dir();
+        let tip = if is_folder { Log::peek(&dir.join("log"))? } else { None };
+        let tip = tip.ok_or_else(|| wrong(dir, "is not a kinlog store"))?;
+        let (mut survey, mut ledger) = (Survey::default(), Ledger::default());
+        let mut tombstones = IndexMap::<_, Tombstone>::new();
+        let holdings = Holdings::of(&tip, |frame| {
+            survey.note(frame);
+            ledger.note(frame);
+            for entry in &frame.entries {
+                if let Entry::Tombstone(copy) = entry {
+                    tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(copy);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Self { dir: dir.into(), tip, holdings, survey, ledger, tombstones })
+    }
+}
+
+impl Store {
+    /// Reads the store in `dir`, and works out what its tombstones mean for this one. It changes
+    /// neither. The other may be in use, or on a medium that cannot be written.
+    pub fn plan_merge(&self, dir: impl AsRef<Path>) -> Result<MergePlan> {
+        let dir = dir.as_ref();
+        if dir.exists() && self.is_at(dir)? {
+            return Err(wrong(dir, "is this store itself"));
+        }
+        let other = self.archive.across_rewrites(|| Other::read(dir))?;
+        let theirs: Vec<_> = other.tombstones.values().cloned().collect();
+        let removals = (!theirs.is_empty()).then(|| self.plan_burial(theirs)).transpose()?;
+        Ok(MergePlan { other, removals })
+    }
+
+    /// Carries out `plan`, [removals](MergePlan::removals) included. The other store is only read.
+    ///
+    /// Stores that have merged each other give the same answers, in whatever order they did it. After
+    /// [`Error::Stopped`] or a crash, what was finished stays, and the next merge does the rest.
+    pub fn merge(
+        &self,
+        plan: MergePlan,
+        stop: &Arc<AtomicBool>,
+        mut observe: impl FnMut(SyncProgress),
+    ) -> Result<MergeReport> {
+        let MergePlan { other, removals } = plan;
+        removals.map(|plan| self.forget(&plan, stop, &mut observe)).transpose()?;
+        let (before, known_conflicts) = self.standing()?;
+        let standing_tombstones = self.tombstones()?;
+
+        let (dir, mut first_reading) = (other.dir.clone(), Some(other));
+        let left_out = self.archive.across_rewrites(|| {
+            let other = first_reading.take().map_or_else(|| Other::read(&dir), Ok)?;
+            let files = self.indexing(stop, || self.take_files(&other, stop, &mut observe))?;
+            Ok(files + self.take_appended(&other, stop, &mut observe)?)
+        })?;
+        // For the appended turns.
+        self.indexing(stop, || self.archive.save())?;
+
+        let (after, mut conflicts) = self.standing()?;
+        conflicts.retain(|conflict| known_conflicts.binary_search(conflict).is_err());
+        let mut grown = self.tombstones()?;
+        grown.retain(|tombstone| !standing_tombstones.contains(tombstone));
+        let descendants = (!grown.is_empty()).then(|| self.plan_burial(grown)).transpose()?;
+        Ok(MergeReport {
+            added: added(&before, &after),
+            archived_bytes: after.evidence_bytes.saturating_sub(before.evidence_bytes),
+            left_out,
+            conflicts,
+            descendants: descendants.filter(removes_anything),
+        })
+    }
+
+    /// Returns how many files stayed out.
+    fn take_files(
+        &self,
+        other: &Other,
+        stop: &Arc<AtomicBool>,
+        observe: &mut dyn FnMut(SyncProgress),
+    ) -> Result<u64> {
+        let archive = &*self.archive;
+        let lock = archive.log.capture_lock()?;
+        let _guard = lock.acquire()?;
+        // Only a recapture screens files for the descendants of forgotten sessions.
+        if !archive.read_files(|tables, _| tombstones::any_stands(tables))? {
+            transplant::run(other, archive, stop, observe)?;
+        }
+        let options = SyncOptions { stop: stop.clone(), ..SyncOptions::default() };
+        let report = recapture(&other.holdings, archive, Tombstones::Heed, &options, observe)?;
+        archive.save().map(|()| report.files_forgotten)
+    }
+
+    /// The totals, and the conflicts in order.
+    fn standing(&self) -> Result<(Totals, Vec<(SessionId, String)>)> {
+        self.archive.read(|tables, _| {
+            let mut conflicts = tables.scan(CONFLICTS, &()).collect::<Result<Vec<_>>>()?;
+            conflicts.sort();
+            Ok((tables.get(TOTALS, &())?.unwrap_or_default(), conflicts))
+        })
+    }
+}
+
+fn removes_anything(plan: &ForgetPlan) -> bool {
+    !plan.sessions.is_empty() || plan.files > 0
+}
+
+fn added(before: &Totals, after: &Totals) -> Counts {
+    let [before, after] = [before, after].map(|totals| totals.by_source.values().sum::<Counts>());
+    Counts {
+        sessions: after.sessions.saturating_sub(before.sessions),
+        subagents: after.subagents.saturating_sub(before.subagents),
+        turns: after.turns.saturating_sub(before.turns),
+    }
+}
+
+fn check(stop: &AtomicBool) -> Result<()> {
+    if stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+}

@@ -1,0 +1,169 @@
+//! Backups: what they copy, what they replace, and what they refuse to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
+use kinlog::{Error, SessionStarted, Store};
+
+use super::{Answers, Machine, answers, chat, second};
+use crate::support::{files_in, id};
+use crate::sync::transcript::ROOT;
+
+fn backed_up() -> (Machine, PathBuf) {
+    let machine = Machine::new("laptop");
+    machine.capture(ROOT, &chat(2)).start("run").say("run", "t1", 1, "zebra-crossing");
+    let dir = machine.spare("backups/laptop");
+    machine.backup(&dir).unwrap();
+    (machine, dir)
+}
+
+fn answers_in(dir: &Path) -> Answers {
+    answers(&Store::open(dir).unwrap())
+}
+
+fn segment_in(dir: &Path) -> PathBuf {
+    dir.join(files_in(dir).into_keys().find(|path| path.ends_with("00000001.seg")).unwrap())
+}
+
+fn spoil(segment: &Path, byte: usize) {
+    let mut bytes = fs::read(segment).unwrap();
+    bytes[byte] ^= 1;
+    fs::write(segment, bytes).unwrap();
+}
+
+/// The folder is refused for this reason, and left as it is.
+#[track_caller]
+fn assert_refused(machine: &Machine, dir: &Path, reason: &str) {
+    let before = files_in(dir);
+    let outcome = machine.backup(dir);
+    let is_refused =
+        matches!(outcome, Err(Error::WrongFolder { what, .. }) if what.contains(reason));
+    assert!(is_refused, "{outcome:?}");
+    assert!(files_in(dir) == before);
+}
+
+fn stop_at_once(machine: &Machine, dir: &Path) {
+    let stop = AtomicBool::new(false);
+    let outcome = machine.store().backup(dir, &stop, |_| stop.store(true, Relaxed));
+    assert!(matches!(outcome, Err(Error::Stopped)), "{outcome:?}");
+}
+
+#[test]
+fn a_backup_opens_as_a_store_and_the_next_copies_only_what_is_new() {
+    let (machine, dir) = backed_up();
+    let open = Store::open(&dir).unwrap();
+    assert_eq!(answers(&open), machine.answers());
+    assert_eq!(machine.backup(&dir).unwrap().copied_bytes, 0);
+
+    let before = machine.agent.log_bytes();
+    machine.capture(ROOT, &chat(3));
+    let report = machine.backup(&dir).unwrap();
+    assert_eq!((report.copied_bytes, report.replaced), (machine.agent.log_bytes() - before, false));
+    assert_eq!(answers(&open), machine.answers());
+}
+
+#[test]
+fn backups_beside_a_writer_hold_whole_batches_and_all_that_was_acknowledged() {
+    let (machine, dir) = backed_up();
+    thread::scope(|scope| {
+        let writer =
+            scope.spawn(|| (0..150).for_each(|n| _ = machine.spawn(&format!("c{n}"), "run")));
+        let mut is_last = false;
+        while !is_last {
+            is_last = writer.is_finished();
+            let acknowledged = machine.agent.session("run").subagent_count;
+            machine.backup(&dir).unwrap();
+            let counts = Store::open(&dir).unwrap().stats().unwrap().counts;
+            assert!(counts.subagents >= acknowledged);
+            assert_eq!(counts.sessions, counts.subagents + 2);
+        }
+    });
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn what_is_forgotten_leaves_the_backup_and_all_that_was_derived_there() {
+    let (machine, dir) = backed_up();
+    Store::open(&dir).unwrap().rebuild().unwrap();
+    let holds = |word: &[u8]| {
+        files_in(&dir).values().any(|bytes| memchr::memmem::find(bytes, word).is_some())
+    };
+    assert!(holds(b"zebra"));
+    machine.forget("run");
+    assert!(machine.backup(&dir).unwrap().replaced);
+    assert!(!holds(b"zebra"));
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn a_stopped_backup_is_a_store_and_is_resumed() {
+    let (machine, _) = backed_up();
+    let dir = machine.spare("second");
+    stop_at_once(&machine, &dir);
+    assert_eq!(answers_in(&dir).0.len(), 1);
+    let report = machine.backup(&dir).unwrap();
+    assert!(report.copied_bytes < report.log_bytes / 2, "{report:?}");
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn the_earlier_copy_stays_until_the_rewritten_log_is_there_whole() {
+    let (machine, dir) = backed_up();
+    let earlier = machine.answers();
+    machine.forget("run");
+    machine.start("later");
+    stop_at_once(&machine, &dir);
+    assert_eq!(answers_in(&dir), earlier);
+    machine.backup(&dir).unwrap();
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn a_tail_that_a_power_cut_left_with_holes_is_copied_again() {
+    let (machine, dir) = backed_up();
+    let (segment, end) = (segment_in(&dir), machine.agent.log_bytes() as usize);
+    machine.start("one").start("two");
+    fs::copy(segment_in(machine.store().dir()), &segment).unwrap();
+    spoil(&segment, end + 20);
+    machine.backup(&dir).unwrap();
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn a_folder_that_holds_something_else_is_refused() {
+    let ((machine, _), (stranger, strangers_backup)) = (backed_up(), backed_up());
+    assert_refused(&machine, &machine.agent.home(), "neither empty nor a backup");
+    assert_refused(&machine, stranger.store().dir(), "neither empty nor a backup");
+    assert_refused(&machine, &strangers_backup, "another store");
+    assert_refused(&machine, &machine.store().dir().join("log/.."), "this store itself");
+}
+
+#[test]
+fn a_backup_that_was_written_to_is_never_overwritten() {
+    let (machine, dir) = backed_up();
+    Store::open(&dir)
+        .unwrap()
+        .start_session(&id("only-here"), SessionStarted::at(second(0)))
+        .unwrap();
+    assert_refused(&machine, &dir, "something that this store lacks");
+    machine.capture(ROOT, &chat(9));
+    assert_refused(&machine, &dir, "something that this store lacks");
+    machine.store().vacuum(&Arc::default(), drop).unwrap();
+    assert_refused(&machine, &dir, "something that this store lacks");
+}
+
+#[test]
+fn neither_damage_nor_its_salvage_reaches_the_backup_which_then_mends_the_store() {
+    let (machine, dir) = backed_up();
+    let whole = machine.answers();
+    spoil(&segment_in(machine.store().dir()), 200);
+    assert!(matches!(machine.backup(&machine.spare("new")), Err(Error::Damaged(_))));
+
+    Store::salvage(machine.store().dir(), &Arc::default(), drop).unwrap();
+    assert_refused(&machine, &dir, "salvaged");
+    super::merge(machine.store(), &dir).unwrap();
+    assert_eq!(machine.answers(), whole);
+}
