@@ -1,3 +1,5 @@
+mod parquet;
+
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -9,12 +11,16 @@ use super::failure::{Failure, Outcome};
 use crate::render::export::{self, Format, Options};
 use crate::render::number::counted;
 
-/// Write a session as Markdown, JSON or one HTML page
+/// Write a session as Markdown, JSON or one HTML page, or the archive as Parquet
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The session: its id, or any unique start of it or of its last part
-    id: String,
+    #[arg(required_unless_present = "parquet")]
+    id: Option<String>,
+    /// Write the whole archive to this folder as Parquet tables, in place of one session
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["id", "format", "output", "with_subagents", "thinking", "tool_results"])]
+    parquet: Option<PathBuf>,
     /// [default: what the output file's name says, or else md]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<FormatName>,
@@ -35,7 +41,8 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   kinlog export 04fb -o session.html
-  kinlog export 04fb --with-subagents --tool-results=false > session.md";
+  kinlog export 04fb --with-subagents --tool-results=false > session.md
+  kinlog export --parquet exports";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatName {
@@ -48,12 +55,15 @@ enum FormatName {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
+        if let Some(dir) = &self.parquet {
+            return parquet::run(dir, context);
+        }
         let format = self.format(context.json)?;
         let subagents = self.with_subagents.unwrap_or(format == Format::Html);
         let options =
             Options { format, subagents, thinking: self.thinking, tool_results: self.tool_results };
         let store = context.open_to_query()?;
-        let session = store.session(&store.resolve(&self.id)?)?;
+        let session = store.session(&store.resolve(self.id.as_deref().unwrap_or_default())?)?;
         let write = |out: &mut dyn Write| {
             export::write(out, &store, &context.screen, &session.id, &options)
         };

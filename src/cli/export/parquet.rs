@@ -1,0 +1,45 @@
+use std::io::Write;
+use std::path::Path;
+
+use indicatif::ProgressStyle;
+use serde_json::{Map, Value};
+
+use crate::cli::context::{Context, progress_bar, stop_flag};
+use crate::cli::failure::{Failure, Outcome};
+use crate::render::number::{bytes, counted};
+use crate::render::parquet::{self, Error, Report};
+use crate::render::text::sanitise;
+
+pub fn run(dir: &Path, context: &mut Context) -> Outcome {
+    let store = context.open_to_query()?;
+    let bar = progress_bar("Exporting").with_style(ProgressStyle::default_bar());
+    let written =
+        parquet::write(dir, &store, &context.screen.prices, &*stop_flag()?, move |done, total| {
+            bar.set_length(total);
+            bar.set_position(done);
+        });
+    let Report { rows, published } = written.map_err(|error| match error {
+        Error::Read(error) => error.into(),
+        error => Failure::new(error),
+    })?;
+    if context.json {
+        let sizes = [("files", published.files), ("bytes", published.bytes)];
+        let fields = rows.into_iter().chain(sizes).map(|(name, count)| (name.into(), count.into()));
+        context.write_json(&fields.collect::<Map<String, Value>>())?;
+    } else {
+        let [sessions, turns, responses, calls] = rows
+            .map(|(table, count)| counted(count, &table.trim_end_matches('s').replace('_', " ")));
+        writeln!(
+            context.out,
+            "Wrote {sessions}, {turns}, {responses} and {calls} to {} ({}, {}).",
+            sanitise(&dir.to_string_lossy()),
+            counted(published.files, "file"),
+            bytes(published.bytes),
+        )?;
+    }
+    if published.other_stores > 0 {
+        let others = counted(published.other_stores, "other store");
+        context.note(format_args!("The folder also holds the files of {others}, which stay."))?;
+    }
+    Ok(())
+}
