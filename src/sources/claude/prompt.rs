@@ -18,8 +18,13 @@ const WRAPPERS: &[&str] = &[
     "user-prompt-submit-hook",
 ];
 
-const OUTPUTS: [&str; 4] =
-    ["bash-stdout", "bash-stderr", "local-command-stdout", "local-command-stderr"];
+const OUTPUTS: [&str; 5] = [
+    "local-command-caveat",
+    "bash-stdout",
+    "bash-stderr",
+    "local-command-stdout",
+    "local-command-stderr",
+];
 
 /// Openings of texts that no one typed.
 const NOTICES: &[&str] = &[
@@ -60,11 +65,7 @@ pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
             Typed::Command(line.into())
         });
     }
-    if let Some((attributes, rest)) =
-        text.strip_prefix("<teammate-message").and_then(|rest| rest.split_once(">\n"))
-    {
-        let body = rest.split_once("</teammate-message>").map_or(rest, |(body, _)| body).trim();
-        let summary = between(attributes, "summary=\"", "\"");
+    if let Some((TeammateMessage { summary, body, .. }, _)) = teammate_message(text) {
         return Some(if body.starts_with('{') {
             let kind = between(body, "\"type\":\"", "\"");
             Typed::Command(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
@@ -82,6 +83,33 @@ fn plan_heading(text: &str) -> Option<&str> {
     Some(plan.trim_start().lines().next()?.trim_start_matches(['#', ' ']))
 }
 
+struct TeammateMessage<'a> {
+    sender: &'a str,
+    summary: Option<&'a str>,
+    body: &'a str,
+}
+
+/// The message that `text` starts with, and what follows it.
+fn teammate_message(text: &str) -> Option<(TeammateMessage<'_>, &str)> {
+    let (attributes, rest) = text.strip_prefix("<teammate-message")?.split_once(">\n")?;
+    let (body, rest) = rest.split_once("</teammate-message>").unwrap_or((rest, ""));
+    let sender = between(attributes, "teammate_id=\"", "\"").unwrap_or("a teammate");
+    let summary = between(attributes, "summary=\"", "\"");
+    Some((TeammateMessage { sender, summary, body: body.trim() }, rest.trim_start()))
+}
+
+/// Each of the messages that `text` starts with under a line that names its sender, and then the rest.
+fn letters(mut text: &str) -> String {
+    let mut parts = Vec::new();
+    while let Some((TeammateMessage { sender, summary, body }, rest)) = teammate_message(text) {
+        let subject = summary.map(|summary| format!(" {summary}")).unwrap_or_default();
+        parts.push(format!("From {sender}:{subject}\n\n{body}"));
+        text = rest;
+    }
+    parts.extend((!text.is_empty()).then(|| text.into()));
+    parts.join("\n\n")
+}
+
 /// A command as it was typed, and what follows its elements.
 fn command_line(text: &str) -> Option<(String, &str)> {
     let (found, rest) =
@@ -96,6 +124,9 @@ fn command_line(text: &str) -> Option<(String, &str)> {
 
 /// A text as its writer saw it: commands and their output without markup, reports without harness.
 pub(super) fn readable(text: &str) -> Cow<'_, str> {
+    if teammate_message(text).is_some() {
+        return letters(text).into();
+    }
     let (line, rest) = command_line(text).map_or((None, text), |(line, rest)| (Some(line), rest));
     let (output, rest) = leading(rest, OUTPUTS);
     if rest.len() == text.len() {
@@ -180,6 +211,15 @@ mod tests {
             "a <b>"
         );
         assert_eq!(readable(" <bash-stdout>never closed"), " <bash-stdout>never closed");
+    }
+
+    #[test]
+    fn teammates_messages_name_their_senders() {
+        let first =
+            "<teammate-message teammate_id=\"lead\" summary=\"Go\">\nTest it\n</teammate-message>";
+        let second = "<teammate-message teammate_id=\"qa\">\nDone\n</teammate-message>";
+        let expected = "From lead: Go\n\nTest it\n\nFrom qa:\n\nDone\n\nmore";
+        assert_eq!(readable(&format!("{first}\n\n{second}\nmore")), expected);
     }
 
     #[test]
