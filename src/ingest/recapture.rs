@@ -132,10 +132,7 @@ impl Shared<'_> {
             let twin = self.known.generations.get(&key).copied();
             let mut sightings = self.from.sightings(id)?;
             if self.from.lost_bytes(id, held.len)? > 0 {
-                // No file has this stamp, so the next sync reads the real one again.
-                sightings
-                    .iter_mut()
-                    .for_each(|seen| (seen.stamp.changed_ns, seen.stamp.inode) = (-1, 0));
+                sightings.iter_mut().for_each(|seen| seen.stamp = seen.stamp.voided());
             }
             if twin.is_none_or(|twin| sightings.iter().any(|seen| self.known.lacks(twin, seen))) {
                 jobs.push(Archived { shared: self, source, name, len: held.len, sightings, twin });

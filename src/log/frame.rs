@@ -44,6 +44,11 @@ impl Sealer {
         zstd::bulk::Compressor::new(3).map(Self)
     }
 
+    /// For rewrites, which pack each frame once more for good.
+    pub fn tight() -> io::Result<Self> {
+        zstd::bulk::Compressor::new(7).map(Self)
+    }
+
     /// For appends, where a caller is waiting. A vacuum repacks them.
     pub fn quick() -> io::Result<Self> {
         zstd::bulk::Compressor::new(-1).map(Self)

@@ -118,6 +118,13 @@ pub(crate) struct FileStamp {
     pub inode: u64,
 }
 
+impl FileStamp {
+    /// A stamp that no file has, so that the next sync compares the whole file again.
+    pub fn voided(self) -> Self {
+        Self { changed_ns: -1, inode: 0, ..self }
+    }
+}
+
 /// A part of a file that was archived but not understood.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Problem {

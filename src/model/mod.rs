@@ -20,8 +20,8 @@ mod tombstone;
 mod turn;
 mod usage;
 
-pub(crate) use claim::title_of;
-pub use claim::{Claim, Cue, Helper, Landmark, Revealed, Task, TitleKind};
+pub use claim::{Claim, Helper, Landmark};
+pub(crate) use claim::{Cue, Revealed, Task, TitleKind, title_of};
 pub use entry::Frame;
 pub(crate) use entry::{Entry, Import, Run};
 pub use event::{Event, Fact, SessionStarted, StoredEvent};

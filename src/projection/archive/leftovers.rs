@@ -95,6 +95,8 @@ fn clear_stale(dir: &Path, epoch: Epoch) -> Result<()> {
             _ => path.is_dir() && !path.ends_with("views") && names.insert(path),
         };
     }
+    // `NAME.sync.lock` guards no file, and a sync holds it while it waits for the capture lock.
+    names.retain(|name| name.extension().is_none_or(|kind| kind != "sync"));
     // Backwards, because the draft `catalog.new` ends by becoming `catalog`.
     for name in names.iter().rev() {
         let lock = Lock::open(&name.with_added_extension("lock"))?;

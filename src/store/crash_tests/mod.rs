@@ -15,7 +15,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use crate::log::simulation::{Fate, Fault, Image, SimulatedDisk, unpack};
+use crate::log::simulation::{Fate, Fault, Image, Model, SimulatedDisk, unpack};
 use crate::{Filter, Page, Result, Role, Scope, SessionId, SessionStarted, Store, Time, Turn};
 
 const STORE: &str = "store";
@@ -87,20 +87,30 @@ fn with_catalog(mut image: Image, catalog: Option<Vec<u8>>) -> Image {
 
 /// Checks each state that a power cut during the scenario can leave, and returns how many differ.
 fn cut_power_everywhere(scenario: &impl Scenario, start: &Image) -> usize {
-    let site = Site::holding(start);
-    let (acknowledged, moments) = (Arc::<AtomicUsize>::default(), Arc::new(Mutex::new(Vec::new())));
+    let (site, acknowledged) = (Site::holding(start), Arc::default());
+    cut_power_during(scenario, &site, &acknowledged, || scenario.run(&site, &acknowledged).unwrap())
+}
+
+fn cut_power_during(
+    scenario: &impl Scenario,
+    site: &Site,
+    acknowledged: &Arc<AtomicUsize>,
+    work: impl FnOnce(),
+) -> usize {
+    let moments = Arc::new(Mutex::new(Vec::new()));
     let (count, record, root) =
         (acknowledged.clone(), moments.clone(), site.root.path().to_owned());
-    site.disk.watch(move |model| {
+    let note = move |model: &Model| {
         record.lock().push((model.clone(), saved_catalog(&root), count.load(Relaxed)))
-    });
-    scenario.run(&site, &acknowledged).unwrap();
-    let mut moments = std::mem::take(&mut *moments.lock());
-    moments.push((site.disk.model(), saved_catalog(site.root.path()), acknowledged.load(Relaxed)));
+    };
+    site.disk.watch(note.clone());
+    work();
+    site.disk.watch(|_| ());
+    note(&site.disk.model());
 
     let mut seen = HashSet::default();
     // Backwards, so that a state is checked against the most that was acknowledged while it lasted.
-    for (change, (model, catalog, acknowledged)) in moments.into_iter().enumerate().rev() {
+    for (change, (model, catalog, acknowledged)) in moments.lock().drain(..).enumerate().rev() {
         for fate in [Fate::Kept, Fate::Dropped, Fate::Garbled(change as u64)] {
             let image = model.image(fate);
             if seen.insert(image.clone()) {
@@ -117,12 +127,16 @@ fn cut_power_everywhere(scenario: &impl Scenario, start: &Image) -> usize {
 fn fail_everywhere(scenario: &impl Scenario, start: &Image, fault: Fault) -> usize {
     let has_failed = |&change: &usize| {
         println!("{fault:?} from change {change}");
-        let (site, acknowledged) = (Site::holding(start), AtomicUsize::new(0));
+        let (site, acknowledged) = (Site::holding(start), Arc::default());
         site.disk.fail_at(change, fault);
         let outcome = scenario.run(&site, &acknowledged);
         if !site.disk.heal() {
             outcome.unwrap();
             return false;
+        }
+        if fault == Fault::Kill {
+            // What the dead process did not sync is still at risk while the next one clears up.
+            cut_power_during(scenario, &site, &acknowledged, || drop(scenario.recover(&site)));
         }
         let store = scenario.recover(&site);
         store.start_session(&id(WITNESS), SessionStarted::default()).unwrap();

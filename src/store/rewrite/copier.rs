@@ -10,6 +10,9 @@ use crate::log::{FRAME_BYTES, Sealer, StoredFrame, Volume};
 use crate::model::{BlobId, Entry, Frame, Offset, Piece};
 use crate::projection::{Archive, Draft};
 
+/// As full as a sync makes a frame.
+const FULL_BYTES: usize = FRAME_BYTES + FRAME_BYTES / 4;
+
 /// The new log is synced about this often.
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -30,7 +33,7 @@ pub(super) struct Copier {
 
 impl Copier {
     pub fn new(into: &Archive) -> Result<Self> {
-        let sealer = Sealer::thorough().context("compress for", &into.dir)?;
+        let sealer = Sealer::tight().context("compress for", &into.dir)?;
         let (entries, data, batch, waiting_blobs) = Default::default();
         Ok(Self { sealer, entries, data, held: 0, batch, batch_bytes: 0, waiting_blobs })
     }
@@ -69,10 +72,11 @@ impl Copier {
 
     /// Adds an entry, with the bytes of the frame's data that are its own.
     pub fn add(&mut self, entry: Entry, data: &[u8], into: &Archive) -> Result<()> {
-        if self.held >= FRAME_BYTES {
+        let size = data.len() + postcard::experimental::serialized_size(&entry).unwrap_or(0);
+        if self.held + size > FULL_BYTES {
             self.seal(into)?;
         }
-        self.held += data.len() + postcard::experimental::serialized_size(&entry).unwrap_or(0);
+        self.held += size;
         self.entries.push(entry);
         self.data.extend(data);
         Ok(())

@@ -10,9 +10,10 @@ use crate::error::{Error, Result};
 use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
-use crate::model::{Entry, SessionHash, SessionId, Time, Tombstone};
-use crate::projection::catalog::schema::SESSION_FILES;
-use crate::projection::catalog::tombstones;
+use crate::model::{Entry, SessionHash, SessionId, Sighting, Time, Tombstone};
+use crate::projection::Tables;
+use crate::projection::catalog::schema::{CURSORS, Cursor, SESSION_FILES, SIGHTINGS};
+use crate::projection::catalog::{generation, tombstones};
 use crate::store::{Session, Store, session};
 
 /// A runtime may spawn a descendant during one rewrite, which then takes another.
@@ -80,14 +81,10 @@ impl Store {
             for _ in 0..MAX_PASSES {
                 let (doomed, news) = self.archive.read(|tables, _| {
                     let doomed = Doomed::of(tables, &plan.tombstones)?;
-                    let news = doomed.tombstones.iter().map(|copy| tombstones::news(tables, copy));
-                    let news =
-                        news.filter_map(Result::transpose).map(|new| new.map(Entry::Tombstone));
-                    let news: Vec<_> = news.collect::<Result<_>>()?;
-                    Ok((doomed, news))
+                    entries_for(tables, &doomed.tombstones).map(|news| (doomed, news))
                 })?;
                 if !doomed.is_empty() {
-                    self.rewrite_without(&doomed, news, stop, &mut observe)?;
+                    self.rewrite_without(&doomed, stop, &mut observe)?;
                 } else if !news.is_empty() {
                     self.archive.commit_entries(news)?;
                 } else {
@@ -104,13 +101,14 @@ impl Store {
     fn rewrite_without(
         &self,
         doomed: &Doomed,
-        tombstones: Vec<Entry>,
         stop: &Arc<AtomicBool>,
         observe: &mut dyn FnMut(SyncProgress),
     ) -> Result<()> {
         let keep = |entry: &Entry| doomed.spares(entry);
         let mut next = Successor::begin(&self.archive, &keep, stop, observe)?;
-        tombstones.into_iter().try_for_each(|tombstone| next.add(tombstone))?;
+        // Lifted ones wait for the next pass.
+        let mut standing = doomed.tombstones.iter().filter(|tombstone| !tombstone.is_lifted);
+        standing.try_for_each(|tombstone| next.add(Entry::Tombstone(tombstone.clone())))?;
         if !doomed.bystanders.is_empty() {
             let mut holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
             holdings.generations.retain(|id, _| doomed.bystanders.contains(id));
@@ -146,8 +144,27 @@ impl Store {
         lifted.retain(|tombstone| names.iter().any(|name| matches(tombstone, name.as_ref())));
         lifted.iter_mut().for_each(|tombstone| tombstone.is_lifted = true);
         if !lifted.is_empty() {
-            self.archive.commit_entries(lifted.iter().cloned().map(Entry::Tombstone).collect())?;
+            let entries = self.archive.read_files(|tables, _| entries_for(tables, &lifted))?;
+            self.archive.commit_entries(entries)?;
         }
         Ok(lifted)
     }
+}
+
+/// What the log needs in order to take in `copies`. It is empty if they are nothing new.
+fn entries_for(tables: &Tables, copies: &[Tombstone]) -> Result<Vec<Entry>> {
+    let news = copies.iter().filter_map(|copy| tombstones::news(tables, copy).transpose());
+    let news: Vec<_> = news.collect::<Result<_>>()?;
+    let lifts_any = news.iter().any(|tombstone| tombstone.is_lifted);
+    let mut entries: Vec<_> = news.into_iter().map(Entry::Tombstone).collect();
+    // A database has one cursor, on a stream that is nobody's, for the sessions that were kept out too.
+    for row in tables.scan(CURSORS, &()).take_while(|_| lifts_any) {
+        let (path, Cursor { generation: id, .. }) = row?;
+        if generation(tables, id)?.progress.owner.is_none()
+            && let Some(seen) = tables.get(SIGHTINGS, &(id, path))?
+        {
+            entries.push(Entry::Sighting(id, Sighting { stamp: seen.stamp.voided(), ..seen }));
+        }
+    }
+    Ok(entries)
 }

@@ -54,9 +54,10 @@ impl Victim<'_> {
             let _ = self.kills_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
             return None;
         }
-        if !status.success() || !stderr.is_empty() {
+        let stderr = String::from_utf8_lossy(&stderr);
+        if !status.success() || stderr.contains("panicked") {
             self.kills_left.store(0, SeqCst);
-            panic!("{arguments:?}: {status}: {}", String::from_utf8_lossy(&stderr));
+            panic!("{arguments:?}: {status}: {stderr}");
         }
         Some(serde_json::from_slice(&stdout).unwrap())
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kinlog::{Error, Page, Store};
 
 use super::{assert_sound, files_holding, say, turn};
-use crate::support::{Scratch, id};
+use crate::support::{Scratch, fixture, id};
 
 #[test]
 fn appenders_and_readers_follow_each_new_log() {
@@ -61,6 +61,21 @@ fn what_is_appended_during_a_forget_is_judged_like_the_rest() {
     assert_eq!(runtime.session(&id("stranger")).unwrap().turn_count, 1);
     drop(runtime);
     assert!(files_holding(store.dir(), "quokkazebra").is_empty());
+}
+
+/// A sync takes a lock of the search index's first, which the rewrite must not wait for in turn.
+#[test]
+fn a_sync_that_waits_for_a_rewrite_goes_on_after_it() {
+    let scratch = Scratch::new();
+    say(&scratch.store, "a", None, "Hello.");
+    thread::scope(|scope| {
+        let meanwhile = |_| {
+            scope.spawn(|| scratch.sync(&fixture("demo")));
+            thread::sleep(Duration::from_millis(20));
+        };
+        scratch.store.vacuum(&Arc::default(), meanwhile).unwrap();
+    });
+    assert_eq!(scratch.sessions().len(), 8);
 }
 
 #[test]

@@ -105,3 +105,33 @@ fn lifting_a_tombstone_lets_the_next_sync_take_everything_in_again() {
         assert_eq!(Contents::of(store).sessions, before);
     }
 }
+
+/// The store knows nothing but the root's id when it forgets it, so all of the tree comes later.
+#[cfg(feature = "sqlite")]
+#[test]
+fn every_agents_trees_stay_out_and_come_back() {
+    for agent in fs::read_dir(crate::support::fixture("agents")).unwrap() {
+        let agent = agent.unwrap().file_name().into_string().unwrap();
+        let home = crate::sources::Home::of(&agent);
+        let (whole, scratch) = (Scratch::of(home.path()), Scratch::new());
+        let roots: Vec<_> = whole
+            .sessions()
+            .into_iter()
+            .filter(|one| one.id == one.root)
+            .map(|one| one.id)
+            .collect();
+        for root in &roots {
+            say(&scratch.store, root, None, "Hello.");
+            forget(&scratch.store, root);
+        }
+        scratch.sync(home.path());
+        assert_eq!(scratch.sessions(), [], "{agent}");
+        let files = scratch.store.all_files().unwrap();
+        assert!(files.iter().all(|file| file.session.is_none()), "{agent}: {files:?}");
+
+        let names: Vec<_> = roots.iter().map(|root| root.as_str()).collect();
+        scratch.store.lift_tombstones(&names).unwrap();
+        scratch.sync(home.path());
+        assert_eq!(scratch.sessions(), whole.sessions(), "{agent}");
+    }
+}
