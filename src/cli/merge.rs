@@ -48,7 +48,7 @@ impl Args {
         let stop = stop_flag()?;
         let report = store.merge(plan, &stop, progress("Merging"));
         let report = report.map_err(|error| self.explain(error))?;
-        if let Some(plan) = report.descendants.as_ref().filter(|_| !self.keep) {
+        if let Some(plan) = &report.descendants {
             let why = "Merged. These turn out to descend from a forgotten session:";
             removed += self.agree(why, plan, context)?;
             store.forget(plan, &stop, progress("Rewriting the log"))?;

@@ -62,9 +62,7 @@ impl Store {
     ) -> Result<BackupReport> {
         let log = &self.archive.log;
         create_private_dir(dir)?;
-        if self.is_at(dir)? {
-            return Err(wrong(dir, "is this store itself"));
-        }
+        self.refuse_own(dir)?;
         let identity = log.identity()?;
         if Label::read(dir)?.is_none() {
             refuse_unless_empty(dir)?;
@@ -90,10 +88,17 @@ impl Store {
         self.archive.log.identity()
     }
 
-    /// Whether `dir`, which exists, is its own folder under any name.
-    pub(super) fn is_at(&self, dir: &Path) -> Result<bool> {
+    /// Refuses its own folder under any name, and those in it that it manages.
+    pub(super) fn refuse_own(&self, dir: &Path) -> Result<()> {
         let real = |dir: &Path| dir.canonicalize().context("find", dir);
-        Ok(real(dir)? == real(self.dir())?)
+        let (theirs, ours) = (real(dir)?, real(self.dir())?);
+        if theirs == ours {
+            Err(wrong(dir, "is this store itself"))
+        } else if ["log", "derived"].iter().any(|part| theirs.starts_with(ours.join(part))) {
+            Err(wrong(dir, "lies among this store's own files"))
+        } else {
+            Ok(())
+        }
     }
 }
 

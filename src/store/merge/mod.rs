@@ -22,13 +22,13 @@ use crate::ingest::{SyncOptions, SyncProgress};
 use crate::log::{Log, Tip};
 use crate::model::{Entry, SessionId, Tombstone, TombstoneId};
 use crate::projection::catalog::schema::{CONFLICTS, Counts, TOTALS, Totals};
-use crate::projection::catalog::tombstones;
 use ledger::Ledger;
 use transplant::Survey;
 
 /// Another store, read and ready to be [merged](Store::merge).
 pub struct MergePlan {
     other: Other,
+    /// `None` if the merge is to remove nothing.
     removals: Option<ForgetPlan>,
 }
 
@@ -56,7 +56,7 @@ pub struct MergeReport {
     pub left_out: u64,
     /// The sessions about which the two stores disagreed, and how that stands.
     pub conflicts: Vec<(SessionId, String)>,
-    /// Sessions of this store that the other showed to descend from a forgotten one. They stay until
+    /// Sessions of this store that are now known to descend from a forgotten one. They stay until
     /// the plan is given to [`Store::forget`].
     pub descendants: Option<ForgetPlan>,
 }
@@ -97,12 +97,9 @@ impl Store {
     /// neither. The other may be in use, or on a medium that cannot be written.
     pub fn plan_merge(&self, dir: impl AsRef<Path>) -> Result<MergePlan> {
         let dir = dir.as_ref();
-        if dir.exists() && self.is_at(dir)? {
-            return Err(wrong(dir, "is this store itself"));
-        }
+        self.refuse_own(dir)?;
         let other = self.archive.across_rewrites(|| Other::read(dir))?;
-        let theirs: Vec<_> = other.tombstones.values().cloned().collect();
-        let removals = (!theirs.is_empty()).then(|| self.plan_burial(theirs)).transpose()?;
+        let removals = Some(self.plan_burial(other.tombstones.values().cloned().collect())?);
         Ok(MergePlan { other, removals })
     }
 
@@ -117,9 +114,8 @@ impl Store {
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<MergeReport> {
         let MergePlan { other, removals } = plan;
-        removals.map(|plan| self.forget(&plan, stop, &mut observe)).transpose()?;
+        removals.as_ref().map(|plan| self.forget(plan, stop, &mut observe)).transpose()?;
         let (before, known_conflicts) = self.standing()?;
-        let standing_tombstones = self.tombstones()?;
 
         let (dir, mut first_reading) = (other.dir.clone(), Some(other));
         let left_out = self.archive.across_rewrites(|| {
@@ -132,9 +128,7 @@ impl Store {
 
         let (after, mut conflicts) = self.standing()?;
         conflicts.retain(|conflict| known_conflicts.binary_search(conflict).is_err());
-        let mut grown = self.tombstones()?;
-        grown.retain(|tombstone| !standing_tombstones.contains(tombstone));
-        let descendants = (!grown.is_empty()).then(|| self.plan_burial(grown)).transpose()?;
+        let descendants = removals.map(|_| self.plan_burial(self.tombstones()?)).transpose()?;
         Ok(MergeReport {
             added: added(&before, &after),
             archived_bytes: after.evidence_bytes.saturating_sub(before.evidence_bytes),
@@ -154,10 +148,7 @@ impl Store {
         let archive = &*self.archive;
         let lock = archive.log.capture_lock()?;
         let _guard = lock.acquire()?;
-        // Only a recapture screens files for the descendants of forgotten sessions.
-        if !archive.read_files(|tables, _| tombstones::any_stands(tables))? {
-            transplant::run(other, archive, stop, observe)?;
-        }
+        transplant::run(other, archive, stop, observe)?;
         let options = SyncOptions { stop: stop.clone(), ..SyncOptions::default() };
         let report = recapture(&other.holdings, archive, Tombstones::Heed, &options, observe)?;
         archive.save().map(|()| report.files_forgotten)

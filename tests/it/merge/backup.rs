@@ -139,6 +139,7 @@ fn a_folder_that_holds_something_else_is_refused() {
     assert_refused(&machine, stranger.store().dir(), "neither empty nor a backup");
     assert_refused(&machine, &strangers_backup, "another store");
     assert_refused(&machine, &machine.store().dir().join("log/.."), "this store itself");
+    assert_refused(&machine, &machine.store().dir().join("derived"), "own files");
 }
 
 #[test]

@@ -9,8 +9,8 @@ use crate::cli::Home;
 use crate::support::fixture;
 use crate::sync::transcript::{OTHER, ROOT, Transcript};
 
-/// A home that has synced [`ROOT`] under the name `machine`.
-fn home(machine: &str, transcript: &Transcript) -> Home {
+/// A home that has synced `transcript` under the name `machine`.
+pub fn home(machine: &str, transcript: &Transcript) -> Home {
     let home = Home::with_claude(transcript);
     fs::create_dir(home.data_dir()).unwrap();
     fs::write(home.data_dir().join("config.toml"), format!("machine = {machine:?}")).unwrap();

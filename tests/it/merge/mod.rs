@@ -3,7 +3,7 @@
 mod appended;
 mod backup;
 #[cfg(feature = "cli")]
-mod commands;
+pub mod commands;
 mod convergence;
 mod files;
 mod tombstones;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::{Machine, chat};
 use crate::sync::transcript::{OTHER, ROOT, Transcript, agent};
 
@@ -65,7 +67,30 @@ fn an_orphan_that_proves_to_be_a_descendant_is_named_and_not_removed() {
     let [here, other] = ["here", "other"].map(Machine::new);
     here.start("top").spawn("orphan", "middle").forget("top");
     other.spawn("middle", "top");
-    let report = super::merge(here.store(), other.store().dir()).unwrap();
-    assert_eq!(&*report.descendants.unwrap().sessions[0].id, "orphan");
+    for _ in 0..2 {
+        let report = super::merge(here.store(), other.store().dir()).unwrap();
+        assert_eq!(&*report.descendants.unwrap().sessions[0].id, "orphan");
+    }
     assert_eq!(here.ids(), ["orphan"]);
+}
+
+#[test]
+fn a_forgotten_subagents_own_subagent_stays_out_though_it_declares_the_root() {
+    let [here, other] = ["here", "other"].map(Machine::new);
+    let first = Transcript::of_agent("a1").user("Look around");
+    for machine in [&here, &other] {
+        machine.agent.write_sub("agent-a1.jsonl", first.text());
+        machine.capture(ROOT, &chat(1));
+    }
+    here.forget(&agent("a1"));
+    let first = first.calls("Agent", "toolu_2", json!({"prompt": "Dig deeper"}));
+    other.agent.write_sub("agent-a1.jsonl", first.text());
+    other.agent.write_sub("agent-a2.jsonl", Transcript::of_agent("a2").user("Dig deeper").text());
+    other.agent.write_sub("agent-a3.jsonl", Transcript::of_agent("a3").user("Unrelated").text());
+    other.sync();
+    assert_eq!(other.agent.session("agent-a2").parent, Some(agent("a1")));
+
+    let report = super::merge(here.store(), other.store().dir()).unwrap();
+    assert_eq!((report.left_out, report.descendants), (2, None));
+    assert_eq!(here.ids(), [ROOT, &agent("a3")]);
 }

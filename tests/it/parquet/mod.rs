@@ -9,19 +9,11 @@ use parquet::record::Field;
 use serde_json::{Value, json};
 
 use crate::cli::Home;
+use crate::merge::commands::home;
 use crate::support::files_in;
 use crate::sync::transcript::{ROOT, Transcript};
 
 type Row = BTreeMap<String, Value>;
-
-/// A home that has synced `transcript` under the name `machine`.
-fn home(machine: &str, transcript: &Transcript) -> Home {
-    let home = Home::with_claude(transcript);
-    fs::create_dir(home.data_dir()).unwrap();
-    fs::write(home.data_dir().join("config.toml"), format!("machine = {machine:?}")).unwrap();
-    home.json(&["sync"]);
-    home
-}
 
 fn export(home: &Home, flags: &[&str]) -> Value {
     home.json(&[&["export", "--parquet", "out"], flags].concat())
