@@ -72,7 +72,7 @@ impl Builder {
                 call.tool.iter().for_each(|tool| self.tag(doc, Tag::Tool, tool));
             }
             turn.passage.files.iter().for_each(|path| self.tag(doc, Tag::File, path));
-            turn.overflow.iter().for_each(|stream| self.tag(doc, Tag::Overflow, stream));
+            turn.overflow.iter().for_each(|rest| self.tag(doc, Tag::Overflow, &rest.stream));
         }
     }
 

@@ -1,25 +1,28 @@
 //! Turns a stretch of the log into segments, on every core and in bounded memory.
 
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
+use crossbeam_channel::{Receiver, RecvTimeoutError};
 use foldhash::HashSet;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tantivy::{Index, Segment};
 
 use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
 use super::part::Part;
-use super::reader::Reader;
+use super::reader::{Generations, Place, Reader};
 use super::schema::Tag;
 use crate::error::Result;
-use crate::log::{Frames, Mark, StoredFrame, Tip};
-use crate::model::{Entry, GenerationId};
-use crate::projection::Archive;
+use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
+use crate::model::{Entry, Fact, Frame, GenerationId};
+use crate::projection::{Archive, decode_frame};
 
 /// What the builders may hold together. More of it makes fewer segments, which a large archive needs.
 const MEMORY_BYTES: usize = 56 << 20;
-const LARGE_MEMORY_BYTES: usize = 104 << 20;
+const LARGE_MEMORY_BYTES: usize = 88 << 20;
 const LARGE_LOG_BYTES: u64 = 200 << 20;
 
 /// More workers would make segments too small.
@@ -31,98 +34,239 @@ const WORKER_BYTES: u64 = 1 << 20;
 /// A worker takes about this much of the log at a time, because neighbouring frames repeat each other.
 const SHARE_BYTES: u64 = 512 << 10;
 
-pub(super) struct Indexer<'a> {
-    pub archive: &'a Archive,
-    pub tip: &'a Tip,
-    pub index: &'a Index,
-    /// The segments that cover the log up to where this starts.
-    pub earlier: &'a [Part],
-    pub stop: &'a AtomicBool,
-    /// Told how many bytes of the log are left.
-    pub report: &'a (dyn Fn(u64) + Sync),
+/// Reading a record takes three times its size, so a larger one is read alone.
+const OVERSIZED_BYTES: u64 = 8 << 20;
+
+/// With this much to index, progress is shown.
+const REPORTED_BYTES: u64 = 4 << 20;
+
+/// How long to let a capture get ahead, once it has been caught up with.
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// How far to index.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Goal<'a> {
+    /// Ends the work early.
+    pub stop: Option<&'a AtomicBool>,
+    /// Hangs up when a capture that is adding to the log is done. Until then the log is followed.
+    pub capture: Option<&'a Receiver<()>>,
 }
 
-/// Hands out frames until the round is over.
-struct Queue {
+pub(super) struct Indexer<'a> {
+    archive: &'a Archive,
+    index: &'a Index,
+    /// The segments that cover the log up to this round.
+    parts: Vec<Part>,
+    queue: Mutex<Queue<'a>>,
+    /// Held to read an oversized record.
+    permit: Mutex<()>,
+}
+
+/// Hands out frames.
+struct Queue<'a> {
+    tip: Tip,
     frames: Frames,
     reached: Mark,
-    is_closed: bool,
+    goal: Goal<'a>,
+    /// What there was to index when the tip last moved.
+    backlog: u64,
+    is_round_over: bool,
 }
 
-impl Indexer<'_> {
-    /// Indexes from `from` on, until memory is full or the log ends. Returns how far it came.
-    pub fn round(&self, from: Mark) -> Result<(Vec<Segment>, Mark)> {
-        let backlog = self.tip.bytes_after(from.offset);
-        let workers = ((backlog / WORKER_BYTES) as usize).clamp(1, MAX_WORKERS).min(*CORES);
-        let is_large = self.tip.bytes_after(self.tip.volume.start().offset) > LARGE_LOG_BYTES;
-        let memory = if is_large { LARGE_MEMORY_BYTES } else { MEMORY_BYTES } / workers;
-        let queue = Mutex::new(Queue {
-            frames: self.tip.frames(from.offset),
-            reached: from,
-            is_closed: false,
-        });
-        let built = on_threads(workers, || {
-            self.work(&queue, memory).inspect_err(|_| queue.lock().is_closed = true)
-        });
-        let segments = built.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
-        Ok((segments, queue.into_inner().reached))
+impl<'a> Indexer<'a> {
+    /// `parts` cover the log up to `from`.
+    pub fn new(
+        archive: &'a Archive,
+        index: &'a Index,
+        parts: Vec<Part>,
+        from: Mark,
+        tip: Tip,
+        goal: Goal<'a>,
+    ) -> Self {
+        Self {
+            archive,
+            index,
+            parts,
+            queue: Mutex::new(Queue::new(tip, from, goal)),
+            permit: Mutex::default(),
+        }
     }
 
-    fn work(&self, queue: &Mutex<Queue>, memory: usize) -> Result<Option<Segment>> {
-        let mut reader = Reader::new(self.archive, &self.tip.volume);
-        let (mut builder, mut grown) = (Builder::default(), HashSet::default());
+    /// Indexes until memory is full or the goal is met. Returns the new segments and how far they
+    /// reach, or `None` if there was nothing left to do.
+    pub fn round(&mut self) -> Result<Option<(Vec<Segment>, Mark)>> {
+        let queue = self.queue.get_mut();
+        let is_following = queue.goal.capture.is_some();
+        if queue.is_stopped() || (queue.reached == queue.tip.end && !is_following) {
+            return Ok(None);
+        }
+        queue.is_round_over = false;
+        let worthwhile =
+            if is_following { MAX_WORKERS } else { (queue.left() / WORKER_BYTES) as usize };
+        let workers = worthwhile.clamp(1, MAX_WORKERS.min(*CORES));
+        let tip = queue.tip.clone();
+        let memory = if tip.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
+
+        let generations = Generations::default();
+        let built = on_threads(workers, || {
+            let reader = Reader::new(self.archive, &tip.volume, &generations);
+            let worked = self.work(reader, &generations, memory / workers);
+            worked.inspect_err(|_| self.queue.lock().is_round_over = true)
+        });
+        let segments = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        self.parts.extend(Part::open_all(&segments)?);
+        Ok(Some((segments, self.queue.get_mut().reached)))
+    }
+
+    pub fn into_parts(self) -> Vec<Part> {
+        self.parts
+    }
+
+    fn work(
+        &self,
+        mut reader: Reader,
+        generations: &Generations,
+        memory: usize,
+    ) -> Result<Vec<Segment>> {
+        let (mut builder, mut previews, mut grown) =
+            (Builder::default(), Vec::new(), HashSet::default());
         loop {
-            let share = self.take(&mut queue.lock(), builder.memory() >= memory)?;
+            let share =
+                self.queue.lock().take(self.archive, generations, builder.memory() >= memory)?;
             if share.is_empty() {
                 break;
             }
-            for stored in share {
-                let frame = reader.read(&stored, |_| true, |turn| builder.add(&turn))?;
-                for entry in &frame.entries {
-                    if let Entry::Progress(generation, _) = entry
-                        && !self.earlier.is_empty()
-                        && grown.insert(*generation)
-                    {
-                        self.add_previews_again(*generation, &mut reader, &mut builder)?;
-                    }
-                }
+            for (stored, frame) in share {
+                let _alone = has_oversized_record(&frame).then(|| self.wait_for_permit());
+                reader.read(
+                    &stored,
+                    &frame,
+                    |_| true,
+                    |turn| match turn.overflow {
+                        Some(_) => previews.push(turn),
+                        None => builder.add(&turn),
+                    },
+                )?;
+                grown.extend(frame.entries.iter().filter_map(|entry| match entry {
+                    Entry::Progress(generation, _) if !self.parts.is_empty() => Some(*generation),
+                    _ => None,
+                }));
             }
         }
-        (!builder.is_empty()).then(|| guarded(|| builder.write(self.index))).transpose()
-    }
 
-    fn take(&self, queue: &mut Queue, is_full: bool) -> Result<Vec<StoredFrame>> {
-        queue.is_closed |= is_full || self.stop.load(Relaxed);
-        let left = |queue: &Queue| self.tip.bytes_after(queue.reached.offset);
-        let until = left(queue).saturating_sub(SHARE_BYTES);
-        let mut share = Vec::new();
-        while !queue.is_closed && left(queue) >= until {
-            let frame = queue.frames.next().transpose()?;
-            queue.reached = frame.as_ref().map_or(self.tip.end, StoredFrame::end);
-            queue.is_closed = frame.is_none();
-            share.extend(frame);
+        // By now the catalog knows every file of this round. A later round sees to later ones.
+        let mut segments = Vec::new();
+        for place in self.earlier_previews(grown, &mut reader)? {
+            previews.extend(reader.read_at(&[place])?);
         }
-        (self.report)(left(queue));
-        Ok(share)
+        for preview in previews {
+            if builder.memory() >= 2 * memory {
+                segments.push(guarded(|| take(&mut builder).write(self.index))?);
+            }
+            builder.add(&reader.complete(preview)?);
+        }
+        if !builder.is_empty() {
+            segments.push(guarded(|| builder.write(self.index))?);
+        }
+        Ok(segments)
     }
 
-    /// A turn with a preview may have been indexed before the file with all of its output came.
-    fn add_previews_again(
+    /// A capture may hold such a record too, so this also waits for its end.
+    fn wait_for_permit(&self) -> MutexGuard<'_, ()> {
+        let capture = self.queue.lock().goal.capture;
+        capture.map(Receiver::recv);
+        self.permit.lock()
+    }
+
+    /// The turns that were indexed before these files, which hold the rest of their output.
+    fn earlier_previews(
         &self,
-        generation: GenerationId,
+        files: HashSet<GenerationId>,
         reader: &mut Reader,
-        builder: &mut Builder,
-    ) -> Result<()> {
-        let stream = reader.stream(generation)?;
+    ) -> Result<HashSet<Place>> {
         let mut places = HashSet::default();
-        for part in self.earlier {
+        for file in files {
+            let stream = &reader.generation(file)?.stream;
             guarded(|| {
-                if let Some(postings) = part.find_tag(Tag::Overflow, &stream)? {
-                    places.extend(part.tagged(&postings)?.map(|doc| part.place(doc)));
+                for part in &self.parts {
+                    if let Some(postings) = part.find_tag(Tag::Overflow, stream)? {
+                        places.extend(part.tagged(&postings)?.map(|doc| part.place(doc)));
+                    }
                 }
                 Ok(())
             })?;
         }
-        places.into_iter().try_for_each(|place| reader.read_at(&[place], |turn| builder.add(&turn)))
+        Ok(places)
+    }
+}
+
+fn has_oversized_record(frame: &Frame) -> bool {
+    frame.events().any(
+        |event| matches!(event.fact, Fact::ImportedTurn(turn) if turn.record.len > OVERSIZED_BYTES),
+    )
+}
+
+impl<'a> Queue<'a> {
+    fn new(tip: Tip, from: Mark, goal: Goal<'a>) -> Self {
+        let (frames, backlog) = (tip.frames(from.offset), tip.bytes_after(from.offset));
+        Self { tip, frames, reached: from, goal, backlog, is_round_over: false }
+    }
+
+    /// The next frames, or none if the round is over, as it is once any worker is full.
+    fn take(
+        &mut self,
+        archive: &Archive,
+        generations: &Generations,
+        is_full: bool,
+    ) -> Result<Vec<(StoredFrame, Frame)>> {
+        self.is_round_over |= is_full || self.is_stopped();
+        let (mut share, mut bytes) = (Vec::new(), 0);
+        while !self.is_round_over && bytes < SHARE_BYTES {
+            match self.frames.next().transpose()? {
+                Some(stored) => {
+                    let frame = decode_frame(&self.tip.volume, &stored)?;
+                    generations.learn(&frame);
+                    self.reached = stored.end();
+                    bytes += u64::from(self.reached.offset.byte - stored.offset.byte);
+                    share.push((stored, frame));
+                }
+                None if !share.is_empty() => break,
+                None => self.follow(archive)?,
+            }
+        }
+        // A capture shows its own progress.
+        if let (Some(observer), None, REPORTED_BYTES..) =
+            (&archive.observer, self.goal.capture, self.backlog)
+        {
+            observer(self.backlog.saturating_sub(self.left()), self.backlog);
+        }
+        Ok(share)
+    }
+
+    /// At the tip: goes on to where a capture has moved it, or else ends the round.
+    fn follow(&mut self, archive: &Archive) -> Result<()> {
+        self.reached = self.tip.end;
+        let Some(capture) = self.goal.capture else {
+            self.is_round_over = true;
+            return Ok(());
+        };
+        let pause = if archive.log.tip()?.end == self.reached { PAUSE } else { Duration::ZERO };
+        if capture.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
+            self.goal.capture = None;
+        }
+        // If a rewrite came after the capture, it makes an index of its own.
+        let tip = archive.log.tip()?;
+        if tip.volume.epoch == self.tip.volume.epoch {
+            *self = Self::new(tip, self.reached, self.goal);
+        }
+        Ok(())
+    }
+
+    fn left(&self) -> u64 {
+        self.tip.bytes_after(self.reached.offset)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.goal.stop.is_some_and(|stop| stop.load(Relaxed))
     }
 }

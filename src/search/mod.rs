@@ -29,6 +29,7 @@ mod tokens;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::thread;
 
 use parking_lot::Mutex;
 use tantivy::Index;
@@ -44,7 +45,7 @@ pub use snippet::Snippet;
 use crate::error::{Error, Result};
 use crate::log::{HasTip, Mark, Tip};
 use crate::projection::Archive;
-use indexer::Indexer;
+use indexer::{Goal, Indexer};
 use part::Part;
 use saved::Home;
 
@@ -77,21 +78,36 @@ impl Search {
     }
 
     /// Runs `capture`, and indexes what it added. Searches meanwhile answer from the last commit.
-    pub fn after<T>(
+    ///
+    /// A capture with much to do calls its argument, to be indexed as it goes. It has to hold the
+    /// capture lock by then, because a rewrite waits for the index's lock while holding that one.
+    pub fn beside<T>(
         &self,
         archive: &Archive,
         stop: &AtomicBool,
-        capture: impl FnOnce() -> Result<T>,
+        capture: impl FnOnce(&mut dyn FnMut()) -> Result<T>,
     ) -> Result<T> {
         let home = Home::of(archive);
         let sync_lock = home.sync_lock()?;
         let _syncing = sync_lock.acquire()?;
-        let captured = capture()?;
+        let goal = Goal { stop: Some(stop), capture: None };
+        let (capturing, done) = crossbeam_channel::bounded(0);
+        let captured = thread::scope(|scope| {
+            let _capturing = capturing;
+            // Whatever it fails to do is done below, where an error is told.
+            let follow =
+                || drop(home.locked(|| home.update(Goal { capture: Some(&done), ..goal })));
+            let mut follow = Some(follow);
+            capture(&mut || {
+                drop(follow.take().map(|follow| thread::Builder::new().spawn_scoped(scope, follow)))
+            })
+        })?;
+
         let tip = archive.log.tip()?;
         let end =
             home.open().map(|saved| saved.map_or_else(|| tip.volume.start(), |saved| saved.end));
         if !end.is_ok_and(|end| tip.bytes_after(end.offset) <= TAIL_BYTES) {
-            home.locked(|| home.update(stop))?;
+            home.locked(|| home.update(goal))?;
         }
         Ok(captured)
     }
@@ -148,33 +164,22 @@ fn open(archive: &Archive) -> Result<Snapshot> {
             _ => Some(lock.acquire()?),
         };
         if guard.is_some() {
-            home.update(&AtomicBool::default())?;
+            home.update(Goal::default())?;
             opened = saved();
         }
     }
     with_tail(archive, opened?)
 }
 
-fn with_tail(archive: &Archive, (mut parts, mut end, tip): Opened) -> Result<Snapshot> {
+fn with_tail(archive: &Archive, (parts, end, tip): Opened) -> Result<Snapshot> {
     let backlog = tip.bytes_after(end.offset);
-    if backlog > MAX_TAIL_BYTES {
+    if end == tip.end || backlog > MAX_TAIL_BYTES {
         return Ok(Snapshot { parts, tip, unindexed_bytes: backlog });
     }
-    while end != tip.end {
-        let (index, stop) = (Index::create_in_ram(schema::schema()), AtomicBool::default());
-        let indexer = Indexer {
-            archive,
-            tip: &tip,
-            index: &index,
-            earlier: &parts,
-            stop: &stop,
-            report: &drop,
-        };
-        let segments;
-        (segments, end) = indexer.round(end)?;
-        parts.extend(guarded(|| segments.iter().map(Part::open).collect::<Result<Vec<_>, _>>())?);
-    }
-    Ok(Snapshot { parts, tip, unindexed_bytes: 0 })
+    let index = Index::create_in_ram(schema::schema());
+    let mut indexer = Indexer::new(archive, &index, parts, end, tip.clone(), Goal::default());
+    while indexer.round()?.is_some() {}
+    Ok(Snapshot { parts: indexer.into_parts(), tip, unindexed_bytes: 0 })
 }
 
 /// tantivy does not check what it reads, and may panic on a damaged file. Either way the index heals.

@@ -24,14 +24,16 @@ pub(super) fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -
     })
 }
 
-/// Maps `items` in order. Each thread has a state of its own.
+/// Maps `items` in order. If more threads are worthwhile, each has a state of its own.
 pub(super) fn map_in_parallel<I: Sync, S, T: Send, E: Send>(
     items: &[I],
+    is_worthwhile: bool,
     state: impl Fn() -> S + Sync,
     map: impl Fn(&mut S, &I) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
     let next = AtomicUsize::new(0);
-    let shares = on_threads(items.len().min(*CORES), || {
+    let threads = if is_worthwhile && items.len() > 1 { items.len().min(*CORES) } else { 1 };
+    let shares = on_threads(threads, || {
         let mut state = state();
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
             .map_while(|index| Some((index, items.get(index)?)));

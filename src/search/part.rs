@@ -7,8 +7,10 @@ use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, DocSet, InvertedIndexReader, Segment, SegmentReader, TERMINATED};
 
+use super::guarded;
 use super::reader::Place;
 use super::schema::{Column, TAGS, TEXT, Tag};
+use crate::error::Result;
 use crate::model::Offset;
 
 pub(super) struct Part {
@@ -19,7 +21,11 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn open(segment: &Segment) -> tantivy::Result<Self> {
+    pub fn open_all(segments: &[Segment]) -> Result<Vec<Self>> {
+        guarded(|| segments.iter().map(Self::open).collect())
+    }
+
+    fn open(segment: &Segment) -> tantivy::Result<Self> {
         let reader = SegmentReader::open(segment)?;
         let columns = Column::NAMES.iter().map(|name| reader.fast_fields().u64(name));
         Ok(Self {

@@ -1,6 +1,7 @@
 //! What there is to search in one turn: its text, its tool calls and the files that they name.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use memchr::memmem;
@@ -67,24 +68,29 @@ pub(super) struct CallEnd {
 
 impl Passage {
     pub fn new(role: Role, mut blocks: Vec<Block>) -> Self {
-        blocks.sort_by_key(|block| std::cmp::Reverse(TextKind::of(block, role)));
-        let empty = blocks.first().map_or_else(
-            || TextKind::of(&Block::Text(String::new()), role),
-            |block| TextKind::of(block, role),
-        );
-        let mut passage = Self::default();
+        let kind = |block: &Block| TextKind::of(block, role);
+        blocks.sort_by_key(|block| Reverse(kind(block)));
+        let first = kind(blocks.first().unwrap_or(&Block::Text(String::new())));
+        let mut passage = Self { ends: vec![(first, 0)], ..Self::default() };
         for block in blocks {
-            let (kind, before) = (TextKind::of(&block, role), passage.text.len());
+            let kind = kind(&block);
             passage.add(block);
-            if passage.text.len() > before {
-                passage.ends.pop_if(|(last, _)| *last == kind);
-                passage.ends.push((kind, passage.text.len()));
-            }
-        }
-        if passage.ends.is_empty() {
-            passage.ends.push((empty, 0));
+            passage.end_layer(kind);
         }
         passage
+    }
+
+    /// Adds more of a tool's output.
+    pub fn add_output(&mut self, text: String) {
+        self.add_text(text);
+        self.end_layer(TextKind::ToolResult);
+    }
+
+    fn end_layer(&mut self, kind: TextKind) {
+        if self.ends.last().is_some_and(|&(_, end)| end < self.text.len()) {
+            self.ends.pop_if(|&mut (last, end)| last == kind || end == 0);
+            self.ends.push((kind, self.text.len()));
+        }
     }
 
     /// For each kind that it has, the text of that kind and the higher ones. A turn ranks as the

@@ -3,21 +3,23 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use zstd::zstd_safe::DCtx;
 
 use super::passage::Passage;
 use crate::error::{Error, Result};
-use crate::log::{FRAME_BYTES, StoredFrame, Volume};
+use crate::log::{StoredFrame, Volume};
 use crate::model::{
-    Block, Entry, Fact, Frame, GenerationId, ImportedTurn, Offset, Piece, Position, Role, Run,
-    SessionId, Span, Time, TurnId,
+    Block, Entry, Fact, Frame, Generation, GenerationId, ImportedTurn, Offset, Piece, Position,
+    Role, Run, SessionId, Span, Time, TurnId,
 };
 use crate::projection::catalog::schema::{GENERATIONS, SESSIONS};
 use crate::projection::catalog::{self, Evidence, FrameCache};
 use crate::projection::{Archive, decode_frame};
-use crate::sources::{Source, mend, source_named};
+use crate::sources::{mend, source_named};
 
 /// Of an output that the agent kept in a file of its own, no more is searched.
 const MAX_OVERFLOW_BYTES: u64 = 256 << 20;
@@ -36,8 +38,28 @@ pub(super) struct ReadTurn {
     pub role: Role,
     pub at: Time,
     pub passage: Passage,
-    /// The stream with the rest of its output, which may not be in the archive yet.
-    pub overflow: Option<String>,
+    /// The rest of its output, which the agent kept apart and which may not be in the archive yet.
+    pub overflow: Option<Overflow>,
+}
+
+pub(super) struct Overflow {
+    pub stream: String,
+    /// The generation with the preview, whose agent the stream is of.
+    beside: GenerationId,
+}
+
+/// The generations met so far. A capture holds the catalog while it saves, and indexing must go on.
+#[derive(Default)]
+pub(super) struct Generations(Mutex<HashMap<GenerationId, Arc<Generation>>>);
+
+impl Generations {
+    pub fn learn(&self, frame: &Frame) {
+        for entry in &frame.entries {
+            if let Entry::Generation(generation) = entry {
+                self.0.lock().insert(generation.id, Arc::new(generation.clone()));
+            }
+        }
+    }
 }
 
 /// An event that is to be read.
@@ -49,89 +71,110 @@ struct Wanted<'a> {
     record: Option<Range<usize>>,
 }
 
+/// A frame's data, unpacked only as far as it is read.
+struct Data<'a> {
+    stream: Box<dyn Read + 'a>,
+    held: Range<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Data<'_> {
+    /// `None` without a range, or if the stream has passed it.
+    fn get(&mut self, range: Option<Range<usize>>) -> io::Result<Option<&[u8]>> {
+        let Some(range) = range else { return Ok(None) };
+        if let Some(gap) = range.start.checked_sub(self.held.end) {
+            io::copy(&mut self.stream.by_ref().take(gap as u64), &mut io::sink())?;
+            self.bytes.resize(range.len(), 0);
+            self.stream.read_exact(&mut self.bytes)?;
+            self.held = range.clone();
+        }
+        Ok((self.held == range).then_some(&self.bytes))
+    }
+}
+
 pub(super) struct Reader<'a> {
     archive: &'a Archive,
     volume: &'a Volume,
     cache: FrameCache,
-    sources: HashMap<GenerationId, &'static dyn Source>,
+    generations: &'a Generations,
     /// Kept between frames, because fresh memory costs as much as unpacking does.
-    unpacker: DCtx<'static>,
+    unpacker: Option<DCtx<'static>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(archive: &'a Archive, volume: &'a Volume) -> Self {
-        let (cache, sources, unpacker) = Default::default();
-        Self { archive, volume, cache, sources, unpacker }
+    pub fn new(archive: &'a Archive, volume: &'a Volume, generations: &'a Generations) -> Self {
+        Self { archive, volume, cache: FrameCache::default(), generations, unpacker: None }
     }
 
-    /// Gives `each` the turns at `places`, which are sorted and all of one frame.
-    pub fn read_at(&mut self, places: &[Place], mut each: impl FnMut(ReadTurn)) -> Result<()> {
-        let Some(first) = places.first() else { return Ok(()) };
-        let stored = self.volume.frame(first.frame)?;
-        self.read(&stored, |place| places.binary_search(&place).is_ok(), &mut each).map(drop)
+    /// The turns at `places`, which are sorted and all of one frame.
+    pub fn read_at(&mut self, places: &[Place]) -> Result<Vec<ReadTurn>> {
+        let mut turns = Vec::new();
+        if let Some(first) = places.first() {
+            let stored = self.volume.frame(first.frame)?;
+            let frame = decode_frame(self.volume, &stored)?;
+            self.generations.learn(&frame);
+            self.read(
+                &stored,
+                &frame,
+                |place| places.binary_search(&place).is_ok(),
+                |turn| turns.push(turn),
+            )?;
+        }
+        Ok(turns)
     }
 
-    /// Gives `each` those turns of a frame that are wanted, in order. Returns the frame's entries.
+    /// Gives `each` those turns of a frame that are wanted, in order and without their overflow.
     pub fn read(
         &mut self,
         stored: &StoredFrame,
+        frame: &Frame,
         is_wanted: impl Fn(Place) -> bool,
         mut each: impl FnMut(ReadTurn),
-    ) -> Result<Frame> {
-        let frame = decode_frame(self.volume, stored)?;
-        let wanted = wanted_turns(&frame, is_wanted);
-        let records = wanted.iter().filter_map(|turn| turn.record.clone());
-        let needed = records
-            .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
-            .unwrap_or_default();
-        let (start, data) = self
-            .unpack(stored, needed)
-            .map_err(|error| self.volume.damage(stored.offset, error))?;
-        for Wanted { place, run, fact, record } in wanted {
+    ) -> Result<()> {
+        let mut unpacker = self.unpacker.take().unwrap_or_default();
+        let mut data =
+            Data { stream: stored.data_stream(&mut unpacker), held: 0..0, bytes: Vec::new() };
+        for Wanted { place, run, fact, record } in wanted_turns(frame, is_wanted) {
             let (id, role, at, blocks, overflow) = match (fact, run.import) {
                 (Fact::Turn(turn), _) => (&turn.id, turn.role, turn.at, turn.blocks.clone(), None),
                 (Fact::ImportedTurn(turn), Some(import)) => {
-                    let record = record.map(|at| &data[at.start - start..at.end - start]);
+                    let record = data
+                        .get(record)
+                        .map_err(|error| self.volume.damage(stored.offset, error))?;
                     let blocks = self.imported_blocks(import.generation, turn, record)?;
                     let at = turn.at.map_or_else(|| self.start_of(&run.session), Ok)?;
-                    (&turn.id, turn.role, at, blocks, turn.overflow.clone())
+                    let overflow = turn
+                        .overflow
+                        .clone()
+                        .map(|stream| Overflow { stream, beside: import.generation });
+                    (&turn.id, turn.role, at, blocks, overflow)
                 }
                 _ => continue,
             };
             let (session, passage) = (run.session.clone(), Passage::new(role, blocks));
             each(ReadTurn { place, session, id: id.clone(), role, at, passage, overflow });
         }
-        Ok(frame)
+        drop(data);
+        self.unpacker = Some(unpacker);
+        Ok(())
     }
 
-    /// The stream that a generation is of.
-    pub fn stream(&mut self, generation: GenerationId) -> Result<String> {
-        self.look_up(|evidence| {
-            Ok(catalog::generation(evidence.tables, generation)?.generation.stream)
-        })
-    }
-
-    /// Data that covers `range`, and where it starts.
-    ///
-    /// Streaming ends early but copies what it unpacks, so it pays only for a part of a frame.
-    fn unpack(
-        &mut self,
-        stored: &StoredFrame,
-        range: Range<usize>,
-    ) -> io::Result<(usize, Vec<u8>)> {
-        if range.len() > FRAME_BYTES / 2 {
-            let whole = stored.data()?.into_owned();
-            return if whole.len() < range.end {
-                Err(io::ErrorKind::UnexpectedEof.into())
-            } else {
-                Ok((0, whole))
-            };
+    /// Adds as much of a turn's overflow as the archive has.
+    pub fn complete(&mut self, mut turn: ReadTurn) -> Result<ReadTurn> {
+        if let Some(Overflow { stream, beside }) = &turn.overflow {
+            let source = &self.generation(*beside)?.source;
+            let outputs = self.look_up(|evidence| overflow(evidence, source, stream))?;
+            outputs.into_iter().for_each(|output| turn.passage.add_output(output));
         }
-        let mut stream = stored.data_stream(&mut self.unpacker);
-        io::copy(&mut stream.by_ref().take(range.start as u64), &mut io::sink())?;
-        let mut bytes = vec![0; range.len()];
-        stream.read_exact(&mut bytes)?;
-        Ok((range.start, bytes))
+        Ok(turn)
+    }
+
+    pub fn generation(&mut self, id: GenerationId) -> Result<Arc<Generation>> {
+        if let Some(known) = self.generations.0.lock().get(&id) {
+            return Ok(known.clone());
+        }
+        let row = self.look_up(|evidence| catalog::generation(evidence.tables, id))?;
+        Ok(self.generations.0.lock().entry(id).or_insert(Arc::new(row.generation)).clone())
     }
 
     fn imported_blocks(
@@ -140,33 +183,13 @@ impl<'a> Reader<'a> {
         turn: &ImportedTurn,
         record: Option<&[u8]>,
     ) -> Result<Vec<Block>> {
-        let source = self.source(generation)?;
+        let name = &self.generation(generation)?.source;
+        let source = source_named(name).ok_or_else(|| Error::UnknownSource(name.clone()))?;
         let record: Cow<_> = match record {
             Some(record) => record.into(),
             None => self.look_up(|evidence| evidence.read(generation, turn.record))?.into(),
         };
-        let mut blocks = source.content(&mend(&record), turn.part).blocks;
-        if let Some(stream) = &turn.overflow {
-            let outputs = self.look_up(|evidence| overflow(evidence, source.name(), stream))?;
-            blocks.extend(outputs.into_iter().map(|text| Block::ToolResult {
-                call: None,
-                text,
-                is_error: false,
-            }));
-        }
-        Ok(blocks)
-    }
-
-    fn source(&mut self, generation: GenerationId) -> Result<&'static dyn Source> {
-        if let Some(&source) = self.sources.get(&generation) {
-            return Ok(source);
-        }
-        let name = self.look_up(|evidence| {
-            Ok(catalog::generation(evidence.tables, generation)?.generation.source)
-        })?;
-        let source = source_named(&name).ok_or(Error::UnknownSource(name))?;
-        self.sources.insert(generation, source);
-        Ok(source)
+        Ok(source.content(&mend(&record), turn.part).blocks)
     }
 
     fn start_of(&self, session: &SessionId) -> Result<Time> {

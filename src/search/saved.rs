@@ -3,23 +3,19 @@
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::{Index, IndexWriter, Segment};
 
 use super::guarded;
-use super::indexer::Indexer;
+use super::indexer::{Goal, Indexer};
 use super::part::Part;
 use super::schema::{VERSION, schema};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{HasTip, Lock, Mark, Tip, create_private_dir};
 use crate::model::Epoch;
 use crate::projection::Archive;
-
-/// With this much to index, progress is shown.
-const REPORTED_BYTES: u64 = 4 << 20;
 
 /// Merging costs about as much as indexing did, so segments as large as a sync makes are left alone.
 const MAX_MERGED_DOCS: usize = 8_000;
@@ -45,7 +41,7 @@ pub(super) struct Saved {
 
 impl Saved {
     pub fn parts(&self) -> Result<Vec<Part>> {
-        guarded(|| self.segments.iter().map(Part::open).collect())
+        Part::open_all(&self.segments)
     }
 
     /// Checks every byte, which reading does not.
@@ -121,10 +117,10 @@ impl<'a> Home<'a> {
     }
 
     /// Brings the index level with the log, from nothing if it is unusable. The caller holds the lock.
-    pub fn update(&self, stop: &AtomicBool) -> Result<()> {
-        match self.extend(stop) {
+    pub fn update(&self, goal: Goal) -> Result<()> {
+        match self.extend(goal) {
             Err(Error::Derived(_) | Error::StalePosition(_)) => {
-                self.remove().and_then(|()| self.extend(stop))
+                self.remove().and_then(|()| self.extend(goal))
             }
             extended => extended,
         }
@@ -135,7 +131,7 @@ impl<'a> Home<'a> {
         let draft = Self { archive: self.archive, dir: self.beside(".new") };
         draft.locked(|| {
             draft.remove()?;
-            draft.update(&AtomicBool::default())?;
+            draft.update(Goal::default())?;
             self.locked(|| {
                 self.remove()?;
                 fs::rename(&draft.dir, &self.dir).context("replace", &self.dir)
@@ -158,7 +154,7 @@ impl<'a> Home<'a> {
         }
     }
 
-    fn extend(&self, stop: &AtomicBool) -> Result<()> {
+    fn extend(&self, goal: Goal) -> Result<()> {
         let tip = self.archive.log.tip()?;
         let saved = match self.open()? {
             Some(saved) => saved,
@@ -168,31 +164,20 @@ impl<'a> Home<'a> {
                 Saved { index, segments: Vec::new(), end: tip.volume.start() }
             }
         };
-        let (earlier, mut end) = (saved.parts()?, saved.end);
-        let Saved { index, segments, .. } = saved;
+        let parts = saved.parts()?;
+        let Saved { index, segments, end } = saved;
         // While they are held, the files of those that get merged stay on disk.
         drop(segments);
 
-        let total = tip.bytes_after(end.offset);
-        let observer = self.archive.observer.as_ref().filter(|_| total >= REPORTED_BYTES);
-        let report = |left: u64| {
-            observer.iter().for_each(|observer| observer(total.saturating_sub(left), total))
-        };
-        let indexer = Indexer {
-            archive: self.archive,
-            tip: &tip,
-            index: &index,
-            earlier: &earlier,
-            stop,
-            report: &report,
-        };
+        let epoch = tip.volume.epoch;
+        let mut indexer = Indexer::new(self.archive, &index, parts, end, tip, goal);
         let mut writer = guarded(|| writer(&index))?;
-        while end != tip.end && !stop.load(Relaxed) {
-            let segments;
-            (segments, end) = indexer.round(end)?;
-            let checkpoint = Checkpoint { version: VERSION, epoch: tip.volume.epoch, end };
-            guarded(|| commit(&mut writer, segments, &checkpoint))?;
+        while let Some((segments, end)) = indexer.round()? {
+            guarded(|| {
+                commit(&mut writer, segments, &Checkpoint { version: VERSION, epoch, end })
+            })?;
         }
+        drop(indexer);
         guarded(|| writer.wait_merging_threads())
     }
 }

@@ -18,6 +18,9 @@ const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
 const USUAL_TOKENS: f32 = 200.0;
 
+/// With fewer, most queries take less time than starting a thread does.
+const PARALLEL_DOCS: u64 = 150_000;
+
 /// A document that matches. It is small, because a common word has hundreds of thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
@@ -69,6 +72,7 @@ pub(super) fn select(
     let numbered: Vec<_> = (0..).zip(parts).collect();
     let found = map_in_parallel(
         &numbered,
+        parts.iter().map(|part| u64::from(part.docs)).sum::<u64>() > PARALLEL_DOCS,
         || (),
         |(), &(number, part)| {
             Ok::<_, tantivy::TantivyError>((

@@ -11,7 +11,7 @@ use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
 use super::rank::{Ranking, rank};
-use super::reader::{Place, ReadTurn, Reader};
+use super::reader::{Generations, Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
 use super::snippet::Snippet;
@@ -149,15 +149,17 @@ impl Snapshot {
         })?;
         let places: Vec<_> = by_place.keys().copied().collect();
         let frames: Vec<_> = places.chunk_by(|one, other| one.frame == other.frame).collect();
-        let new_reader = || Reader::new(archive, &self.tip.volume);
-        let read = map_in_parallel(&frames, new_reader, |reader, places| {
+        let generations = Generations::default();
+        let new_reader = || Reader::new(archive, &self.tip.volume, &generations);
+        let read = map_in_parallel(&frames, frames.len() > 2, new_reader, |reader, places| {
             let mut read = Vec::new();
-            reader.read_at(places, |turn| {
+            for turn in reader.read_at(places)? {
+                let turn = reader.complete(turn)?;
                 let key = SessionKey::of(&turn.session).scoped(&turn.id);
                 let wanted =
                     by_place[&turn.place].iter().filter(|(_, expected, _)| *expected == key);
                 read.extend(wanted.map(|&(number, _, kind)| (number, map(kind, &turn))));
-            })?;
+            }
             Ok::<_, Error>(read)
         })?;
         let read: BTreeMap<_, _> = read.into_iter().flatten().collect();

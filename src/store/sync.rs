@@ -6,6 +6,9 @@ use super::Store;
 use crate::error::Result;
 use crate::ingest::{self, SyncOptions, SyncProgress, SyncReport};
 
+/// A sync of so much is indexed as it goes, which fills the time that it waits for the disk.
+const OVERLAPPED_BYTES: u64 = 16 << 20;
+
 impl Store {
     /// Captures what is new in agents' files, all of which is searchable when this returns. Syncs of
     /// one store take turns; appends and queries go on.
@@ -14,8 +17,14 @@ impl Store {
         options: &SyncOptions,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<SyncReport> {
-        let report =
-            self.indexing(&options.stop, || ingest::sync(&self.archive, options, &mut observe))?;
+        let report = self.indexing_beside(&options.stop, |index_meanwhile| {
+            ingest::sync(&self.archive, options, &mut |progress: SyncProgress| {
+                if progress.total >= OVERLAPPED_BYTES {
+                    index_meanwhile();
+                }
+                observe(progress);
+            })
+        })?;
         #[cfg(feature = "search")]
         if options.full && !report.stopped {
             self.search.mend(&self.archive)?;
@@ -32,14 +41,23 @@ impl Store {
     }
 
     /// Runs `capture`, which may add much to the log, and makes that searchable unless told to stop.
-    #[cfg_attr(not(feature = "search"), expect(unused_variables))]
     pub(super) fn indexing<T>(
         &self,
         stop: &AtomicBool,
         capture: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        self.indexing_beside(stop, |_| capture())
+    }
+
+    #[cfg_attr(not(feature = "search"), expect(unused_variables))]
+    fn indexing_beside<T>(
+        &self,
+        stop: &AtomicBool,
+        capture: impl FnOnce(&mut dyn FnMut()) -> Result<T>,
+    ) -> Result<T> {
         #[cfg(feature = "search")]
-        let capture = || self.search.after(&self.archive, stop, capture);
-        capture()
+        return self.search.beside(&self.archive, stop, capture);
+        #[cfg(not(feature = "search"))]
+        capture(&mut || ())
     }
 }

@@ -34,14 +34,9 @@ fn every_kind_of_text_is_searchable_when_sync_returns() {
 
 #[test]
 fn a_persisted_result_is_found_whenever_its_file_arrives() {
-    let preview = format!(
-        "<persisted-output>\nFull output saved to: /x/{ROOT}/tool-results/big.txt\n\nPreview"
-    );
-    let main = Transcript::of(ROOT)
-        .user("go")
-        .user(json!([{"type": "tool_result", "tool_use_id": "toolu_1", "content": preview}]));
     let (transcript, output) = (format!("{ROOT}.jsonl"), format!("{ROOT}/tool-results/big.txt"));
-    let files = [(transcript, main.text()), (output, "Preview, and the buried rest".into())];
+    let files =
+        [(transcript, previewing().text()), (output, "Preview, and the buried rest".into())];
     for (first, second, is_saved_between) in [(0, 1, false), (0, 1, true), (1, 0, true)] {
         let agent = Agent::new();
         let store = &agent.scratch.store;
@@ -80,4 +75,24 @@ fn a_machine_is_a_filter() {
     agent.scratch.store.sync(&options, drop).unwrap();
     assert_eq!(turns(&agent.scratch.store, "word machine:Laptop"), "1111-0");
     assert_eq!(turns(&agent.scratch.store, "word machine:desktop"), "");
+}
+
+#[test]
+fn a_sync_long_enough_to_be_indexed_as_it_goes_misses_nothing() {
+    let agent = Agent::new();
+    let filler = json!({"type": "file-history-snapshot", "snapshot": "- ".repeat(1 << 20)});
+    let main = (1..9).fold(previewing(), |main, _| main.bare(filler.clone()).user("word"));
+    agent.write_main(main.bare(filler).text());
+    agent.write(&format!("{ROOT}/tool-results/big.txt"), "the buried word");
+    agent.sync();
+    assert_eq!(find(&agent.scratch.store, &query("word")).hits.total, 9);
+}
+
+/// A transcript whose second turn has only a preview of `tool-results/big.txt`.
+fn previewing() -> Transcript {
+    let preview = format!(
+        "<persisted-output>\nFull output saved to: /x/{ROOT}/tool-results/big.txt\n\nPreview"
+    );
+    let result = json!({"type": "tool_result", "tool_use_id": "toolu_1", "content": preview});
+    Transcript::of(ROOT).user("go").user(json!([result]))
 }
