@@ -35,7 +35,7 @@ pub struct Search {
     #[serde(default)]
     one_per_session: bool,
     /// At most 1000.
-    #[serde(default = "number::<160>")]
+    #[serde(default = "number::<140>")]
     snippet_chars: u64,
 }
 

@@ -162,12 +162,20 @@ impl Tally {
                 _ => {}
             }
         }
+        let lacks_first =
+            self.first_prompt.as_ref().is_none_or(|(_, first)| is_bare_command(first));
         let kept = match turn.role {
-            Role::User if speaks && self.first_prompt.is_none() => &mut self.first_prompt,
-            Role::User if speaks => &mut self.last_prompt,
+            Role::User if speaks && lacks_first => &mut self.first_prompt,
+            Role::User if speaks && !is_bare_command(&turn) => &mut self.last_prompt,
             Role::Assistant if speaks => &mut self.last_reply,
             _ => return,
         };
         *kept = Some((ordinal, turn));
     }
+}
+
+/// Such as `/clear` or `/exit`, which says less of a session than any other prompt.
+fn is_bare_command(turn: &Turn) -> bool {
+    let name = turn.blocks.first().and_then(|block| block.text().trim().strip_prefix('/'));
+    turn.blocks.len() == 1 && name.is_some_and(|name| !name.contains(char::is_whitespace))
 }

@@ -124,21 +124,37 @@ fn filters_that_miss_or_fit_too_much_are_explained() {
 
 #[test]
 fn a_summary_counts_failures_by_tool_in_a_session_of_any_length() {
-    let mut main = Transcript::of(ROOT).user("First");
+    let mut main = Transcript::of(ROOT).user("/clear").user("First");
     for number in 0..200 {
         let (tool, call) = (["Bash", "Edit"][number % 2], format!("call{number}"));
         let result = json!({"type": "tool_result", "tool_use_id": call, "content": "No.", "is_error": number % 4 == 1});
         main = main.calls(tool, &call, json!({})).user(json!([result]));
     }
-    let home = synced(&main.user("é".repeat(600)).says("Done.", 1));
+    let home = synced(&main.user("é".repeat(600)).says("Done.", 1).user("/exit"));
     let summary = Client::start(&home).call("get_session_summary", json!({"session_id": ROOT}));
-    assert_eq!(summary["turns_by_role"], json!({"user": 2, "assistant": 201, "tool": 200}));
+    assert_eq!(summary["turns_by_role"], json!({"user": 4, "assistant": 201, "tool": 200}));
     assert_eq!(column(&summary["top_tools"], "count"), json!([100, 100]));
+    assert_eq!(summary["first_prompt"]["text"], "First");
     assert_eq!(summary["failed_tools"], json!([{"name": "Edit", "count": 50}]));
     assert_eq!(
         summary["last_prompt"],
-        json!({"ordinal": 401, "text": "é".repeat(500), "cut_chars": 100})
+        json!({"ordinal": 402, "text": "é".repeat(500), "cut_chars": 100})
     );
+}
+
+#[test]
+fn ten_hits_are_small_even_in_long_turns_of_a_subagent() {
+    let text = "The kumquat is a small fruit. ".repeat(500);
+    let scout =
+        (0..20).fold(Transcript::of_agent("a1f09c27d3b84e615"), |scout, _| scout.says(&text, 1));
+    let home = Home::with_claude(&Transcript::of(ROOT).user("Hello"));
+    let folder = home.transcript_path().with_extension("").join("subagents");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("agent-a1f09c27d3b84e615.jsonl"), scout.text()).unwrap();
+    home.json(&["sync"]);
+    let found = Client::start(&home).call("search_conversations", json!({"query": "kumquat"}));
+    assert_eq!(column(&found["hits"], "parent_session_id"), json!(vec![ROOT; 10]));
+    assert!(found.to_string().len() < 4000, "{found}");
 }
 
 #[test]
