@@ -6,3 +6,5 @@ mod client;
 mod live;
 mod paging;
 mod protocol;
+#[cfg(unix)]
+mod surfaces;
