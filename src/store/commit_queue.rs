@@ -1,12 +1,17 @@
 //! Group commit. One appender at a time leads: it writes for all who are waiting, with one sync.
 
+use std::time::{Duration, Instant};
+
 use crossbeam_channel::Sender;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::MAX_BATCH_BYTES;
 use crate::error::{Error, Result};
 use crate::log::Sealer;
 use crate::model::{Event, Refusal};
+
+/// A leader waits for company as long as the last commit took, and this long at most.
+const MAX_GATHERING: Duration = Duration::from_millis(1);
 
 /// Events, each with its encoded size, and the sum of those.
 pub(super) struct Batch {
@@ -22,6 +27,7 @@ enum Reply {
 #[derive(Default)]
 pub(super) struct CommitQueue {
     queue: Mutex<Queue>,
+    is_gathered: Condvar,
     /// Only the leader uses it.
     sealer: Mutex<Option<Sealer>>,
 }
@@ -30,6 +36,17 @@ pub(super) struct CommitQueue {
 struct Queue {
     waiting: Vec<(Batch, Sender<Reply>)>,
     has_leader: bool,
+    /// How many were appending when the last commit ended, and until when they are waited for.
+    /// Without that, busy threads split into two groups that take turns, and sync twice as often.
+    company: Option<(usize, Instant)>,
+}
+
+impl Queue {
+    /// Until when to wait for more batches, if any more are expected.
+    fn gathering_deadline(&self) -> Option<Instant> {
+        let (expected, deadline) = self.company?;
+        (self.waiting.len() < expected).then_some(deadline)
+    }
 }
 
 /// Hands the lead on when it is dropped, so that not even a panic strands those who wait.
@@ -43,53 +60,68 @@ impl Drop for Leadership<'_> {
     }
 }
 
+/// The outcome of each batch of a group, unless the whole group failed.
+type Outcomes = Result<Vec<Result<usize, Refusal>>>;
+
 impl CommitQueue {
-    /// Returns the outcome of `batch`, whichever thread commits it. `commit` gives one for each batch.
+    /// Returns the outcome of `batch`, whichever thread commits it.
     pub fn submit(
         &self,
         batch: Batch,
-        commit: impl Fn(Vec<Batch>, &mut Option<Sealer>) -> Result<Vec<Result<usize, Refusal>>>,
+        commit: impl Fn(Vec<Batch>, &mut Option<Sealer>) -> Outcomes,
     ) -> Result<usize> {
         let (reply, replies) = crossbeam_channel::bounded(1);
-        let mut is_leader = {
-            let mut queue = self.queue.lock();
-            queue.waiting.push((batch, reply));
-            !std::mem::replace(&mut queue.has_leader, true)
-        };
+        let mut queue = self.queue.lock();
+        queue.waiting.push((batch, reply));
+        if queue.gathering_deadline().is_none() {
+            self.is_gathered.notify_one();
+        }
+        let has_leader = std::mem::replace(&mut queue.has_leader, true);
+        drop(queue);
+        if !has_leader {
+            self.lead(&commit);
+        }
         loop {
-            if is_leader {
-                let _leadership = Leadership(&self.queue);
-                let (group, members): (Vec<_>, Vec<_>) = self.next_group().into_iter().unzip();
-                let outcomes = commit(group, &mut self.sealer.lock());
-                for (index, member) in members.into_iter().enumerate() {
-                    let outcome = outcomes
-                        .as_ref()
-                        .map_err(Error::clone)
-                        .and_then(|all| Ok(all[index].clone()?));
-                    let _ = member.send(Reply::Done(outcome));
-                }
-            }
             match replies.recv() {
                 Ok(Reply::Done(outcome)) => return outcome,
-                Ok(Reply::Lead) => is_leader = true,
+                Ok(Reply::Lead) => self.lead(&commit),
                 Err(_) => {
-                    return Err(Error::Derived(
-                        "the thread that was writing this batch panicked".into(),
-                    ));
+                    let why = "the thread that was writing this batch panicked";
+                    return Err(Error::Derived(why.into()));
                 }
             }
         }
     }
 
+    fn lead(&self, commit: impl Fn(Vec<Batch>, &mut Option<Sealer>) -> Outcomes) {
+        let _leadership = Leadership(&self.queue);
+        let (group, members): (Vec<_>, Vec<_>) = self.next_group().into_iter().unzip();
+        let started = Instant::now();
+        let outcomes = commit(group, &mut self.sealer.lock());
+
+        let deadline = Instant::now() + started.elapsed().min(MAX_GATHERING);
+        let mut queue = self.queue.lock();
+        queue.company = Some((members.len() + queue.waiting.len(), deadline));
+        drop(queue);
+        for (index, member) in members.into_iter().enumerate() {
+            let outcome =
+                outcomes.as_ref().map_err(Error::clone).and_then(|all| Ok(all[index].clone()?));
+            let _ = member.send(Reply::Done(outcome));
+        }
+    }
+
     /// The batches that have waited longest, which start with the leader's own.
     fn next_group(&self) -> Vec<(Batch, Sender<Reply>)> {
-        let waiting = &mut self.queue.lock().waiting;
+        let mut queue = self.queue.lock();
+        if let Some(deadline) = queue.gathering_deadline() {
+            self.is_gathered.wait_until(&mut queue, deadline);
+        }
         let mut bytes = 0;
-        let fitting = waiting.iter().take_while(|(batch, _)| {
+        let fitting = queue.waiting.iter().take_while(|(batch, _)| {
             bytes += batch.bytes;
             bytes <= MAX_BATCH_BYTES
         });
         let count = fitting.count();
-        waiting.drain(..count).collect()
+        queue.waiting.drain(..count).collect()
     }
 }
