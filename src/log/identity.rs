@@ -32,7 +32,7 @@ impl Log {
     }
 }
 
-impl dyn Disk {
+impl dyn Disk + '_ {
     /// Writes a small file whole or not at all, by way of `NAME.new`.
     pub fn replace(&self, dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
         let draft = self.create(&dir.join(name).with_extension("new"))?;
