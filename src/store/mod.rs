@@ -10,6 +10,7 @@ mod crash_tests;
 mod files;
 mod lineage;
 mod listing;
+mod log_order;
 mod merge;
 mod overview;
 mod page;

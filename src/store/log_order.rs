@@ -1,0 +1,1 @@
+//! Sessions in the order of their turns in the log.
