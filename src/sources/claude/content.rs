@@ -1,15 +1,20 @@
 //! A line's content, as blocks.
 
+use std::borrow::Cow;
+
 use super::line::{Line, Part};
+use super::long::{abridged, unescaped};
 use super::prompt::readable;
 use crate::model::{Block, CallId};
 use crate::sources::Content;
-use crate::sources::json::{Parts, Raw, Text, parse};
+use crate::sources::json::{Parts, Raw, parse};
 
 pub(super) fn of(record: &str) -> Content {
-    let line: Line = serde_json::from_str(record).unwrap_or_default();
+    let (record, long_text) = abridged(record);
+    let line: Line = serde_json::from_str(&record).unwrap_or_default();
     let mut blocks = Vec::new();
     match &line.message.0 {
+        Some(_) if long_text.is_some() => blocks.push(Block::Text(text_of(long_text))),
         Some(message) => push_blocks(&message.content, &mut blocks),
         None => push_blocks(&parse(line.aside()), &mut blocks),
     }
@@ -44,7 +49,12 @@ fn push_blocks(parts: &Parts<Part>, blocks: &mut Vec<Block>) {
 fn push_result(part: &Part, blocks: &mut Vec<Block>) {
     let mut inner = Vec::new();
     if &*part.kind == "tool_result" {
-        push_inner(&parse(part.content), &mut inner);
+        match part.content {
+            Some(text) if text.get().starts_with('"') => {
+                inner.push(Block::Text(text_of(Some(text))))
+            }
+            parts => push_inner(&parse(parts), &mut inner),
+        }
     } else {
         // The provider's own tools answer in shapes of their own.
         inner.extend(part.content.map(|content| Block::Text(content.get().into())));
@@ -71,5 +81,9 @@ fn push_inner(parts: &Parts<Part>, blocks: &mut Vec<Block>) {
 }
 
 fn text_of(raw: Raw) -> String {
-    readable(&parse::<Text>(raw)).into()
+    let text = unescaped(raw).unwrap_or_default();
+    match readable(&text) {
+        Cow::Borrowed(_) => text,
+        Cow::Owned(changed) => changed,
+    }
 }

@@ -6,6 +6,7 @@ mod ids;
 mod inline;
 mod layout;
 mod line;
+mod long;
 mod model_calls;
 mod prompt;
 mod sidecar;

@@ -8,6 +8,7 @@ use super::dispatch;
 use super::ids::Ids;
 use super::inline::Chains;
 use super::line::{BOOKKEEPING, Line};
+use super::long::abridged;
 use super::speaker::Speaker;
 use super::usage::response_key;
 use crate::model::{
@@ -64,7 +65,8 @@ impl Recent {
 
 impl Parser for Transcript {
     fn read(&mut self, record: Record, out: &mut Output) -> Result<(), Unreadable> {
-        let line: Line = serde_json::from_str(record.text)?;
+        let (text, _) = abridged(record.text);
+        let line: Line = serde_json::from_str(&text)?;
         if record.is_salvaged && line.session_id.is_empty() && line.message.0.is_some() {
             return Err(Unreadable::Unknown("a message from inside a torn record".into()));
         }
