@@ -39,12 +39,11 @@ impl Source for Pi {
             let is_named = name.strip_suffix(".jsonl")?.contains("Z_");
             let is_in_place = above == "sessions" && folder.starts_with("--") && is_named;
             let is_claudes = above == "projects" || folder == "subagents";
-            (is_in_place
-                || (!is_claudes && opens_with(head, &[r#""session""#, r#""cwd""#, r#""id""#])))
-            .then(|| Recognised {
-                stream: name.into(),
-                home_path: format!("sessions/{folder}/{name}"),
-            })
+            (is_in_place || (!is_claudes && opens_with(head, &[r#""type":"session""#, r#""cwd""#])))
+                .then(|| Recognised {
+                    stream: name.into(),
+                    home_path: format!("sessions/{folder}/{name}"),
+                })
         })
     }
 

@@ -33,7 +33,7 @@ impl Source for Gemini {
             let is_named = name.starts_with("session-2");
             let (project, rest) = match *parts {
                 [.., project, "chats", _] if is_named => (project, name.into()),
-                [.., above, project, "chats", parent, _] if above == "tmp" || has_header() => {
+                [.., project, "chats", parent, _] if parts.contains(&".gemini") || has_header() => {
                     (project, format!("{parent}/{name}"))
                 }
                 _ if is_named && has_header() => (chat::NO_PROJECT, name.into()),

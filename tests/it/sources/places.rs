@@ -104,3 +104,37 @@ fn a_session_is_resumed_by_its_agents_own_id() {
         assert_eq!(resumption.map(|it| it.command.join(" ")).as_deref(), expected);
     }
 }
+
+#[test]
+fn a_folder_with_a_familiar_name_does_not_decide_the_agent() {
+    let home = Home::new();
+    let (path, bytes) = files_of("claude").pop_first().unwrap();
+    let folder = std::path::Path::new("tmp/notes/chats/old");
+    home.write(folder.join(path.file_name().unwrap()), bytes);
+    home.write(folder.join("settings.json"), "{}");
+    let scratch = Scratch::new();
+    assert_eq!(scratch.sync(home.path()).files, 1);
+    assert_eq!(scratch.sessions()[0].source, "claude-code");
+}
+
+#[test]
+fn each_file_of_many_folders_and_overlapping_paths_is_found_once() {
+    let (home, scratch) = (Home::new(), Scratch::new());
+    let write = |number: u32, text: &str| {
+        let line = format!(r#"{{"entry_type":"user_message","data":{{"content":"{text}"}}}}"#);
+        home.write(format!("{number}/.jeff/sessions/{number}.jsonl"), line + "\n")
+    };
+    (0..40).for_each(|number| drop(write(number, "Hello.")));
+    let options = SyncOptions::new([home.path().into(), home.path().join("7")]);
+    let counts = || {
+        let report = scratch.store.sync(&options, drop).unwrap();
+        (report.files, report.files_changed)
+    };
+    assert_eq!([counts(), counts()], [(40, 40), (40, 0)]);
+
+    // So small a walk looks its cursors up one by one.
+    let folder = home.path().join("9");
+    assert_eq!(scratch.sync(&folder).files_changed, 0);
+    write(9, "Hello again.");
+    assert_eq!(scratch.sync(&folder).files_changed, 1);
+}
