@@ -72,15 +72,18 @@ fn turn() -> impl Strategy<Value = Fact> {
 
 fn operation() -> impl Strategy<Value = Operation> {
     let link = || prop_oneof![5 => relation(), 1 => origin()];
+    let spawn = (session(), link())
+        .prop_map(|(id, link)| vec![start_of(&id, false), Event::new(&id, link)]);
     let step = prop_oneof![
         3 => (session(), prop::bool::weighted(0.1)).prop_map(|(id, is_altered)| vec![start_of(&id, is_altered)]),
-        3 => (session(), link()).prop_map(|(id, link)| vec![start_of(&id, false), Event::new(&id, link)]),
+        3 => spawn.clone(),
         2 => (session(), link()).prop_map(|(id, link)| vec![Event::new(&id, link)]),
         6 => (session(), turn()).prop_map(|(id, turn)| vec![Event::new(&id, turn)]),
     ];
     prop_oneof![
         16 => step.clone().prop_map(Operation::Append),
         6 => prop::collection::vec(step, 0..4).prop_map(|steps| Operation::Append(steps.concat())),
+        4 => prop::collection::vec(spawn, 2..5).prop_map(|spawns| Operation::Append(spawns.concat())),
         3 => Just(Operation::SwitchHandle),
         2 => Just(Operation::Reopen),
         1 => Just(Operation::Rebuild),
@@ -219,7 +222,7 @@ fn run(dir: &Path, operations: Vec<(Operation, bool)>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(48))]
+    #![proptest_config(seeded(128))]
 
     /// Queries come at random, because what a query settles differs with how much came before it.
     #[test]
