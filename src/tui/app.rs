@@ -94,11 +94,13 @@ impl App {
 
     pub(super) fn follow(&mut self) {
         self.follower.look(&self.world.store);
+        self.top.is_stale |= self.view().state().is_provisional();
     }
 
-    /// Whether another thread has work whose result is to be shown.
+    /// Whether the screen is about to change without a key.
     pub(super) fn is_busy(&self) -> bool {
-        let is_loading = self.fault.is_none() && self.view().state().is_busy();
+        let is_loading =
+            self.fault.is_none() && (self.top.is_stale || self.view().state().is_busy());
         is_loading || self.follower.is_busy() || self.chores.status().is_some()
     }
 

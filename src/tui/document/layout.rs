@@ -1,16 +1,16 @@
 //! A step as styled lines of a given width.
 
 use kinlog::{Role, Session};
-use pulldown_cmark::{Event, Options, Parser};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use regex::Regex;
 
+use super::markdown::markdown;
 use super::steps::{Body, Step};
 use super::wrap::{mark, wrap};
 use crate::render::conversation::{Tool, gist};
 use crate::render::number::counted;
-use crate::render::text::{fit, one_line, sanitise};
+use crate::render::text::{fit, one_line};
 use crate::render::{Screen, listing};
 use crate::tui::theme;
 
@@ -19,9 +19,6 @@ const PROMPT_LINES: usize = 10;
 
 /// How many of the subagents of one call are named below it.
 const NAMED_CHILDREN: usize = 3;
-
-/// Longer answers are shown as they were written.
-const MAX_MARKDOWN_BYTES: usize = 200_000;
 
 type Lines = Vec<Line<'static>>;
 
@@ -39,7 +36,7 @@ impl Layout<'_> {
         lines.extend(step.speaker.map(|role| self.speaker(role, step)));
         let body = match &step.body {
             Body::Prompt(text) => self.prompt(text),
-            Body::Answer(text) => self.answer(text),
+            Body::Answer(text) => markdown(text, self.width, self.marks),
             Body::Aside(label, text) => self.aside(label, text),
             Body::Tool(tool) => self.tool(tool, !step.children.is_empty()),
         };
@@ -78,24 +75,6 @@ impl Layout<'_> {
         lines
     }
 
-    fn answer(&self, text: &str) -> Lines {
-        if text.len() > MAX_MARKDOWN_BYTES {
-            return self.plain(text, theme::PLAIN, "");
-        }
-        let source = with_hard_breaks(text);
-        let options = tui_markdown::Options::new(theme::Markdown).table_width(self.width as u16);
-        let rendered = tui_markdown::from_str_with_options(&source, &options);
-        let line = |line: Line| {
-            // Markdown's escapes and entities can spell what the source did not.
-            let clean = |span: &Span| {
-                Span::styled(sanitise(&span.content).replace('\t', "    "), span.style)
-            };
-            let line = Line::from_iter(line.iter().map(clean)).style(line.style);
-            wrap(&mark(line, self.marks), self.width)
-        };
-        rendered.into_iter().flat_map(line).collect()
-    }
-
     fn aside(&self, label: &str, text: &str) -> Lines {
         let summary = if self.is_unfolded { String::new() } else { gist(text) };
         let label = Span::styled(label.to_owned(), theme::FAINT.italic());
@@ -109,7 +88,7 @@ impl Layout<'_> {
     fn tool(&self, tool: &Tool, dispatches: bool) -> Lines {
         let outcome = match tool.output.as_ref().map(|output| output.lines().count()) {
             _ if tool.failed => Span::styled("✗ failed", theme::FAILURE),
-            Some(count @ 2..) => Span::styled(counted(count as u64, "line"), theme::FAINT),
+            Some(count @ 2..) => Span::styled(format!("({count} lines)"), theme::FAINT),
             _ => Span::default(),
         };
         let style = if dispatches { theme::SUBAGENT } else { theme::PLAIN };
@@ -169,17 +148,6 @@ impl Layout<'_> {
         let more = more.map(|more| format!("  ↳ {}", counted(more as u64, "more subagent")));
         named.chain(more.map(|more| Line::styled(more, theme::SUBAGENT))).collect()
     }
-}
-
-/// Agents end a line where they mean it to end, but Markdown would join it to the next.
-fn with_hard_breaks(text: &str) -> String {
-    let events = Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter();
-    let (mut source, mut done) = (String::new(), 0);
-    for (_, at) in events.filter(|(event, _)| *event == Event::SoftBreak) {
-        source.extend([&text[done..at.start], "  "]);
-        done = at.start;
-    }
-    source + &text[done..]
 }
 
 /// Each label beside its value, which is sanitised and wrapped.

@@ -2,6 +2,7 @@
 //! of showing a place does not depend on the length of the whole.
 
 mod layout;
+mod markdown;
 mod steps;
 mod wrap;
 
@@ -13,6 +14,7 @@ use ratatui::text::Line;
 use regex::Regex;
 
 pub use layout::fields;
+pub use markdown::markdown;
 pub use steps::{Body, REACH, Step, StepId};
 
 use super::World;

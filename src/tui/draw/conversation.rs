@@ -32,17 +32,10 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Conversation)
         message(frame, body, "This session has nothing to read.", theme::FAINT);
     }
 
-    let turn = view.step.as_ref().map(|step| step.id.turn);
-    if let Some(turn) =
-        turn.filter(|_| !body.is_empty() && view.rows.len() == usize::from(body.height))
-    {
-        let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
-            .thumb_symbol("▐")
-            .thumb_style(theme::FAINT);
-        let bar = bar.begin_symbol(None).end_symbol(None).track_symbol(None);
-        let mut state = ScrollbarState::new(session.turn_count as usize).position(turn as usize);
-        frame.render_stateful_widget(bar, body, &mut state);
+    if !body.is_empty() && view.rows.len() == usize::from(body.height) {
+        scroll_bar(frame, body, view);
     }
+    let turn = view.step.as_ref().map(|step| step.id.turn);
     let following = if view.is_following() { "following · " } else { "" };
     let place = turn.map(|turn| format!("{following}#{turn} of {}", exact(session.turn_count)));
     Chrome {
@@ -50,6 +43,20 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Conversation)
         place: place.unwrap_or_default(),
         hints: hints(view),
     }
+}
+
+/// It counts turns, since the lines of the whole are never made.
+fn scroll_bar(frame: &mut Frame, area: Rect, view: &Conversation) {
+    let turn = |row: Option<&(Spot, Line)>| row.map_or(0, |(spot, _)| spot.step.turn as usize);
+    let (first, last) = (turn(view.rows.first()), turn(view.rows.last()));
+    let places = (view.document.session.turn_count as usize).saturating_sub(last - first);
+    let mut state =
+        ScrollbarState::new(places).position(first).viewport_content_length(last - first + 1);
+    let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
+        .thumb_symbol("▐")
+        .thumb_style(theme::FAINT);
+    let bar = bar.begin_symbol(None).end_symbol(None).track_symbol(None);
+    frame.render_stateful_widget(bar, area, &mut state);
 }
 
 fn hints(view: &Conversation) -> Vec<(&'static str, &'static str)> {

@@ -64,16 +64,16 @@ pub fn draw<const N: usize>(
     let shown = || columns.iter().enumerate().filter(|(_, column)| column.from <= area.width);
     let fixed: u16 = shown().filter_map(|(_, column)| Some(column.width? + GAP)).sum();
     let width = |column: &Column| column.width.unwrap_or(inset(area).width.saturating_sub(fixed));
-    let row = |cells: [String; N], is_styled: bool| {
+    let row = |cells: [String; N], is_header: bool| {
         Row::new(shown().map(|(index, column)| {
             let cut = if column.is_path { fit_end } else { fit };
             let text = cut(&cells[index], width(column).into()).into_owned();
-            let style = if is_styled { column.style } else { theme::PLAIN };
+            let style = if is_header || text == "0" { theme::FAINT } else { column.style };
             Line::styled(text, style).alignment(column.alignment)
         }))
     };
-    let header = row(columns.map(|column| column.name.into()), false).style(theme::FAINT);
-    let rows = cursor.visible().map_while(|index| Some(row(cells(index)?, true)));
+    let header = row(columns.map(|column| column.name.into()), true);
+    let rows = cursor.visible().map_while(|index| Some(row(cells(index)?, false)));
     let widths = shown().map(|(_, column)| Constraint::Length(width(column)));
     frame.render_widget(Table::new(rows, widths).header(header).column_spacing(GAP), inset(area));
     if let Some(line) = cursor.visible().position(|index| index == cursor.selected) {

@@ -91,7 +91,10 @@ fn tabs(frame: &mut Frame, area: Rect, app: &App) {
         sessions,
     ];
     if let Some(form) = forms.into_iter().find(|form| form.len() <= room) {
-        frame.render_widget(Line::styled(form, theme::FAINT).right_aligned(), inset(area));
+        frame.render_widget(
+            Line::from(Span::styled(form, theme::FAINT)).right_aligned(),
+            inset(area),
+        );
     }
 }
 
@@ -133,7 +136,7 @@ fn page(frame: &mut Frame, area: Rect, view: &Page) -> Chrome {
     frame.render_widget(Text::from_iter(lines.cloned()), inset(area));
     let has_more = view.top + usize::from(area.height) < view.lines.len();
     let place = if has_more { "more ↓" } else { "" }.into();
-    Chrome { title: view.title.clone(), place, hints: vec![("s", "sync")] }
+    Chrome { title: view.title.clone(), place, hints: vec![("↑↓", "scroll")] }
 }
 
 /// A few words in place of a view that has nothing to show.
@@ -155,6 +158,11 @@ fn split_top(area: Rect, height: u16) -> [Rect; 2] {
 /// All but the last `height` lines of `area`, and those.
 fn split_bottom(area: Rect, height: u16) -> [Rect; 2] {
     Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area)
+}
+
+/// `text` cut or filled to `width` columns.
+fn padded(text: &str, width: usize) -> String {
+    console::pad_str(&fit(text, width), width, console::Alignment::Left, None).into()
 }
 
 fn place(cursor: &Cursor) -> String {

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Paragraph;
 
-use super::{Chrome, inset, place, split_top};
+use super::{Chrome, inset, padded, place, split_top};
 use crate::render::text::{fit, one_line};
 use crate::render::{Screen, listing, search};
 use crate::tui::document::fields;
@@ -83,7 +83,7 @@ fn hit(
     );
     let about = Span::styled(about, theme::FAINT);
     let title = listing::marked_title(&hit.session);
-    let title = fit(&title, width.saturating_sub(about.width() + 3)).into_owned();
+    let title = padded(&title, width.saturating_sub(about.width() + 3));
     let style = if hit.session.parent.is_some() { theme::SUBAGENT } else { theme::ACCENT };
     let title = Span::styled(title, if is_selected { style.bold() } else { style });
     let pieces = hit.snippet.pieces().map(|(piece, is_match)| {

@@ -7,30 +7,30 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Padding};
 
 use super::grid::{self, Column};
-use super::{Chrome, inset, message, place, split_bottom};
+use super::{Chrome, inset, message, padded, place, split_bottom};
 use crate::render::number::{self, brief, counted, exact};
 use crate::render::text::{fit, one_line};
 use crate::render::{Screen, conversation, listing};
-use crate::tui::document::fields;
+use crate::tui::document::{fields, markdown};
 use crate::tui::theme;
-use crate::tui::views::{Sessions, State};
+use crate::tui::views::{Preview, Sessions, State};
 
 const SIDE_WIDTH: u16 = 52;
 
 const EMPTY: &str = "The archive is empty. Press s to archive what your agents have written.";
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) -> Chrome {
-    match view.session() {
-        None if view.subject.is_none() => message(frame, area, EMPTY, theme::PLAIN),
-        None => message(frame, area, "No sessions. A shows subagents too.", theme::PLAIN),
-        Some(selected) if area.width >= Sessions::WIDE => {
+    match (view.session(), &view.preview) {
+        (None, _) if view.subject.is_none() => message(frame, area, EMPTY, theme::PLAIN),
+        (None, _) => message(frame, area, "No sessions. A shows subagents too.", theme::PLAIN),
+        (Some(selected), Some(preview)) => {
             let parts = [Constraint::Fill(1), Constraint::Length(SIDE_WIDTH)];
             let [rows, side] = Layout::horizontal(parts).areas(area);
             list(frame, rows, screen, view);
-            beside(frame, side, screen, selected, &view.children);
+            beside(frame, side, screen, selected, preview);
         }
-        Some(selected) => {
-            let rows = below(frame, area, screen, selected);
+        (Some(selected), None) => {
+            let rows = below(frame, area, &listing::title(selected), &in_brief(screen, selected));
             list(frame, rows, screen, view);
         }
     }
@@ -104,22 +104,19 @@ pub fn in_brief(screen: &Screen, session: &Session) -> String {
     one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
 }
 
-/// Describes `session` at the bottom of `area`, and returns what is left of that.
-pub fn below(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session) -> Rect {
+/// Describes the selection at the bottom of `area`, and returns what is left of that.
+pub fn below(frame: &mut Frame, area: Rect, title: &str, about: &str) -> Rect {
     let [rest, foot] = split_bottom(area, 3);
     let block = Block::new().borders(Borders::TOP).border_style(theme::FAINT);
     let inner = inset(block.inner(foot));
     let line = |text: &str, style| Line::styled(fit(text, inner.width.into()).into_owned(), style);
-    let lines = [
-        line(&listing::title(session), theme::PLAIN),
-        line(&in_brief(screen, session), theme::FAINT),
-    ];
+    let lines = [line(title, theme::PLAIN), line(about, theme::FAINT)];
     frame.render_widget(block, foot);
     frame.render_widget(Text::from_iter(lines), inner);
     rest
 }
 
-fn beside(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session, children: &[Session]) {
+fn beside(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session, preview: &Preview) {
     let block = Block::new()
         .borders(Borders::LEFT)
         .border_style(theme::FAINT)
@@ -130,18 +127,15 @@ fn beside(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session, chi
     let title =
         textwrap::wrap(&title, width).into_iter().map(|line| Line::styled(line, theme::STRONG));
     let facts = fields(&conversation::facts(screen, session), theme::FAINT, width);
-    let children = children.iter().map(|child| {
+    let children = preview.children.iter().map(|child| {
         let cost = format!(" {}", screen.cost(&child.tree));
         let room = width.saturating_sub(cost.chars().count());
-        let title = format!("↳ {}", listing::title(child));
-        let title =
-            console::pad_str(&title, room, console::Alignment::Left, Some("…")).into_owned();
+        let title = padded(&format!("↳ {}", listing::title(child)), room);
         Line::from(vec![Span::styled(title, theme::SUBAGENT), Span::styled(cost, theme::FAINT)])
     });
-    let gap = || [Line::default()];
+    let answer = markdown(preview.last_answer.as_deref().unwrap_or_default(), width, None);
+    let parts: [Vec<_>; 4] = [title.collect(), facts, children.collect(), answer];
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     frame.render_widget(block, area);
-    frame.render_widget(
-        Text::from_iter(title.chain(gap()).chain(facts).chain(gap()).chain(children)),
-        inner,
-    );
+    frame.render_widget(Text::from(parts.join(&Line::default())), inner);
 }

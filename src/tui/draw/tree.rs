@@ -9,10 +9,16 @@ use super::{Chrome, place, sessions};
 use crate::render::Screen;
 use crate::render::number::{self, brief, counted, exact};
 use crate::tui::theme;
-use crate::tui::views::{Branch, State, Tree};
+use crate::tui::views::{Branch, Tree};
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chrome {
-    let area = view.session().map_or(area, |session| sessions::below(frame, area, screen, session));
+    let area = view.rows.get(view.cursor.selected).map_or(area, |branch| {
+        let about = match branch.members.len() as u64 {
+            1 => sessions::in_brief(screen, view.session_of(branch)),
+            count => format!("{} share this line. Enter parts them.", counted(count, "session")),
+        };
+        sessions::below(frame, area, &branch.label, &about)
+    });
     let timeline_width = area.width / 6;
     let columns = [
         Column::rest("SESSION"),

@@ -1,7 +1,9 @@
 //! Usage as a chart over time, and as rows with a bar each.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::iter::{repeat_n, successors};
 
+use jiff::civil::Date;
 use kinlog::{Grouping, UsageRow};
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -9,7 +11,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Sparkline, SparklineBar};
 
 use super::grid::{self, Column};
-use super::{Chrome, inset, message, place, split_bottom, split_top};
+use super::{Chrome, inset, message, padded, place, split_bottom, split_top};
 use crate::render::Screen;
 use crate::render::number::brief;
 use crate::render::text::fit;
@@ -17,8 +19,8 @@ use crate::render::usage::{Scale, caveats, heading, names, subagent_share};
 use crate::tui::theme;
 use crate::tui::views::{GROUPINGS, Usage};
 
-/// The height of the tallest bar, in the chart's units.
-const FULL_BAR: f64 = 10_000.0;
+/// Its first day, and its row if anything was used in it.
+type Period = (Date, Option<usize>);
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) -> Chrome {
     let [choices, area] = split_top(area, 1);
@@ -45,7 +47,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) -> Chr
         message(frame, area, &format!("No usage is recorded for {span}."), theme::PLAIN);
     } else {
         let [above, below] = split_top(area, view.chart_height);
-        chart(frame, inset(above), view, &scale);
+        chart(frame, inset(above), screen, view);
         table(frame, below, screen, view, by, &scale);
     }
     let (cost, tokens) = (screen.cost(&view.total.bill), brief(view.total.bill.usage().total()));
@@ -53,44 +55,54 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) -> Chr
     Chrome { title, place: place(&view.cursor), hints }
 }
 
-/// A bar for each period of the calendar, used or not, around the selected one.
-fn chart(frame: &mut Frame, area: Rect, view: &Usage, scale: &Scale) {
+/// The periods of the calendar, used or not, that the chart has room for around the selected one,
+/// the earliest first; and the columns that each gets.
+fn periods(view: &Usage, width: usize) -> Option<(Vec<Period>, usize)> {
     let rows = view.rows.iter().enumerate();
-    let periods: HashMap<_, _> =
+    let rows: BTreeMap<_, _> =
         rows.filter_map(|(index, row)| Some((view.period(row)?.0, index))).collect();
-    let Some((latest, length)) = view.rows.iter().find_map(|row| view.period(row)) else { return };
-    let earliest = periods.keys().min().copied().unwrap_or(latest);
-    let selected = view.rows.get(view.cursor.selected).and_then(|row| view.period(row));
-    let back = || std::iter::successors(Some(latest), |day| day.checked_sub(length).ok());
+    let (latest, length) = view.rows.iter().find_map(|row| view.period(row))?;
+    let earliest = *rows.first_key_value()?.0;
+    let back = || {
+        successors(Some(latest), |day| day.checked_sub(length).ok())
+            .take_while(|day| *day >= earliest)
+    };
 
-    let width = usize::from(area.width);
-    let all = back().take(width).take_while(|day| *day >= earliest).count();
-    let step = (width / all.max(1)).clamp(2, 8);
+    let step = (width / back().take(width).count().max(1)).clamp(2, 8);
     let count = (width / step).max(1);
+    let selected = view.rows.get(view.cursor.selected).and_then(|row| view.period(row));
     let passed = selected.and_then(|(day, _)| back().position(|other| other == day)).unwrap_or(0);
-    let mut days: Vec<_> = back()
-        .skip(passed / count * count)
-        .take(count)
-        .take_while(|day| *day >= earliest)
-        .collect();
-    days.reverse();
+    let days: Vec<_> = back().skip(passed / count * count).take(count).collect();
+    Some((days.into_iter().rev().map(|day| (day, rows.get(&day).copied())).collect(), step))
+}
 
-    let bars = days.iter().flat_map(|day| {
-        let index = periods.get(day).copied();
-        let height = index.map_or(0.0, |index| scale.fraction(&view.rows[index].bill) * FULL_BAR);
-        let style = if index == Some(view.cursor.selected) { theme::CODE } else { theme::ACCENT };
-        // The least that was used still shows.
-        let least =
-            index.map_or(0.0, |_| FULL_BAR / 8.0 / f64::from(area.height.saturating_sub(1).max(1)));
-        let bar = SparklineBar::from(height.max(least).ceil() as u64).style(style);
-        std::iter::repeat_n(bar, step - 1).chain([SparklineBar::from(0)])
-    });
+fn chart(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) {
+    let width = usize::from(area.width);
+    let Some((periods, step)) = periods(view, width) else { return };
+    let rows: Vec<_> =
+        periods.iter().filter_map(|(_, row)| Some(view.rows[(*row)?].clone())).collect();
+    let scale = Scale::new(&screen.prices, &rows);
+    let [top, area] = split_top(area, 1);
     let [plot, axis] = split_bottom(area, 1);
-    frame.render_widget(Sparkline::default().data(bars).max(FULL_BAR as u64), plot);
+    if let Some(tallest) = rows.iter().find(|row| scale.fraction(&row.bill) >= 1.0) {
+        let (cost, tokens) = (screen.cost(&tallest.bill), brief(tallest.bill.usage().total()));
+        let label = format!("{cost}, {tokens} tokens {}", "┄".repeat(width));
+        frame.render_widget(Line::styled(label, theme::FAINT), top);
+    }
+
+    // A line of the chart has eight steps, and the least that was used still gets one.
+    let full = u64::from(plot.height) * 8;
+    let bars = periods.iter().flat_map(|&(_, row)| {
+        let fraction = row.map_or(0.0, |row| scale.fraction(&view.rows[row].bill));
+        let style = if row == Some(view.cursor.selected) { theme::CODE } else { theme::ACCENT };
+        let bar = SparklineBar::from((fraction * full as f64).ceil() as u64).style(style);
+        repeat_n(bar, step - 1).chain([SparklineBar::from(0)])
+    });
+    frame.render_widget(Sparkline::default().data(bars).max(full), plot);
+
     let every = "2026-01-15  ".len().div_ceil(step);
-    let label = |day: &jiff::civil::Date| format!("{:1$}", day.to_string(), every * step);
-    let labels: String =
-        days.iter().step_by(every).take((width + 2) / (every * step)).map(label).collect();
+    let labelled = periods.iter().step_by(every).take((width + 2) / (every * step));
+    let labels: String = labelled.map(|(day, _)| padded(&day.to_string(), every * step)).collect();
     frame.render_widget(Line::styled(labels, theme::FAINT), axis);
 }
 

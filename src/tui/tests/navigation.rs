@@ -59,6 +59,39 @@ fn a_call_with_many_subagents_leads_to_them_all() {
 }
 
 #[test]
+fn without_a_known_call_p_leads_to_when_the_subagent_started() {
+    let mut browser = Browser::of(|store| {
+        many_calls(200)(store);
+        let started = SessionStarted::at(minute(301));
+        store.spawn(&id("child"), started, SubagentParent::new(id("long"))).unwrap();
+    });
+    browser.press("a enter p").selects("run 150.");
+}
+
+#[test]
+fn siblings_that_share_a_line_can_be_parted_and_reached() {
+    let mut browser = Browser::of(|store| {
+        let folder = tempfile::tempdir().unwrap();
+        let root = "11111111-1111-4111-8111-111111111111";
+        for (number, agent) in [None, Some("a1"), Some("a2"), Some("a3")].into_iter().enumerate() {
+            let line = serde_json::json!({
+                "type": "user", "uuid": format!("u{number}"), "sessionId": root, "agentId": agent,
+                "isSidechain": agent.is_some(), "timestamp": minute(number as u64),
+                "message": {"role": "user", "content": agent.map_or("Hello", |_| "Warmup")},
+            });
+            let name = agent.map_or(root.into(), |agent| format!("agent-{agent}"));
+            let path = folder.path().join(format!("projects/-p/{name}.jsonl"));
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, format!("{line}\n")).unwrap();
+        }
+        store.sync(&kinlog::SyncOptions::new([folder.path()]), drop).unwrap();
+    });
+    browser.press("a").selects("▸ 3 warm-ups").press("enter G").shows("4 of 4");
+    browser.press("i").shows("agent-a3").press("t").shows("4 of 4");
+    browser.press("space").selects("▸ 3 warm-ups");
+}
+
+#[test]
 fn the_tree_folds() {
     let mut browser = Browser::demo();
     browser.press("j a").shows("2 of 5").press("j space").selects("▸ Bisect").shows("3 of 4");

@@ -30,6 +30,15 @@ fn no_control_and_no_secret_is_shown_or_copied() {
 }
 
 #[test]
+fn a_list_nested_without_end_is_shown_as_it_was_written() {
+    let text = "- ".repeat(2000) + "**deep**";
+    let mut browser = Browser::of(|store| {
+        store.append([start("s", 0), says("s", 0, Role::Assistant, text)]).unwrap();
+    });
+    browser.press("enter G").shows("**deep**");
+}
+
+#[test]
 fn an_export_is_a_new_file_in_its_folder() {
     let mut browser = Browser::of(|store| {
         store.append([start("../up", 0), says("../up", 0, Role::User, "A pear.")]).unwrap();

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kinlog::{Hit, Result, Session};
+use kinlog::{Hit, Page, Result, Session, Time};
 use ratatui::layout::Size;
 use ratatui::text::{Line, Span};
 use regex::RegexBuilder;
@@ -74,14 +74,16 @@ impl Conversation {
         Ok(Self { anchor: Anchor::Selection, ..view })
     }
 
-    /// Opens `parent` at the step that `child` comes from, if that is known.
+    /// Opens `parent` at the step that `child` comes from or, if that is not known, at the time when it
+    /// started.
     pub fn above(world: &World, parent: Session, child: &Session) -> Result<Self> {
         let spawned_in = child.spawned_by.as_ref().and_then(|by| by.turn_id.as_ref());
         let turn = spawned_in.or(child.origin.as_ref().and_then(|origin| origin.turn_id.as_ref()));
         let ordinal = turn.map(|turn| world.store.turn_ordinal(&parent.id, turn)).transpose()?;
+        let ordinal =
+            ordinal.flatten().map_or_else(|| turn_at(world, &parent, child.started_at), Ok)?;
         let mut view = Self::new(parent);
-        let Some(ordinal) = ordinal.flatten() else { return Ok(view) };
-        let steps = view.steps_up_to(world, ordinal, 0)?;
+        let steps = view.steps_up_to(world, ordinal, REACH)?;
         let call = steps.iter().find(|step| step.children.iter().any(|it| it.id == child.id));
         view.selected = call.map_or(StepId::start_of(ordinal), |step| step.id);
         Ok(Self { anchor: Anchor::Selection, ..view })
@@ -197,6 +199,21 @@ impl Conversation {
         let room = if after > before { self.height.saturating_sub(after) } else { row };
         self.scroll(world, Way::Up, row.min(room))
     }
+}
+
+/// The last turn that is no later than `time`, as far as turns are in order of time.
+fn turn_at(world: &World, session: &Session, time: Time) -> Result<u64> {
+    let (mut early, mut late) = (0, session.turn_count);
+    while early + 1 < late {
+        let middle = early.midpoint(late);
+        let turns = world.store.turns(&session.id, Page { offset: middle, limit: 1 })?;
+        if turns.items.iter().any(|turn| turn.at <= time) {
+            early = middle;
+        } else {
+            late = middle;
+        }
+    }
+    Ok(early)
 }
 
 impl State for Conversation {

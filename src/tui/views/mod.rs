@@ -15,7 +15,7 @@ pub use conversation::Conversation;
 pub use page::Page;
 pub use projects::Projects;
 pub use search::Search;
-pub use sessions::Sessions;
+pub use sessions::{Preview, Sessions};
 pub use tree::{Branch, Tree};
 pub use usage::{GROUPINGS, Usage};
 
@@ -44,6 +44,11 @@ pub trait State {
 
     /// Whether it waits for another thread.
     fn is_busy(&self) -> bool {
+        false
+    }
+
+    /// Whether what it shows may change though the log does not.
+    fn is_provisional(&self) -> bool {
         false
     }
 

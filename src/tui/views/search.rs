@@ -27,6 +27,8 @@ pub struct Results {
     pub hits: Window<Hit>,
     total: usize,
     pub summary: String,
+    /// Whether a running sync has yet to index a part of the log.
+    is_partial: bool,
 }
 
 #[derive(Default)]
@@ -110,6 +112,7 @@ fn find(world: &World, (terms, page, chars): &(Terms, Page, usize)) -> Result<Re
     Ok(Results {
         summary: format!("{} {warning}", search::summary(&found, &query)),
         total: found.hits.total as usize,
+        is_partial: found.unindexed_bytes > 0,
         hits: found.hits.into(),
     })
 }
@@ -160,6 +163,10 @@ impl State for Search {
 
     fn is_busy(&self) -> bool {
         self.searching.is_running() || self.must_open
+    }
+
+    fn is_provisional(&self) -> bool {
+        self.results.is_partial
     }
 
     fn is_typing(&self) -> bool {

@@ -1,15 +1,41 @@
 //! A list of sessions, of which only the rows near the screen are in memory.
 
-use kinlog::{Filter, Page, Result, Scope, Session, SessionId};
+use kinlog::{Block, Filter, Page, Result, Role, Scope, Session, SessionId, Store};
 use ratatui::layout::Size;
 
 use super::{State, View, rows_in};
+use crate::render::text::sanitise;
 use crate::tui::World;
 use crate::tui::cursor::{Cursor, Window};
 use crate::tui::keys::Action;
 
 /// How many rows are read beyond each edge of the screen.
 const MARGIN: usize = 100;
+
+/// A preview names so many subagents, and looks for an answer in so many turns.
+const PREVIEW: u64 = 8;
+
+pub struct Preview {
+    of: SessionId,
+    /// The latest subagents.
+    pub children: Vec<Session>,
+    /// The last thing that the model said, sanitised.
+    pub last_answer: Option<String>,
+}
+
+impl Preview {
+    fn read(store: &Store, session: &Session) -> Result<Self> {
+        let scope = Scope::ChildrenOf(session.id.clone());
+        let children = store.sessions(&scope, &Filter::default(), Page::first(PREVIEW))?.items;
+        let end = Page { offset: session.turn_count.saturating_sub(PREVIEW), limit: PREVIEW };
+        let turns = store.turns(&session.id, end)?.items;
+        let answers = turns.iter().filter(|turn| turn.role == Role::Assistant);
+        let last =
+            answers.flat_map(|turn| &turn.blocks).rfind(|block| matches!(block, Block::Text(_)));
+        let last_answer = last.map(|block| sanitise(block.text()).into());
+        Ok(Self { of: session.id.clone(), children, last_answer })
+    }
+}
 
 #[derive(Default)]
 pub struct Sessions {
@@ -20,9 +46,8 @@ pub struct Sessions {
     pub cursor: Cursor,
     /// `None` until it is first read.
     window: Option<Window<Session>>,
-    /// The latest subagents of the selected session, where there is room for them.
-    pub children: Vec<Session>,
-    children_of: Option<SessionId>,
+    /// Of the selected session, where there is room for it.
+    pub preview: Option<Preview>,
     /// Until a key is pressed, the selection stays on the newest session, whichever that is.
     is_touched: bool,
 }
@@ -32,7 +57,7 @@ impl Sessions {
     const TAKEN: u16 = 4;
 
     /// From this width on, what there is to say of the selection is beside the list.
-    pub const WIDE: u16 = 150;
+    const WIDE: u16 = 150;
 
     pub fn matching(subject: String, filter: Filter) -> Self {
         Self { subject: Some(subject), filter, ..Self::default() }
@@ -73,7 +98,7 @@ impl Sessions {
                 break;
             }
         }
-        (self.window, self.children_of) = (None, None);
+        (self.window, self.preview) = (None, None);
         Ok(())
     }
 }
@@ -89,14 +114,10 @@ impl State for Sessions {
         if !self.window.as_ref().is_some_and(|window| window.holds(&self.cursor.visible())) {
             self.read(world, height)?;
         }
-        let parent = self.session().filter(|_| is_wide).map(|session| session.id.clone());
-        if parent != self.children_of {
-            self.children.clear();
-            if let Some(scope) = parent.clone().map(Scope::ChildrenOf) {
-                let page = Page::first(height as u64);
-                self.children = world.store.sessions(&scope, &Filter::default(), page)?.items;
-            }
-            self.children_of = parent;
+        let selected = self.session().filter(|_| is_wide);
+        if selected.map(|session| &session.id) != self.preview.as_ref().map(|preview| &preview.of) {
+            self.preview =
+                selected.map(|session| Preview::read(&world.store, session)).transpose()?;
         }
         Ok(())
     }

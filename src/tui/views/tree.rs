@@ -16,6 +16,8 @@ use crate::tui::keys::Action;
 pub struct Branch {
     /// The nodes that it stands for: one, or siblings that belong together.
     pub members: Vec<usize>,
+    /// The first of the siblings that it shares a line with, or did until they were parted.
+    group: Option<SessionId>,
     /// The lines that lead to it.
     pub twigs: String,
     pub label: String,
@@ -37,6 +39,8 @@ pub struct Tree {
     folded: HashSet<SessionId>,
     /// Whether warm-ups, compactions and a teammate's wake-ups share lines.
     is_grouped: bool,
+    /// The shared lines that have been unfolded, each by its first session.
+    parted: HashSet<SessionId>,
     pub rows: Vec<Branch>,
     pub cursor: Cursor,
 }
@@ -46,8 +50,8 @@ impl Tree {
     const TAKEN: u16 = 4;
 
     pub fn new(top: SessionId, wanted: Option<SessionId>) -> Self {
-        let (nodes, span, folded, rows, cursor) = Default::default();
-        Self { top, wanted, nodes, span, folded, is_grouped: true, rows, cursor }
+        let (nodes, span, folded, parted, rows, cursor) = Default::default();
+        Self { top, wanted, nodes, span, folded, is_grouped: true, parted, rows, cursor }
     }
 
     pub fn session_of(&self, row: &Branch) -> &Session {
@@ -70,7 +74,18 @@ impl Tree {
             }
             is_shown
         });
-        let branch = |(twigs, line): (String, Line)| Branch {
+        let (mut groups, mut shown) = (Vec::new(), Vec::new());
+        for line in lines {
+            let group = (line.members.len() > 1).then(|| line.first.session.id.clone());
+            if group.as_ref().is_some_and(|first| self.parted.contains(first)) {
+                shown.extend(line.members.iter().map(|&node| Line::of(&self.nodes, &[node])));
+            } else {
+                shown.push(line);
+            }
+            groups.resize(shown.len(), group);
+        }
+        let branch = |((twigs, group), line): ((String, _), Line)| Branch {
+            group,
             twigs,
             label: line.label(),
             is_folded: line.members.len() > 1 || self.folded.contains(&line.first.session.id),
@@ -80,14 +95,15 @@ impl Tree {
             duration: line.duration,
             members: line.members,
         };
-        self.rows = tree::branches(&lines).into_iter().zip(lines).map(branch).collect();
+        self.rows = tree::branches(&shown).into_iter().zip(groups).zip(shown).map(branch).collect();
         if let Some(row) = wanted.and_then(|id| self.row_of(id)) {
             self.cursor.shift_to(row);
         }
     }
 
-    /// Folds every subagent that has subagents, or unfolds them all.
+    /// Folds every subagent that has subagents, or unfolds them all. Parted siblings join again.
     fn fold_all(&mut self) {
+        self.parted.clear();
         let parents = self.nodes.iter().skip(1).filter(|node| node.session.subagent_count > 0);
         let parents = parents.map(|node| node.session.id.clone());
         self.folded = if self.folded.is_empty() { parents.collect() } else { HashSet::new() };
@@ -99,7 +115,9 @@ impl State for Tree {
         if self.nodes.is_empty() {
             self.refresh(world)?;
             if let Some(wanted) = self.wanted.take() {
-                self.is_grouped = self.row_of(&wanted).is_some();
+                let is_wanted = |&node: &usize| self.nodes[node].session.id == wanted;
+                let row = self.rows.iter().find(|row| row.members.iter().any(is_wanted));
+                self.parted.extend(row.and_then(|row| row.group.clone()));
                 self.arrange(Some(&wanted));
             } else {
                 self.cursor.selected = 1;
@@ -129,9 +147,13 @@ impl State for Tree {
                 return Ok(None);
             }
             Action::Open | Action::Fold | Action::Right if row.members.len() > 1 => {
-                self.is_grouped = false
+                self.parted.insert(wanted.clone());
             }
             Action::Open => return Ok(Some(View::reading(session))),
+            Action::Fold | Action::Left if row.group.is_some() && !row.is_folded => {
+                wanted = row.group.clone().unwrap_or(wanted);
+                self.parted.remove(&wanted);
+            }
             Action::ShowAll => self.is_grouped = !self.is_grouped,
             Action::Fold | Action::Right if row.is_folded => drop(self.folded.remove(&wanted)),
             Action::Fold | Action::Left if can_fold && !row.is_folded => {
@@ -144,7 +166,8 @@ impl State for Tree {
             }
             Action::FoldAll => {
                 let above = self.nodes[..=row.members[0]].iter().rfind(|node| node.depth <= 1);
-                wanted = above.map_or(wanted, |node| node.session.id.clone());
+                let group = row.group.clone().filter(|_| self.nodes[row.members[0]].depth == 1);
+                wanted = group.or(above.map(|node| node.session.id.clone())).unwrap_or(wanted);
                 self.fold_all();
             }
             _ => return Ok(None),

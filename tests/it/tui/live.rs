@@ -16,9 +16,14 @@ fn it_follows_a_watcher_without_a_key() {
     tui.wait_for_totals(1, 0, 1);
     tui.wait_for_rows(&[("Hello", 0)]);
     tui.press("\r");
-    home.write_claude(&main.says("A kumquat.", 5));
+    let main = main.says("A kumquat.", 5);
+    home.write_claude(&main);
     tui.wait_for("A kumquat.");
     tui.wait_for_totals(1, 0, 2);
+    tui.press("/quince");
+    tui.wait_for("No hits.");
+    home.write_claude(&main.says("A quince.", 5));
+    tui.wait_for("1 hit in 1 session.");
 }
 
 #[test]
