@@ -75,16 +75,11 @@ fn list(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) {
             listing::marked_title(session),
             one_line(&session.source),
             exact(session.turn_count),
-            count(session.subagent_count),
+            exact(session.subagent_count),
             brief(session.tree.usage().total()),
             screen.cost(&session.tree),
         ])
     });
-}
-
-/// In five columns.
-fn count(number: u64) -> String {
-    if number < 10_000 { exact(number) } else { brief(number) }
 }
 
 /// A session in a few words, the least needed last.

@@ -23,7 +23,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chro
     let columns = [
         Column::rest("SESSION"),
         Column::number("TURNS", 6).from(70),
-        Column::number("SUBS", 5).styled(theme::SUBAGENT),
+        Column::number("SUBS", 5).styled(theme::SUBAGENT).from(90),
         Column::number("TOKENS", 6).from(120),
         Column::number("COST", 9),
         Column::number("TREE COST", 10).from(50),

@@ -100,9 +100,12 @@ fn chart(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) {
     });
     frame.render_widget(Sparkline::default().data(bars).max(full), plot);
 
+    let is_monthly = view.shown().is_some_and(|(by, _)| by == Grouping::Month);
+    let label =
+        |day: &Date| day.strftime(if is_monthly { "%Y-%m" } else { "%Y-%m-%d" }).to_string();
     let every = "2026-01-15  ".len().div_ceil(step);
     let labelled = periods.iter().step_by(every).take((width + 2) / (every * step));
-    let labels: String = labelled.map(|(day, _)| padded(&day.to_string(), every * step)).collect();
+    let labels: String = labelled.map(|(day, _)| padded(&label(day), every * step)).collect();
     frame.render_widget(Line::styled(labels, theme::FAINT), axis);
 }
 
@@ -124,7 +127,7 @@ fn table(
         Column::number("TOKENS", 6),
         Column::number("COST", 11),
         Column::number("SUBS", 4).styled(theme::SUBAGENT).from(70),
-        Column::text("█ own ░ subagents", bar_width).styled(theme::ACCENT).from(60),
+        Column::chart("█ own ░ subagents", bar_width).from(60),
     ];
     let cells = |row: &UsageRow| {
         let usage = row.bill.usage();

@@ -1,10 +1,10 @@
 //! What each screen looks like.
 
 use insta::assert_snapshot;
-use kinlog::Role;
+use kinlog::{Event, Role, Turn, Usage};
 
 use super::Browser;
-use super::archives::{says, start};
+use super::archives::{id, minute, says, start};
 
 /// The screen after each run of keys.
 fn tour(browser: &mut Browser, stops: &[&str]) -> String {
@@ -49,6 +49,19 @@ fn subs_is_there_at_every_width() {
     let mut browser = Browser::demo();
     for width in 20..=200 {
         browser.resize(width, 24).shows("SUBS");
+    }
+}
+
+#[test]
+fn a_number_is_never_cut() {
+    let mut browser = Browser::of(|store| {
+        let usage = Usage { output_tokens: 4_000_000_000, ..Usage::default() };
+        let turn = Turn::text("t".parse().unwrap(), Role::Assistant, minute(0), "Dear.");
+        let turn = Event::new(&id("s"), turn.costing("claude-opus-4-6", usage));
+        store.append([start("s", 0), turn]).unwrap();
+    });
+    for keys in ["", "2", "4", "1 t"] {
+        browser.press(keys).selects("$100,000.00");
     }
 }
 
