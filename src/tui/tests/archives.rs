@@ -36,11 +36,7 @@ pub fn calls(session: &str, number: u64, command: &str, output: &str) -> [Event;
 /// Sessions from `s0.`, the oldest.
 pub fn many_sessions(count: u64) -> impl FnOnce(&Store) {
     move |store| {
-        drop(
-            store
-                .append((0..count).map(|number| start(&format!("s{number}."), number * 2)))
-                .unwrap(),
-        )
+        store.append((0..count).map(|number| start(&format!("s{number}."), number * 2))).unwrap();
     }
 }
 

@@ -58,7 +58,6 @@ pub trait State {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "there are few views, and they seldom move")]
 pub enum View {
     Sessions(Sessions),
     Projects(Projects),
