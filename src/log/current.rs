@@ -41,11 +41,7 @@ pub(super) fn damaged(dir: &Path) -> Error {
 }
 
 pub(super) fn write(dir: &Path, disk: &dyn Disk, epoch: Epoch) -> Result<()> {
-    let draft = disk.create(&dir.join("CURRENT.new"))?;
-    disk.write(&draft, 0, text(FORMAT, epoch).as_bytes())?;
-    disk.sync(&draft)?;
-    disk.rename(draft.path(), &dir.join(CURRENT))?;
-    disk.sync_dir(dir)
+    disk.replace(dir, CURRENT, text(FORMAT, epoch).as_bytes())
 }
 
 /// Starts an empty log. The caller holds the lock.

@@ -141,11 +141,7 @@ impl Volume {
     /// Creates the segment that follows `previous`, whole or not at all.
     pub(super) fn start_segment(&self, disk: &dyn Disk, previous: Mark) -> Result<Mark> {
         let (header, start) = segment::header(self.epoch, previous);
-        let draft = disk.create(&self.dir.join("segment.new"))?;
-        disk.write(&draft, 0, &header)?;
-        disk.sync(&draft)?;
-        disk.rename(draft.path(), &self.segment_path(start.offset.segment))?;
-        disk.sync_dir(&self.dir)?;
+        disk.replace(&self.dir, &segment::file_name(start.offset.segment), &header)?;
         Ok(start)
     }
 
