@@ -21,6 +21,8 @@ const SECTOR_BYTES: usize = 512;
 pub(crate) enum Fate {
     Kept,
     Dropped,
+    /// Of each file and folder, only the last change is kept.
+    Overtaken,
     /// Each part is kept, dropped or overwritten with noise, as the seed decides.
     Garbled(u64),
 }
@@ -65,7 +67,7 @@ impl Fate {
     /// 0 keeps, 1 drops and 2 garbles.
     fn roll(&mut self) -> u64 {
         match self {
-            Self::Kept => 0,
+            Self::Kept | Self::Overtaken => 0,
             Self::Dropped => 1,
             Self::Garbled(seed) => {
                 *seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -77,7 +79,9 @@ impl Fate {
 
 impl Node {
     fn settle(&mut self, fate: &mut Fate) {
-        for change in std::mem::take(&mut self.unsynced) {
+        let overtaken =
+            if matches!(fate, Fate::Overtaken) { self.unsynced.len().saturating_sub(1) } else { 0 };
+        for change in std::mem::take(&mut self.unsynced).into_iter().skip(overtaken) {
             match change {
                 Change::Write(at, bytes) => self.settle_write(at, &bytes, fate),
                 _ if fate.roll() == 1 => {}

@@ -111,7 +111,7 @@ fn cut_power_during(
     let mut seen = HashSet::default();
     // Backwards, so that a state is checked against the most that was acknowledged while it lasted.
     for (change, (model, catalog, acknowledged)) in moments.lock().drain(..).enumerate().rev() {
-        for fate in [Fate::Kept, Fate::Dropped, Fate::Garbled(change as u64)] {
+        for fate in [Fate::Kept, Fate::Dropped, Fate::Overtaken, Fate::Garbled(change as u64)] {
             let image = model.image(fate);
             if seen.insert(image.clone()) {
                 println!("power cut before change {change}, {fate:?}");
