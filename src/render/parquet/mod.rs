@@ -12,16 +12,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use kinlog::{
-    Bill, Block, CallId, CountedResponse, Filter, Page, Prices, Scope, Session, SessionId, Store,
-    Turn,
-};
+use kinlog::{Bill, Block, CallId, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
 
 use folder::{Folder, Published};
 use sink::Sink;
 use tables::{Answer, CallItem, Placed, Priced, Request, SessionItem, TurnItem, TurnStamp};
 
-const PAGE_SESSIONS: usize = 256;
 const PAGE_TURNS: u64 = 256;
 
 /// A call is written without its result once this many later ones wait for theirs.
@@ -54,19 +50,13 @@ pub fn write(
 ) -> Result<Report, Error> {
     let folder = Folder::open(dir, &store.identity()?)?;
     let mut export = Export::new(store, prices, &folder);
-    let everything = Filter::default();
-    let first = store.sessions(&Scope::All, &everything, Page::first(PAGE_SESSIONS as u64))?;
-    let (mut page, mut done) = (first.items, 0);
-    while let Some(last) = page.last() {
-        let next = store.sessions_after(&Scope::All, &everything, last, PAGE_SESSIONS)?;
-        for session in std::mem::replace(&mut page, next) {
-            if stop.load(Relaxed) {
-                return Err(kinlog::Error::Stopped.into());
-            }
-            export.add(session)?;
-            done += 1;
-            observe(done, first.total);
+    let ids = store.sessions_in_log_order()?;
+    for (id, done) in ids.iter().zip(1..) {
+        if stop.load(Relaxed) {
+            return Err(kinlog::Error::Stopped.into());
         }
+        export.add(store.session(id)?)?;
+        observe(done, ids.len() as u64);
     }
     let mut partitions = Vec::new();
     let rows = [
