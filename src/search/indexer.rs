@@ -22,7 +22,7 @@ use crate::projection::{Archive, decode_frame};
 
 /// What the builders may hold together. More of it makes fewer segments, which a large archive needs.
 const MEMORY_BYTES: usize = 56 << 20;
-const LARGE_MEMORY_BYTES: usize = 88 << 20;
+const LARGE_MEMORY_BYTES: usize = 72 << 20;
 const LARGE_LOG_BYTES: u64 = 200 << 20;
 
 /// More workers would make segments too small.

@@ -8,10 +8,14 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, DocSet, InvertedIndexReader, Segment, SegmentReader, TERMINATED};
 
 use super::guarded;
+use super::parallel::map_in_parallel;
 use super::reader::Place;
 use super::schema::{Column, TAGS, TEXT, Tag};
 use crate::error::Result;
 use crate::model::Offset;
+
+/// Fewer open in less time than another thread would save.
+const PARALLEL_SEGMENTS: usize = 8;
 
 pub(super) struct Part {
     pub docs: DocId,
@@ -22,7 +26,8 @@ pub(super) struct Part {
 
 impl Part {
     pub fn open_all(segments: &[Segment]) -> Result<Vec<Self>> {
-        guarded(|| segments.iter().map(Self::open).collect())
+        let are_many = segments.len() > PARALLEL_SEGMENTS;
+        guarded(|| map_in_parallel(segments, are_many, || (), |(), segment| Self::open(segment)))
     }
 
     fn open(segment: &Segment) -> tantivy::Result<Self> {
