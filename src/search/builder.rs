@@ -15,6 +15,7 @@ use tantivy::{DocId, Index, Segment, TantivyDocument, i64_to_u64};
 use super::inverter::Inverter;
 use super::reader::ReadTurn;
 use super::schema::{Column, FAILED, SessionKey, TAGS, TEXT, Tag, hash, tool_key};
+use crate::model::SessionId;
 
 /// About what a document takes in memory, apart from its tokens.
 const DOCUMENT_BYTES: usize = 200;
@@ -74,6 +75,11 @@ impl Builder {
             turn.passage.files.iter().for_each(|path| self.tag(doc, Tag::File, path));
             turn.overflow.iter().for_each(|rest| self.tag(doc, Tag::Overflow, &rest.stream));
         }
+    }
+
+    /// Only the term counts, so it goes to the first document. A turn of `session` has to follow.
+    pub fn note_unstarted(&mut self, session: &SessionId) {
+        self.tag(0, Tag::Unstarted, session);
     }
 
     /// A third of all text repeats: the same file read again, the same prompt to many subagents.

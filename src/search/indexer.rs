@@ -13,7 +13,7 @@ use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
 use super::part::Part;
-use super::reader::{Generations, Place, Reader};
+use super::reader::{Known, Place, Reader};
 use super::schema::Tag;
 use crate::error::Result;
 use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
@@ -107,10 +107,10 @@ impl<'a> Indexer<'a> {
         let tip = queue.tip.clone();
         let memory = if tip.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
 
-        let generations = Generations::default();
+        let known = Known::default();
         let built = on_threads(workers, || {
-            let reader = Reader::new(self.archive, &tip.volume, &generations);
-            let worked = self.work(reader, &generations, memory / workers);
+            let reader = Reader::new(self.archive, &tip.volume, &known);
+            let worked = self.work(reader, &known, memory / workers);
             worked.inspect_err(|_| self.queue.lock().is_round_over = true)
         });
         let segments = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
@@ -122,22 +122,17 @@ impl<'a> Indexer<'a> {
         self.parts
     }
 
-    fn work(
-        &self,
-        mut reader: Reader,
-        generations: &Generations,
-        memory: usize,
-    ) -> Result<Vec<Segment>> {
+    fn work(&self, mut reader: Reader, known: &Known, memory: usize) -> Result<Vec<Segment>> {
         let (mut builder, mut previews, mut grown) =
             (Builder::default(), Vec::new(), HashSet::default());
         loop {
-            let share =
-                self.queue.lock().take(self.archive, generations, builder.memory() >= memory)?;
+            let share = self.queue.lock().take(self.archive, known, builder.memory() >= memory)?;
             if share.is_empty() {
                 break;
             }
             for (stored, frame) in share {
                 let _alone = has_oversized_record(&frame).then(|| self.wait_for_permit());
+                reader.unstarted(&frame)?.iter().for_each(|id| builder.note_unstarted(id));
                 reader.read(
                     &stored,
                     &frame,
@@ -216,7 +211,7 @@ impl<'a> Queue<'a> {
     fn take(
         &mut self,
         archive: &Archive,
-        generations: &Generations,
+        known: &Known,
         is_full: bool,
     ) -> Result<Vec<(StoredFrame, Frame)>> {
         self.is_round_over |= is_full || self.is_stopped();
@@ -225,7 +220,7 @@ impl<'a> Queue<'a> {
             match self.frames.next().transpose()? {
                 Some(stored) => {
                     let frame = decode_frame(&self.tip.volume, &stored)?;
-                    generations.learn(&frame);
+                    known.learn(&frame);
                     self.reached = stored.end();
                     bytes += u64::from(self.reached.offset.byte - stored.offset.byte);
                     share.push((stored, frame));

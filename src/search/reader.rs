@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use zstd::zstd_safe::DCtx;
 
@@ -48,15 +48,26 @@ pub(super) struct Overflow {
     beside: GenerationId,
 }
 
-/// The generations met so far. A capture holds the catalog while it saves, and indexing must go on.
+/// What the frames so far have said. A capture holds the catalog while it saves, and indexing must go on.
 #[derive(Default)]
-pub(super) struct Generations(Mutex<HashMap<GenerationId, Arc<Generation>>>);
+pub(super) struct Known {
+    generations: Mutex<HashMap<GenerationId, Arc<Generation>>>,
+    sessions: Mutex<HashSet<SessionId>>,
+}
 
-impl Generations {
+impl Known {
     pub fn learn(&self, frame: &Frame) {
         for entry in &frame.entries {
-            if let Entry::Generation(generation) = entry {
-                self.0.lock().insert(generation.id, Arc::new(generation.clone()));
+            match entry {
+                Entry::Generation(generation) => {
+                    self.generations.lock().insert(generation.id, Arc::new(generation.clone()));
+                }
+                Entry::Events(run)
+                    if run.facts.iter().any(|fact| matches!(fact, Fact::SessionStarted(_))) =>
+                {
+                    self.sessions.lock().insert(run.session.clone());
+                }
+                _ => {}
             }
         }
     }
@@ -96,14 +107,14 @@ pub(super) struct Reader<'a> {
     archive: &'a Archive,
     volume: &'a Volume,
     cache: FrameCache,
-    generations: &'a Generations,
+    known: &'a Known,
     /// Kept between frames, because fresh memory costs as much as unpacking does.
     unpacker: Option<DCtx<'static>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(archive: &'a Archive, volume: &'a Volume, generations: &'a Generations) -> Self {
-        Self { archive, volume, cache: FrameCache::default(), generations, unpacker: None }
+    pub fn new(archive: &'a Archive, volume: &'a Volume, known: &'a Known) -> Self {
+        Self { archive, volume, cache: FrameCache::default(), known, unpacker: None }
     }
 
     /// The turns at `places`, which are sorted and all of one frame.
@@ -112,7 +123,7 @@ impl<'a> Reader<'a> {
         if let Some(first) = places.first() {
             let stored = self.volume.frame(first.frame)?;
             let frame = decode_frame(self.volume, &stored)?;
-            self.generations.learn(&frame);
+            self.known.learn(&frame);
             self.read(
                 &stored,
                 &frame,
@@ -169,12 +180,30 @@ impl<'a> Reader<'a> {
         Ok(turn)
     }
 
+    /// The ids that have turns in `frame` and are not sessions: their files hold no conversation yet.
+    pub fn unstarted(&mut self, frame: &Frame) -> Result<HashSet<SessionId>> {
+        let mut unstarted = HashSet::default();
+        for (_, Run { session, facts, .. }) in frame.runs() {
+            let has_turns = facts.iter().any(|fact| matches!(fact, Fact::ImportedTurn(_)));
+            if !has_turns || self.known.sessions.lock().contains(session) {
+                continue;
+            }
+            let row = self.look_up(|evidence| evidence.tables.get(SESSIONS, session))?;
+            if row.is_some_and(|row| row.exists) {
+                self.known.sessions.lock().insert(session.clone());
+            } else {
+                unstarted.insert(session.clone());
+            }
+        }
+        Ok(unstarted)
+    }
+
     pub fn generation(&mut self, id: GenerationId) -> Result<Arc<Generation>> {
-        if let Some(known) = self.generations.0.lock().get(&id) {
+        if let Some(known) = self.known.generations.lock().get(&id) {
             return Ok(known.clone());
         }
         let row = self.look_up(|evidence| catalog::generation(evidence.tables, id))?;
-        Ok(self.generations.0.lock().entry(id).or_insert(Arc::new(row.generation)).clone())
+        Ok(self.known.generations.lock().entry(id).or_insert(Arc::new(row.generation)).clone())
     }
 
     fn imported_blocks(

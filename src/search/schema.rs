@@ -6,7 +6,7 @@ use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing,
 
 use crate::model::{SessionId, codec};
 
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 /// Tokens, with their positions. Of a segment's documents with one text, only the first has them.
 pub(super) const TEXT: Field = Field::from_field_id(0);
@@ -19,6 +19,8 @@ pub(super) enum Tag {
     File = b'f' as isize,
     /// The stream with the rest of a tool's output.
     Overflow = b'o' as isize,
+    /// An id that had turns, and was not a session, when the segment was built. It may be one by now.
+    Unstarted = b'u' as isize,
 }
 
 impl Tag {

@@ -11,7 +11,7 @@ use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
 use super::rank::{Ranking, rank};
-use super::reader::{Generations, Place, ReadTurn, Reader};
+use super::reader::{Known, Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
 use super::snippet::Snippet;
@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::log::Tip;
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Archive;
+use crate::projection::catalog::schema::SESSIONS;
 
 pub(crate) struct Snapshot {
     pub(super) parts: Vec<Part>,
@@ -45,6 +46,23 @@ impl Snapshot {
         sessions: Option<&HashSet<SessionKey>>,
     ) -> Result<Vec<Match>> {
         guarded(|| select(&self.parts, query, sessions))
+    }
+
+    /// Drops the matches in files that hold no conversation, and so are no session's.
+    pub fn drop_sessionless(&self, archive: &Archive, matches: &mut Vec<Match>) -> Result<()> {
+        let mut ids = HashSet::default();
+        for part in &self.parts {
+            guarded(|| part.each_tag(Tag::Unstarted, |id, _| ids.extend(SessionId::new(id))))?;
+        }
+        let mut absent = HashSet::default();
+        for id in ids {
+            let row = archive.read_files(|tables, _| tables.get(SESSIONS, &id))?;
+            absent.extend(row.is_none_or(|row| !row.exists).then(|| SessionKey::of(&id).0));
+        }
+        if !absent.is_empty() {
+            matches.retain(|found| !absent.contains(&found.get(&self.parts, Column::Session)));
+        }
+        Ok(())
     }
 
     /// Keeps the matches whose session passes. `passing` is given each session that has one.
@@ -149,8 +167,8 @@ impl Snapshot {
         })?;
         let places: Vec<_> = by_place.keys().copied().collect();
         let frames: Vec<_> = places.chunk_by(|one, other| one.frame == other.frame).collect();
-        let generations = Generations::default();
-        let new_reader = || Reader::new(archive, &self.tip.volume, &generations);
+        let known = Known::default();
+        let new_reader = || Reader::new(archive, &self.tip.volume, &known);
         let read = map_in_parallel(&frames, frames.len() > 2, new_reader, |reader, places| {
             let mut read = Vec::new();
             for turn in reader.read_at(places)? {

@@ -103,6 +103,7 @@ impl Store {
         let listed = self.listed_sessions(query)?;
         let keys = listed.as_ref().map(|listed| listed.keys().copied().collect());
         let mut matches = index.select(query, keys.as_ref())?;
+        index.drop_sessionless(&self.archive, &mut matches)?;
         if let Some(listed) = listed {
             // Loading a session is slow, so only those with a match are loaded.
             index.keep_sessions(&mut matches, |matched| {

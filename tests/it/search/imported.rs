@@ -67,6 +67,19 @@ fn a_turn_that_two_generations_hold_is_one_hit() {
 }
 
 #[test]
+fn a_notice_is_found_once_its_file_holds_a_conversation() {
+    let agent = Agent::new();
+    let store = &agent.scratch.store;
+    let notice = Transcript::of(ROOT).line(json!({"type": "system", "content": "hook ran"}));
+    agent.write_main(notice.text()).sync();
+    assert_eq!(turns(store, "hook"), "");
+    store.rebuild().unwrap();
+    assert_eq!(turns(store, "hook"), "");
+    agent.write_main(notice.user("go").text()).sync();
+    assert_eq!(turns(store, "hook"), "1111-0");
+}
+
+#[test]
 fn a_machine_is_a_filter() {
     let agent = Agent::new();
     agent.write_main(Transcript::of(ROOT).user("word").text());
