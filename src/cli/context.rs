@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
 use etcetera::BaseStrategy;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use kinlog::{Environment, Page, Paged, Store};
 use serde::Serialize;
@@ -157,13 +157,13 @@ pub fn stop_flag() -> Outcome<Arc<AtomicBool>> {
 
 /// A bar of bytes on standard error. It shows only on a terminal.
 pub fn progress_bar(label: &'static str) -> ProgressBar {
+    // Indexing shows its bar while that of a sync still stands.
+    static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
     let style =
         ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::no_length()
-        .with_style(style)
-        .with_message(label)
-        .with_finish(ProgressFinish::AndClear)
+    let bar = ProgressBar::no_length().with_style(style).with_message(label);
+    BARS.add(bar.with_finish(ProgressFinish::AndClear))
 }
 
 /// The page for `--limit`, where 0 means all.

@@ -15,7 +15,7 @@ impl Args {
         store.rebuild()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::priced(
+            return context.write_json(&StatsJson::new(
                 &stats,
                 store.dir(),
                 &context.screen.prices,

@@ -12,7 +12,7 @@ impl Args {
         let store = context.open_to_query()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::priced(
+            return context.write_json(&StatsJson::new(
                 &stats,
                 store.dir(),
                 &context.screen.prices,

@@ -77,7 +77,7 @@ impl<'a> Briefing<'a> {
     pub fn into_json(self) -> BriefingJson {
         let prices = &self.screen.prices;
         BriefingJson {
-            stats: StatsJson::priced(&self.stats, self.store.dir(), prices),
+            stats: StatsJson::new(&self.stats, self.store.dir(), prices),
             top_tools: self.tools,
             top_models: Share::list(&self.models, prices),
             recent_projects: ProjectBrief::list(&self.projects, prices),

@@ -64,7 +64,7 @@ pub struct StatsJson {
 }
 
 impl StatsJson {
-    pub fn priced(stats: &Stats, dir: &Path, prices: &Prices) -> Self {
+    pub fn new(stats: &Stats, dir: &Path, prices: &Prices) -> Self {
         let (first_started_at, last_started_at) = stats.started.unzip();
         Self {
             sessions: stats.counts.sessions,

@@ -43,8 +43,10 @@ const HARNESS_END: &str = " follows:\n";
 pub(super) enum Typed<'a> {
     /// A request to the model. It may come with a summary, which makes a better title.
     Prompt { text: Cow<'a, str>, summary: Option<&'a str> },
-    /// A command that the program ran by itself, or a message between programs.
+    /// A command that the program ran by itself.
     Command(Cow<'a, str>),
+    /// A message between teammates' programs.
+    Signal(Cow<'a, str>),
 }
 
 /// `None` if all of `text` was injected.
@@ -68,7 +70,7 @@ pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
     if let Some((TeammateMessage { summary, body, .. }, _)) = teammate_message(text) {
         return Some(if body.starts_with('{') {
             let kind = between(body, "\"type\":\"", "\"");
-            Typed::Command(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
+            Typed::Signal(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
         } else {
             Typed::Prompt { text: body.into(), summary }
         });

@@ -103,6 +103,10 @@ impl Speaker {
                 Some(Typed::Command(command)) => {
                     self.offer_title(TitleKind::Fallback, &command, at, out)
                 }
+                Some(Typed::Signal(kind)) => {
+                    self.offer_title(TitleKind::Fallback, &kind, at, out);
+                    continue;
+                }
                 None => continue,
             }
             role = Role::User;

@@ -208,6 +208,7 @@ fn what_a_person_sent_is_told_from_what_was_injected() {
     let main = Transcript::of(ROOT)
         .user(json!([{"type": "image", "source": {"media_type": "image/png"}}]))
         .user("<system-reminder>Be brief</system-reminder>")
+        .user("<teammate-message teammate_id=\"qa\">\n{\"type\":\"idle\"}\n</teammate-message>")
         .user("A summary of the conversation")
         .with(json!({"isCompactSummary": true}))
         .result("call", json!({}));
@@ -215,7 +216,7 @@ fn what_a_person_sent_is_told_from_what_was_injected() {
     home.write_main(main.text()).sync();
     let turns = home.scratch.store.turns(&id(ROOT), Page::ALL).unwrap().items;
     let roles: Vec<_> = turns.iter().map(|turn| turn.role).collect();
-    assert_eq!(roles, [Role::User, Role::System, Role::System, Role::Tool]);
+    assert_eq!(roles, [Role::User, Role::System, Role::System, Role::System, Role::Tool]);
 }
 
 #[test]
