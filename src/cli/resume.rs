@@ -53,7 +53,7 @@ impl Args {
         }
         context.write_json(&serde_json::json!({
             "session_id": session.id,
-            "cwd": session.project,
+            "cwd": session.cwd,
             "command": command,
             "shell": line,
             "missing_files": if self.restore { 0 } else { missing.len() },
@@ -64,7 +64,7 @@ impl Args {
 /// The id and the folder come from a transcript, so they must not become syntax, options or controls.
 fn shell_line(Resumption { session, command, .. }: &Resumption) -> Option<String> {
     let run = shlex::try_join(command.iter().map(String::as_str)).ok()?;
-    let line = match &session.project {
+    let line = match &session.cwd {
         Some(folder) => format!("cd -- {} && {run}", shlex::try_quote(folder).ok()?),
         None => run,
     };

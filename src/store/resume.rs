@@ -16,7 +16,7 @@ use crate::sources::{Environment, source_named};
 pub struct Resumption {
     /// The top-level session, which is the only kind that agents resume.
     pub session: Session,
-    /// The program and its arguments, to be run in the session's project.
+    /// The program and its arguments, to be run in the session's [`cwd`](Session::cwd).
     pub command: Vec<String>,
     /// The newest generation of each file of the tree that is gone from the agent's folder.
     pub missing: Vec<ArchivedFile>,

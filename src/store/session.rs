@@ -27,8 +27,10 @@ pub struct Session {
     pub machines: Vec<String>,
     /// The name that it was given, or else its first prompt.
     pub title: Option<String>,
-    /// The folder that its root worked in.
+    /// The folder that its root worked in, or the repository if that is a worktree inside one.
     pub project: Option<String>,
+    /// The folder that it started in itself.
+    pub cwd: Option<String>,
     /// The git branch that it was last on.
     pub git_branch: Option<String>,
     /// The model of its latest response.
@@ -159,6 +161,7 @@ pub(super) fn from_row(
         machines: place.listing.machines.into_iter().collect(),
         title: row.title().map(str::to_owned),
         project: place.listing.project,
+        cwd: row.cwd().map(str::to_owned),
         git_branch: row.git_branch().cloned(),
         model: row.model().cloned(),
         agent_type: row.agent_type().cloned(),

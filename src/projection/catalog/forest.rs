@@ -181,7 +181,7 @@ fn carry_roots_down(nodes: &mut Nodes, order: &[usize]) {
     for &index in order.iter().rev() {
         let above = nodes[index].parent.map(|parent| nodes[parent].place.inheritance());
         let Some((id, node)) = nodes.get_index_mut(index) else { continue };
-        let own = || (id.clone(), node.row.own_project().map(str::to_owned));
+        let own = || (id.clone(), node.row.cwd().map(|cwd| repository(cwd).to_owned()));
         (node.place.root, node.place.listing.project) = above.unwrap_or_else(own);
     }
 }
@@ -240,4 +240,10 @@ fn store(nodes: Nodes, tables: &mut Tables, totals: &mut Totals) -> Result<()> {
         }
     }
     listings.finish(tables)
+}
+
+/// A worktree that lies inside its repository is a part of that project.
+fn repository(cwd: &str) -> &str {
+    let holders = ["/.claude/worktrees/", "/.worktrees/", r"\.claude\worktrees\", r"\.worktrees\"];
+    holders.iter().filter_map(|holder| cwd.find(holder)).min().map_or(cwd, |at| &cwd[..at])
 }

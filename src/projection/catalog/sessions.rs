@@ -216,7 +216,7 @@ impl SessionRow {
     }
 
     /// The folder that it worked in, which for a subagent need not be its project.
-    pub fn own_project(&self) -> Option<&str> {
+    pub fn cwd(&self) -> Option<&str> {
         let given = self.start.as_ref().and_then(|start| start.project.as_deref());
         given.or(claimed(&self.project).map(String::as_str))
     }

@@ -38,7 +38,7 @@ impl Speaker {
     pub fn note_workplace(&mut self, line: &Line, at: Option<Time>, out: &mut Output) {
         if let Some(cwd) = line.cwd.get().filter(|_| !self.has_project) {
             self.has_project = true;
-            out.claim(&self.id, at, Revealed::Project(repository(cwd).into()));
+            out.claim(&self.id, at, Revealed::Project(cwd.into()));
         }
         if let Some(branch) = line.git_branch.get().filter(|branch| *branch != self.git_branch) {
             branch.clone_into(&mut self.git_branch);
@@ -136,13 +136,6 @@ impl Speaker {
             self.title = Some(kind);
         }
     }
-}
-
-/// The worktrees that Claude Code makes lie inside the repository that they are of.
-fn repository(cwd: &str) -> &str {
-    let worktree =
-        ["/.claude/worktrees/", r"\.claude\worktrees\"].iter().find_map(|at| cwd.find(at));
-    worktree.map_or(cwd, |at| &cwd[..at])
 }
 
 fn texts<'a>(content: &'a Parts<'a, Part<'a>>) -> impl Iterator<Item = Text<'a>> {

@@ -249,6 +249,7 @@ fn work_in_a_worktree_belongs_to_its_repository() {
     for session in [ROOT, "agent-a1"] {
         assert_eq!(home.session(session).project.as_deref(), Some("/home/dev/my-shop"));
     }
+    assert_eq!(home.session(ROOT).cwd.unwrap(), "/home/dev/my-shop/.claude/worktrees/fix");
 }
 
 #[test]
