@@ -180,6 +180,8 @@ impl Store {
             report.violations.extend(finish(differing)?.iter().map(|row| row.violation(census)));
             Ok::<_, Error>(())
         })?;
+        #[cfg(feature = "search")]
+        self.search.mend(&self.archive)?;
         // A writer also looks at what follows the tip.
         log.writer().map(drop)
     }

@@ -118,18 +118,24 @@ fn a_missing_or_damaged_index_is_built_again() {
 }
 
 #[test]
-fn a_full_sync_finds_a_flipped_bit() {
-    let scratch = saved();
-    let file = file_ending(&scratch.store, ".pos");
-    let mut bytes = fs::read(&file).unwrap();
-    bytes[1] ^= 4;
-    fs::write(&file, bytes).unwrap();
+fn a_full_sync_and_an_audit_mend_a_flipped_bit() {
+    let full_sync = |store: &Store| {
+        let mut options = SyncOptions::default();
+        options.full = true;
+        store.sync(&options, drop).unwrap();
+    };
+    let audit = |store: &Store| assert_eq!(store.audit().unwrap().violations, []);
+    for check in [full_sync, audit] {
+        let scratch = saved();
+        let file = file_ending(&scratch.store, ".pos");
+        let mut bytes = fs::read(&file).unwrap();
+        bytes[1] ^= 4;
+        fs::write(&file, bytes).unwrap();
 
-    let mut options = SyncOptions::default();
-    options.full = true;
-    scratch.store.sync(&options, drop).unwrap();
-    assert!(!file.exists());
-    assert_eq!(turns(&scratch.store, "\"a saved word\""), "0");
+        check(&scratch.store);
+        assert!(!file.exists());
+        assert_eq!(turns(&scratch.store, "\"a saved word\""), "0");
+    }
 }
 
 #[test]
