@@ -4,6 +4,7 @@ use crate::render::files;
 
 /// List a session's archived files and their generations
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kinlog files 04fb --with-subagents")]
 pub struct Args {
     /// The session, or any unique start of its id
     id: String,

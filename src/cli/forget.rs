@@ -15,6 +15,7 @@ use crate::render::rewrite;
 ///
 /// A tombstone keeps later syncs from bringing them back. The agents' own files are not touched.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true).args(["ids", "project", "list"]))]
 pub struct Args {
     /// A session's id, or any unique start of it
@@ -37,6 +38,12 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["project", "dry_run"])]
     undo: bool,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog forget 04fb --dry-run        see what would go
+  kinlog forget --project client-x    remove a whole project, after asking
+  kinlog forget --list                see the tombstones";
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {

@@ -7,6 +7,7 @@ use crate::render::listing;
 
 /// List the folders that sessions worked in
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kinlog list-projects --sort tokens --limit 10")]
 pub struct Args {
     /// What to order by
     #[arg(long, value_enum, ignore_case = true, default_value_t = Sort::Activity)]

@@ -11,6 +11,7 @@ use crate::render::listing;
 /// Subagents are counted under SUBS, and listed only if their parent is not in the archive. TOKENS
 /// and TREE COST include theirs, and COST is the session's own. A cost with ≥ is a floor.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// List subagents too
     #[arg(long)]
@@ -27,6 +28,12 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     offset: u64,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog list-sessions --project shop --since 7d
+  kinlog list-sessions --subagents-of 04fb
+  kinlog list-sessions --include-subagents --limit 0 --json";
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {

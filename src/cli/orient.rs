@@ -6,6 +6,7 @@ use crate::render::orient::{Briefing, BriefingJson, staleness};
 
 /// Brief an agent on what the archive holds, and how to query it
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kinlog orient --json")]
 pub struct Args {}
 
 #[derive(Serialize)]

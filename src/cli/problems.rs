@@ -7,6 +7,7 @@ use crate::render::listing;
 
 /// List what was archived but not understood, by file and line
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kinlog problems --json --limit 0")]
 pub struct Args {
     /// The most to list; 0 for all
     #[arg(long, value_name = "N", default_value_t = 100)]

@@ -15,11 +15,8 @@ impl Args {
         store.rebuild()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::new(
-                &stats,
-                store.dir(),
-                &context.screen.prices,
-            ));
+            let stats = StatsJson::new(&stats, store.dir(), &context.screen.prices);
+            return context.write_json(&stats);
         }
         let (sessions, events) =
             (counted(stats.counts.sessions, "session"), counted(stats.events, "event"));

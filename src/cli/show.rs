@@ -8,6 +8,7 @@ use crate::render::json::{SessionJson, TurnJson};
 
 /// Show a session's conversation
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The session: its id, or any unique start of it or of its last part
     id: String,
@@ -21,6 +22,11 @@ pub struct Args {
     #[arg(long)]
     full: bool,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog show 04fb                          its first page
+  kinlog show agent-a7c3 --from 2 --full    a subagent, from its third turn, uncut";
 
 #[derive(Serialize)]
 struct Answer<'a> {

@@ -5,6 +5,7 @@ use crate::render::overview;
 
 /// Show the archive's totals and health
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kinlog stats --json | jq .subagent_sessions")]
 pub struct Args {}
 
 impl Args {
@@ -12,11 +13,8 @@ impl Args {
         let store = context.open_to_query()?;
         let stats = store.stats()?;
         if context.json {
-            return context.write_json(&StatsJson::new(
-                &stats,
-                store.dir(),
-                &context.screen.prices,
-            ));
+            let stats = StatsJson::new(&stats, store.dir(), &context.screen.prices);
+            return context.write_json(&stats);
         }
         Ok(overview::stats(&mut context.out, &context.screen, store.dir(), &stats)?)
     }

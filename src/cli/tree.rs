@@ -8,6 +8,7 @@ use crate::render::{json, tree};
 /// TOKENS and COST are a session's own, and the TREE columns add those of all below it. A cost with ≥
 /// is a floor.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The session: its id, or any unique start of it or of its last part
     id: String,
@@ -18,6 +19,11 @@ pub struct Args {
     #[arg(long)]
     all: bool,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog tree 04fb
+  kinlog tree 04fb --depth 1 --json";
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {

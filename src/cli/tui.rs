@@ -12,10 +12,16 @@ use crate::tui::{self, App, Chores, Syncer, World};
 ///
 /// It follows any sync that runs meanwhile. Press ? for the keys.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A session to open: its id, or any unique start of it or of its last part
     id: Option<String>,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  kinlog tui
+  kinlog tui 04fb";
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
