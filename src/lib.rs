@@ -36,6 +36,8 @@ pub use ingest::{
 pub use model::*;
 pub use projection::catalog::schema::Counts;
 pub use projection::{Key, Projection, Table, Tables};
+#[cfg(feature = "search")]
+pub use search::{DateError, MAX_QUERY_BYTES, Query, QueryError, Snippet, TextKind, parse_date};
 pub use sources::{Environment, source_names};
 pub use store::*;
 

@@ -21,7 +21,9 @@ pub fn sanitise(text: &str) -> Cow<'_, str> {
 /// Removes whole escape sequences and every other control but line feeds and tabs.
 pub fn without_controls(text: &str) -> Cow<'_, str> {
     let is_kept = |character: char| matches!(character, '\n' | '\t') || !is_active(character);
-    if text.chars().all(is_kept) {
+    // Without an early exit the test of bytes is vectorised, and most text is plain ASCII.
+    let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) || text.chars().all(is_kept) {
         return text.into();
     }
     // Line by line, so that a sequence that never ends cannot swallow the rest.

@@ -32,23 +32,26 @@ pub fn write(
     let scale = Scale::new(&screen.prices, rows);
     let bar_width = screen.width.map_or(30, |width| (width / 6).clamp(17, 40));
     let cells = |row: &UsageRow, (name, detail): (String, String), bar: String| {
-        let usage = row.bill.usage();
-        [
-            name,
-            brief(usage.input_tokens),
-            brief(usage.output_tokens),
-            brief(usage.cache_write_tokens),
-            brief(usage.cache_read_tokens),
-            brief(usage.total()),
-            screen.cost(&row.bill),
-            format!("{:.0}%", subagent_share(&screen.prices, row) * 100.0),
-            bar,
-            detail,
-        ]
+        let [input, output, written, read, tokens, cost, share] = figures(screen, row);
+        [name, input, output, written, read, tokens, cost, share, bar, detail]
     };
     let rows = rows.iter().map(|row| cells(row, names(by, row), scale.bar(row, bar_width)));
     let total = cells(total, ("Total".into(), String::new()), String::new());
     table::write(out, screen, columns, rows.chain([total]))
+}
+
+/// The four kinds of tokens, their sum, the cost, and the subagents' share.
+pub fn figures(screen: &Screen, row: &UsageRow) -> [String; 7] {
+    let usage = row.bill.usage();
+    [
+        brief(usage.input_tokens),
+        brief(usage.output_tokens),
+        brief(usage.cache_write_tokens),
+        brief(usage.cache_read_tokens),
+        brief(usage.total()),
+        screen.cost(&row.bill),
+        format!("{:.0}%", subagent_share(&screen.prices, row) * 100.0),
+    ]
 }
 
 pub fn heading(by: Grouping) -> &'static str {
@@ -76,7 +79,7 @@ pub fn names(by: Grouping, row: &UsageRow) -> (String, String) {
 }
 
 /// From 0 to 1: of the cost or, if the row has none, of the tokens.
-pub fn subagent_share(prices: &Prices, row: &UsageRow) -> f64 {
+fn subagent_share(prices: &Prices, row: &UsageRow) -> f64 {
     Scale::new(prices, std::slice::from_ref(row)).fraction(&row.subagents)
 }
 

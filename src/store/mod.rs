@@ -33,24 +33,26 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use append::MAX_BATCH_BYTES;
-pub use audit::*;
-pub use backup::*;
+pub use audit::{AuditReport, Check, Violation};
+pub use backup::BackupReport;
 pub use files::{ArchivedFile, LastSeen};
 pub use lineage::TreeNode;
 pub use listing::{Filter, Scope};
-pub use merge::*;
+pub use merge::{MergePlan, MergeReport};
 pub use overview::{Project, ProjectOrder, Stats};
 pub use page::{Page, Paged};
 pub use problems::ArchiveProblem;
 pub use replay::Replay;
-pub use responses::*;
+pub use responses::CountedResponse;
 pub use restore::RestoreReport;
 pub use resume::Resumption;
-pub use rewrite::*;
+pub use rewrite::{
+    Copies, ForgetPlan, Gap, Holder, RewriteReport, Salvage, ShortFile, ShortSession,
+};
 #[cfg(feature = "search")]
-pub use search::*;
+pub use search::{Found, Hit, SearchOptions};
 pub use session::{APPENDED, Session};
-pub use usage::*;
+pub use usage::{Cost, Grouping, Money, Price, Prices, TokenPrices, UsageReport, UsageRow};
 pub use view::View;
 
 use crate::error::Result;

@@ -11,10 +11,7 @@ use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog::schema::EVERY_SESSION;
 use crate::projection::catalog::{TurnKey, shown_keys};
-pub use crate::search::{
-    DateError, MAX_QUERY_BYTES, Query, QueryError, Snippet, TextKind, parse_date,
-};
-use crate::search::{Excerpt, SessionFilter, SessionKey, Snapshot};
+use crate::search::{Excerpt, Query, SessionFilter, SessionKey, Snapshot, Snippet, TextKind};
 use crate::sources::source_names;
 
 /// Which hits to return, and how.

@@ -15,7 +15,7 @@ use super::{Chrome, inset, message, padded, place, split_bottom, split_top};
 use crate::render::Screen;
 use crate::render::number::brief;
 use crate::render::text::fit;
-use crate::render::usage::{Scale, caveats, heading, names, subagent_share};
+use crate::render::usage::{Scale, caveats, figures, heading, names};
 use crate::tui::theme;
 use crate::tui::views::{GROUPINGS, Usage};
 
@@ -130,18 +130,9 @@ fn table(
         Column::chart("█ own ░ subagents", bar_width).from(60),
     ];
     let cells = |row: &UsageRow| {
-        let usage = row.bill.usage();
-        [
-            names(by, row).0,
-            brief(usage.input_tokens),
-            brief(usage.output_tokens),
-            brief(usage.cache_write_tokens),
-            brief(usage.cache_read_tokens),
-            brief(usage.total()),
-            screen.cost(&row.bill),
-            format!("{:.0}%", subagent_share(&screen.prices, row) * 100.0),
-            scale.bar(row, bar_width.into()),
-        ]
+        let [input, output, written, read, tokens, cost, share] = figures(screen, row);
+        let (name, bar) = (names(by, row).0, scale.bar(row, bar_width.into()));
+        [name, input, output, written, read, tokens, cost, share, bar]
     };
     grid::draw(frame, area, columns, &view.cursor, |row| view.rows.get(row).map(cells));
 }
