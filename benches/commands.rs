@@ -1,9 +1,10 @@
-//! Times every command as a whole process, and the library's queries on an open store.
+//! Times every command as a whole process, and the MCP tools and library queries on an open store.
 //!
 //! `cargo bench --bench commands -- SESSIONS` generates an archive of that many sessions, 5,000 by
 //! default, at 100 kB each. It is kept in `target/tmp` for the next run.
 
 mod generator;
+mod mcp;
 
 use std::error::Error;
 use std::fs;
@@ -11,14 +12,23 @@ use std::hint::black_box;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use kinlog::{Filter, Page, Scope, Session, Store};
+use generator::Vocabulary;
+use jiff::tz::TimeZone;
+use kinlog::{Filter, Grouping, Page, Prices, Query, Scope, SearchOptions, Session, Store};
+use serde_json::json;
 use wait4::Wait4;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-const QUICK_RUNS: usize = 11;
+const PROCESS_RUNS: usize = 11;
+const CALL_RUNS: usize = 51;
+
+/// Ranks in the generator's vocabulary.
+const RARE_WORD: usize = 100_000;
+const COMMON_WORD: usize = 300;
 
 fn main() -> Outcome {
     let sessions = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(5000);
@@ -28,31 +38,42 @@ fn main() -> Outcome {
 
     println!("{:>10} {:>8}", "ms", "peak MiB");
     bench.once("sync")?;
-    let store = Store::open(bench.data_dir())?;
-    let stats = store.stats()?;
-    let [source, log, derived] =
-        [stats.archived_bytes, stats.log_bytes, stats.derived_bytes].map(|bytes| bytes / 1_000_000);
-    println!(
-        "{} sessions in {source} MB; log {log} MB, derived {derived} MB",
-        stats.counts.sessions
-    );
-
-    let roots = store.sessions(&Scope::TopLevel, &Filter::default(), Page::ALL)?.items;
-    let largest = roots.iter().max_by_key(|root| root.turn_count).ok_or("no sessions")?;
-    bench.queries(largest)?;
-    library(&store, largest)?;
-    drop(store);
-    bench.new_lines(largest)?;
-    [
+    let largest = describe(&bench.open()?)?;
+    // First, while this process is small: a child's peak is at least its parent's size.
+    let whole_archive = [
         "audit",
         "rebuild",
         "restore --to restored",
         "backup copy",
+        "--data-dir merged merge store",
         "export --parquet tables",
-        "vacuum",
-    ]
-    .iter()
-    .try_for_each(|command| bench.once(command))
+        "replay --json",
+        "search --regex commit~0000",
+    ];
+    whole_archive.iter().try_for_each(|command| bench.once(command))?;
+    bench.once("--data-dir copy vacuum")?;
+    bench.once(&format!("--data-dir copy forget --yes {}", largest.id))?;
+
+    let vocabulary = Vocabulary::new();
+    let [rare, common] = [RARE_WORD, COMMON_WORD].map(|rank| vocabulary.word(rank).to_string());
+    bench.queries(&largest, &rare, &common)?;
+    bench.tools(&largest, &rare)?;
+    library(&bench.open()?, &largest, &rare)?;
+    bench.new_lines(&largest)
+}
+
+/// Says what the store holds, and returns its longest top-level session.
+fn describe(store: &Store) -> Outcome<Session> {
+    let stats = store.stats()?;
+    let [source, log, derived] =
+        [stats.archived_bytes, stats.log_bytes, stats.derived_bytes].map(|bytes| bytes / 1_000_000);
+    let roots = store.sessions(&Scope::TopLevel, &Filter::default(), Page::ALL)?.items;
+    let largest = roots.into_iter().max_by_key(|root| root.turn_count).ok_or("no sessions")?;
+    println!(
+        "{} sessions in {source} MB; log {log} MB, derived {derived} MB; the longest has {} turns",
+        stats.counts.sessions, largest.turn_count
+    );
+    Ok(largest)
 }
 
 struct Bench {
@@ -61,33 +82,38 @@ struct Bench {
 }
 
 impl Bench {
-    fn data_dir(&self) -> PathBuf {
-        self.scratch.path().join("store")
+    fn open(&self) -> kinlog::Result<Store> {
+        Store::open(self.scratch.path().join("store"))
     }
 
-    /// The time and peak bytes of one process. In `command`, `~` stands for a space within a word.
-    fn run(&self, command: &str) -> Outcome<(Duration, u64)> {
+    /// In `command`, `~` stands for a space within a word.
+    fn program(&self, command: &str) -> Command {
         let mut program = Command::new(env!("CARGO_BIN_EXE_kinlog"));
         program.args(command.split(' ').map(|word| word.replace('~', " ")));
-        program.env_clear().env("HOME", &self.home).env("KINLOG_DATA_DIR", self.data_dir());
+        program.env_clear().env("HOME", &self.home).env("KINLOG_DATA_DIR", "store");
         program.current_dir(&self.scratch).stdout(Stdio::null()).stderr(Stdio::null());
-        let started = Instant::now();
-        let ended = program.spawn()?.wait4()?;
-        let took = started.elapsed();
+        program
+    }
+
+    /// Runs one process to its end, and returns its peak memory.
+    fn run(&self, command: &str) -> Outcome<u64> {
+        let ended = self.program(command).spawn()?.wait4()?;
         if ended.status.success() {
-            Ok((took, ended.rusage.maxrss))
+            Ok(ended.rusage.maxrss)
         } else {
             Err(format!("{command} failed").into())
         }
     }
 
     fn once(&self, command: &str) -> Outcome {
-        median(command, 1, || self.run(command))
+        let started = Instant::now();
+        let peak = self.run(command)?;
+        report(command, started.elapsed(), &(peak >> 20).to_string());
+        Ok(())
     }
 
-    fn queries(&self, largest: &Session) -> Outcome {
-        let (id, vocabulary) = (&largest.id, generator::Vocabulary::new());
-        let project = largest.project_name().unwrap_or_default();
+    fn queries(&self, largest: &Session, rare: &str, common: &str) -> Outcome {
+        let (id, project) = (&largest.id, largest.project_name().unwrap_or_default());
         let commands = [
             "sync".into(),
             "list-sessions --include-subagents --limit 500 --json".into(),
@@ -97,6 +123,7 @@ impl Bench {
             format!("show {id} --from {}", largest.turn_count / 2),
             format!("tree {id}"),
             format!("files {id}"),
+            format!("resume {id}"),
             "stats".into(),
             "problems".into(),
             "orient".into(),
@@ -104,62 +131,105 @@ impl Bench {
             "usage --by model".into(),
             "usage --by project".into(),
             "usage --by session".into(),
-            format!("search {}", vocabulary.word(100_000)),
-            format!("search {}", vocabulary.word(300)),
+            format!("search {rare}"),
+            format!("search {common}"),
             "search the".into(),
             "search \"of~the\"".into(),
             format!("search error~project:{project}~role:user"),
             format!("export {id} --format html --with-subagents"),
         ];
-        commands
-            .iter()
-            .try_for_each(|command| median(command, QUICK_RUNS, || self.run(command)))?;
-        self.once("search --regex commit~0000")
+        commands.iter().try_for_each(|command| median(command, PROCESS_RUNS, || self.run(command)))
     }
 
-    /// Grows a transcript by a line before each sync, and then cuts it back.
+    fn tools(&self, largest: &Session, word: &str) -> Outcome {
+        let mut client = mcp::Client::start(self.program("mcp"))?;
+        let (session, nothing) = (&json!({"session_id": largest.id}), &json!({}));
+        let calls = [
+            ("search_conversations", &json!({"query": word})),
+            ("get_session_summary", session),
+            ("get_turns", session),
+            ("get_session", session),
+            ("get_session_tree", session),
+            ("list_sessions", nothing),
+            ("list_projects", nothing),
+            ("get_stats", nothing),
+            ("get_analytics", &json!({"days": 0})),
+        ];
+        for (tool, arguments) in calls {
+            median(&format!("MCP {tool}"), CALL_RUNS, || client.call(tool, arguments))?;
+        }
+        client.finish()
+    }
+
+    /// Grows a transcript line by line, under syncs and then under a watcher, and cuts it back.
     fn new_lines(&self, session: &Session) -> Outcome {
         let path = session.source_file.as_ref().ok_or("no file")?;
         let mut file = fs::File::options().append(true).open(path)?;
         let (len, mut number) = (file.metadata()?.len(), 0);
-        let timed = median("sync, after one new line", QUICK_RUNS, || {
+        let mut add_word = || -> Outcome<String> {
             number += 1;
-            writeln!(
-                file,
-                r#"{{"type":"user","uuid":"new-{number}","message":{{"content":"More"}}}}"#
-            )?;
-            self.run("sync")
-        });
+            let word = format!("fresh{number}");
+            let line = json!({"type": "user", "uuid": word, "message": {"content": word}});
+            file.write_all(format!("{line}\n").as_bytes())?;
+            Ok(word)
+        };
+        let timed = median("sync, after one new line", PROCESS_RUNS, || {
+            add_word().and_then(|_| self.run("sync"))
+        })
+        .and_then(|()| self.watch(add_word));
         file.set_len(len)?;
+        timed
+    }
+
+    fn watch(&self, mut add_word: impl FnMut() -> Outcome<String>) -> Outcome {
+        let (store, mut watcher) = (self.open()?, self.program("sync --watch").spawn()?);
+        let timed = median("sync --watch, from a new line to its hit", PROCESS_RUNS, || {
+            let query = Query::parse(&add_word()?, &TimeZone::UTC)?;
+            while store.search(&query, &SearchOptions::new(Page::first(1)))?.hits.total == 0 {
+                if watcher.try_wait()?.is_some() {
+                    return Err("the watcher ended".into());
+                }
+                sleep(Duration::from_millis(5));
+            }
+            Ok(())
+        });
+        watcher.kill()?;
+        watcher.wait()?;
         timed
     }
 }
 
-fn library(store: &Store, session: &Session) -> Outcome {
+fn library(store: &Store, session: &Session, word: &str) -> Outcome {
     fn time<T>(name: &str, query: impl Fn() -> kinlog::Result<T>) -> Outcome {
-        median(&format!("Store::{name}"), 101, || {
-            let started = Instant::now();
-            black_box(query()?);
-            Ok((started.elapsed(), 0))
-        })
+        median(&format!("Store::{name}"), CALL_RUNS, || Ok(query()?))
     }
-    let (id, page) = (&session.id, Page::first(50));
+    let (id, page, all) = (&session.id, Page::first(50), Filter::default());
+    let (query, prices) = (Query::parse(word, &TimeZone::UTC)?, Prices::default());
     time("session", || store.session(id))?;
-    time("sessions", || store.sessions(&Scope::TopLevel, &Filter::default(), page))?;
+    time("sessions", || store.sessions(&Scope::TopLevel, &all, page))?;
     time("children", || store.children(id))?;
+    time("ancestors", || store.ancestors(id))?;
     time("descendants", || store.descendants(id))?;
     time("tree", || store.tree(id, None))?;
     time("tree_usage", || store.tree_usage(id))?;
     time("turns", || store.turns(id, page))?;
+    time("usage", || store.usage(Grouping::Day, &all, &TimeZone::UTC, &prices))?;
+    time("search", || store.search(&query, &SearchOptions::new(Page::first(20))))?;
     time("stats", || store.stats())
 }
 
-fn median(name: &str, runs: usize, mut run: impl FnMut() -> Outcome<(Duration, u64)>) -> Outcome {
-    let mut results = (0..runs).map(|_| run()).collect::<Outcome<Vec<_>>>()?;
-    results.sort();
-    let (took, peak) = results[runs / 2];
-    // A child's peak is at least this process's size, which would hide that of a quick command.
-    let peak = if runs == 1 { (peak >> 20).to_string() } else { "-".into() };
-    println!("{:10.3} {peak:>8}  {}", took.as_secs_f64() * 1e3, name.replace('~', " "));
+fn median<T>(name: &str, runs: usize, mut run: impl FnMut() -> Outcome<T>) -> Outcome {
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        let started = Instant::now();
+        black_box(run()?);
+        times.push(started.elapsed());
+    }
+    times.sort();
+    report(name, times[runs / 2], "-");
     Ok(())
+}
+
+fn report(name: &str, took: Duration, peak: &str) {
+    println!("{:10.3} {peak:>8}  {}", took.as_secs_f64() * 1e3, name.replace('~', " "));
 }
