@@ -55,7 +55,7 @@ pub(super) struct Goal<'a> {
 pub(super) struct Indexer<'a> {
     archive: &'a Archive,
     index: &'a Index,
-    /// The segments that cover the log up to this round.
+    /// The segments before this round that hold previews. Others are let go, as each takes memory.
     parts: Vec<Part>,
     queue: Mutex<Queue<'a>>,
     /// Held to read an oversized record.
@@ -82,14 +82,9 @@ impl<'a> Indexer<'a> {
         from: Mark,
         tip: Tip,
         goal: Goal<'a>,
-    ) -> Self {
-        Self {
-            archive,
-            index,
-            parts,
-            queue: Mutex::new(Queue::new(tip, from, goal)),
-            permit: Mutex::default(),
-        }
+    ) -> Result<Self> {
+        let (parts, queue) = (with_previews(parts)?, Mutex::new(Queue::new(tip, from, goal)));
+        Ok(Self { archive, index, parts, queue, permit: Mutex::default() })
     }
 
     /// Indexes until memory is full or the goal is met. Returns the new segments and how far they
@@ -114,12 +109,8 @@ impl<'a> Indexer<'a> {
             worked.inspect_err(|_| self.queue.lock().is_round_over = true)
         });
         let segments = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        self.parts.extend(Part::open_all(&segments)?);
+        self.parts.extend(with_previews(Part::open_all(&segments)?)?);
         Ok(Some((segments, self.queue.get_mut().reached)))
-    }
-
-    pub fn into_parts(self) -> Vec<Part> {
-        self.parts
     }
 
     fn work(&self, mut reader: Reader, known: &Known, memory: usize) -> Result<Vec<Segment>> {
@@ -193,6 +184,11 @@ impl<'a> Indexer<'a> {
         }
         Ok(places)
     }
+}
+
+fn with_previews(parts: Vec<Part>) -> Result<Vec<Part>> {
+    let kept = |part: Part| Ok(part.has_tag(Tag::Overflow)?.then_some(part));
+    guarded(|| parts.into_iter().map(kept).filter_map(Result::transpose).collect())
 }
 
 fn has_oversized_record(frame: &Frame) -> bool {

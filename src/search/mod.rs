@@ -12,6 +12,7 @@ mod dates;
 mod indexer;
 mod inverter;
 mod lattice;
+mod merging;
 mod parallel;
 mod part;
 mod passage;
@@ -171,15 +172,18 @@ fn open(archive: &Archive) -> Result<Snapshot> {
     with_tail(archive, opened?)
 }
 
-fn with_tail(archive: &Archive, (parts, end, tip): Opened) -> Result<Snapshot> {
+fn with_tail(archive: &Archive, (mut parts, end, tip): Opened) -> Result<Snapshot> {
     let backlog = tip.bytes_after(end.offset);
     if end == tip.end || backlog > MAX_TAIL_BYTES {
         return Ok(Snapshot { parts, tip, unindexed_bytes: backlog });
     }
     let index = Index::create_in_ram(schema::schema());
-    let mut indexer = Indexer::new(archive, &index, parts, end, tip.clone(), Goal::default());
-    while indexer.round()?.is_some() {}
-    Ok(Snapshot { parts: indexer.into_parts(), tip, unindexed_bytes: 0 })
+    let mut indexer =
+        Indexer::new(archive, &index, parts.clone(), end, tip.clone(), Goal::default())?;
+    while let Some((segments, _)) = indexer.round()? {
+        parts.extend(Part::open_all(&segments)?);
+    }
+    Ok(Snapshot { parts, tip, unindexed_bytes: 0 })
 }
 
 /// tantivy does not check what it reads, and may panic on a damaged file. Either way the index heals.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tantivy::columnar::{self, ColumnValues};
 use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
+use tantivy::termdict::TermStreamer;
 use tantivy::{DocId, DocSet, InvertedIndexReader, Segment, SegmentReader, TERMINATED};
 
 use super::guarded;
@@ -17,6 +18,7 @@ use crate::model::Offset;
 /// Fewer open in less time than another thread would save.
 const PARALLEL_SEGMENTS: usize = 8;
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub docs: DocId,
     pub text: Arc<InvertedIndexReader>,
@@ -67,12 +69,19 @@ impl Part {
 
     /// Gives `each` every value of a tag, and its postings.
     pub fn each_tag(&self, tag: Tag, mut each: impl FnMut(&str, &TermInfo)) -> tantivy::Result<()> {
-        let mut terms =
-            self.tags.terms().range().ge([tag as u8]).lt([tag as u8 + 1]).into_stream()?;
+        let mut terms = self.values_of(tag)?;
         while let Some((term, postings)) = terms.next() {
             each(&String::from_utf8_lossy(&term[1..]), postings);
         }
         Ok(())
+    }
+
+    pub fn has_tag(&self, tag: Tag) -> tantivy::Result<bool> {
+        Ok(self.values_of(tag)?.advance())
+    }
+
+    fn values_of(&self, tag: Tag) -> tantivy::Result<TermStreamer<'_>> {
+        Ok(self.tags.terms().range().ge([tag as u8]).lt([tag as u8 + 1]).into_stream()?)
     }
 
     pub fn find_tag(&self, tag: Tag, value: &str) -> tantivy::Result<Option<TermInfo>> {

@@ -5,22 +5,18 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
+use tantivy::indexer::IndexWriterOptions;
 use tantivy::{Index, IndexWriter, Segment};
 
 use super::guarded;
 use super::indexer::{Goal, Indexer};
+use super::merging::SmallSegments;
 use super::part::Part;
 use super::schema::{VERSION, schema};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{HasTip, Lock, Mark, Tip, create_private_dir};
 use crate::model::Epoch;
 use crate::projection::Archive;
-
-/// Merging costs about as much as indexing did, so segments as large as a sync makes are left alone.
-const MAX_MERGED_DOCS: usize = 8_000;
-const MIN_LAYER_DOCS: u32 = 200;
-const SEGMENTS_A_MERGE: usize = 6;
 
 const SYNC_LOCK: &str = ".sync.lock";
 
@@ -170,8 +166,10 @@ impl<'a> Home<'a> {
         drop(segments);
 
         let epoch = tip.volume.epoch;
-        let mut indexer = Indexer::new(self.archive, &index, parts, end, tip, goal);
-        let mut writer = guarded(|| writer(&index))?;
+        let mut indexer = Indexer::new(self.archive, &index, parts, end, tip, goal)?;
+        let options = IndexWriterOptions::builder().num_merge_threads(1).build();
+        let mut writer = guarded(|| index.writer_with_options(options))?;
+        writer.set_merge_policy(Box::new(SmallSegments { dir: self.dir.clone() }));
         while let Some((segments, end)) = indexer.round()? {
             guarded(|| {
                 commit(&mut writer, segments, &Checkpoint { version: VERSION, epoch, end })
@@ -184,17 +182,6 @@ impl<'a> Home<'a> {
 
 fn holds(tip: &Tip, mark: Mark) -> bool {
     mark == tip.end || (mark.offset < tip.end.offset && tip.volume.has(mark).unwrap_or(false))
-}
-
-fn writer(index: &Index) -> tantivy::Result<IndexWriter> {
-    let writer =
-        index.writer_with_options(IndexWriterOptions::builder().num_merge_threads(1).build())?;
-    let mut policy = LogMergePolicy::default();
-    policy.set_max_docs_before_merge(MAX_MERGED_DOCS);
-    policy.set_min_layer_size(MIN_LAYER_DOCS);
-    policy.set_min_num_segments(SEGMENTS_A_MERGE);
-    writer.set_merge_policy(Box::new(policy));
-    Ok(writer)
 }
 
 fn commit(
