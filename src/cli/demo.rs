@@ -51,7 +51,8 @@ impl Args {
 
         let sessions = store.sessions(&Scope::TopLevel, &Filter::default(), Page::ALL)?.items;
         if context.json {
-            let sessions = SessionJson::list(&sessions, &context.screen.prices);
+            let json = |session| SessionJson::new(session, &context.screen.prices);
+            let sessions: Vec<_> = sessions.iter().map(json).collect();
             return context.write_json(&serde_json::json!({"data_dir": store.dir().to_string_lossy(), "sessions": sessions}));
         }
         let Some(largest) = sessions.iter().max_by_key(|session| session.descendant_count) else {

@@ -19,7 +19,7 @@ impl Args {
         let id = store.resolve(&self.id)?;
         let files = if self.with_subagents { store.tree_files(&id) } else { store.files(&id) }?;
         if context.json {
-            context.write_json(&files.iter().map(files::file_json).collect::<Vec<_>>())
+            context.write_json_list(files.iter().map(files::file_json))
         } else if files.is_empty() {
             context.note(format_args!("{id} was appended by a program, and has no files."))
         } else {

@@ -2,7 +2,7 @@ use kinlog::ProjectOrder;
 
 use super::context::{Context, page};
 use super::failure::Outcome;
-use crate::render::json::ProjectJson;
+use crate::render::json::{self, ProjectJson};
 use crate::render::listing;
 
 /// List the folders that sessions worked in
@@ -36,7 +36,7 @@ impl Args {
         let projects = context.open_to_query()?.projects(order, page(0, self.limit))?;
         if context.json {
             let json = |project| ProjectJson::new(project, &context.screen.prices);
-            context.write_json(&projects.items.iter().map(json).collect::<Vec<_>>())?;
+            json::write_list(&mut context.out, projects.items.iter().map(json))?;
         } else {
             listing::projects(&mut context.out, &context.screen, &projects.items)?;
         }

@@ -3,7 +3,7 @@ use kinlog::{Filter, Scope};
 use super::context::{Context, page};
 use super::failure::Outcome;
 use super::filters::FilterArgs;
-use crate::render::json::SessionJson;
+use crate::render::json::{self, SessionJson};
 use crate::render::listing;
 
 /// List sessions, newest first
@@ -46,7 +46,8 @@ impl Args {
         };
         let sessions = store.sessions(&scope, &filter, page(self.offset, self.limit))?;
         if context.json {
-            context.write_json(&SessionJson::list(&sessions.items, &context.screen.prices))?;
+            let json = |session| SessionJson::new(session, &context.screen.prices);
+            json::write_list(&mut context.out, sessions.items.iter().map(json))?;
         } else if sessions.total == 0 && filter != Filter::default() {
             context.note("No session matches the filters.")?;
         } else {

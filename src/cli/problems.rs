@@ -18,8 +18,7 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let problems = context.open_to_query()?.problems(page(0, self.limit))?;
         if context.json {
-            context
-                .write_json(&problems.items.iter().map(ProblemJson::from).collect::<Vec<_>>())?;
+            context.write_json_list(problems.items.iter().map(ProblemJson::from))?;
         } else if problems.total == 0 {
             writeln!(context.out, "No problems.")?;
         } else {

@@ -13,7 +13,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
 use serde_bytes::ByteBuf;
 
-use super::text::without_controls;
+use super::text::{all_bytes, without_controls};
 
 const MASK: &str = "[masked]";
 
@@ -101,20 +101,25 @@ pub fn json(text: &str) -> Cow<'_, str> {
 
 /// Masks each string of a JSON text, which stays valid and otherwise the same.
 pub(super) fn valid_json(text: &str) -> Cow<'_, str> {
+    if is_plainly_clear(text) {
+        return text.into();
+    }
     let mut previous = 0..0;
     let masked = string_literals(text).filter_map(|at| {
         let before = std::mem::replace(&mut previous, at.clone());
         let is_named = text[before.end..at.start].trim() == ":";
         let name = if is_named { &text[before.start..at.start] } else { "" };
-        // Most strings need no decoding, and so can be cleared where they lie.
-        let whole = &text[at.start - name.len()..at.end];
-        let is_plain = whole.bytes().all(|byte| byte < 0x7f && byte != b'\\');
-        if is_plain && shapes_suggested_by(whole).is_empty() {
+        if is_plainly_clear(&text[at.start - name.len()..at.end]) {
             return None;
         }
         Some((at.clone(), masked_literal(name, &text[at])?))
     });
     replaced(text, masked)
+}
+
+/// Most JSON needs no decoding, and so can be cleared where it lies.
+fn is_plainly_clear(json: &str) -> bool {
+    all_bytes(json, |byte| byte < 0x7f && byte != b'\\') && shapes_suggested_by(json).is_empty()
 }
 
 /// `None` if it has no secret. Some secrets are known only by the `name` that stands before them.

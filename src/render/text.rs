@@ -21,9 +21,8 @@ pub fn sanitise(text: &str) -> Cow<'_, str> {
 /// Removes whole escape sequences and every other control but line feeds and tabs.
 pub fn without_controls(text: &str) -> Cow<'_, str> {
     let is_kept = |character: char| matches!(character, '\n' | '\t') || !is_active(character);
-    // Without an early exit the test of bytes is vectorised, and most text is plain ASCII.
     let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
-    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) || text.chars().all(is_kept) {
+    if all_bytes(text, is_plain) || text.chars().all(is_kept) {
         return text.into();
     }
     // Line by line, so that a sequence that never ends cannot swallow the rest.
@@ -31,6 +30,11 @@ pub fn without_controls(text: &str) -> Cow<'_, str> {
         .split('\n')
         .map(|line| anstream::adapter::strip_str(line).to_string().replace(|c| !is_kept(c), ""));
     lines.collect::<Vec<_>>().join("\n").into()
+}
+
+/// For a test that mostly passes: without an early exit, it is vectorised.
+pub fn all_bytes(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & test(byte))
 }
 
 /// Sanitised text on one line.

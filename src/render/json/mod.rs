@@ -20,11 +20,23 @@ pub use turn::TurnJson;
 pub use usage::UsageReportJson;
 
 use super::mask;
-use super::text::is_active;
+use super::text::{all_bytes, is_active};
 
 /// Writes `value` on one line, with the secrets in every string masked.
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out, "{}", to_string(value)?)
+}
+
+/// As [`write`] for an array, of which it holds only one item at a time.
+pub fn write_list(
+    out: &mut dyn Write,
+    items: impl IntoIterator<Item = impl Serialize>,
+) -> io::Result<()> {
+    out.write_all(b"[")?;
+    for (number, item) in items.into_iter().enumerate() {
+        write!(out, "{}{}", if number > 0 { "," } else { "" }, to_string(&item)?)?;
+    }
+    writeln!(out, "]")
 }
 
 /// What [`write`] writes, without the line's end.
@@ -38,7 +50,7 @@ pub fn to_string(value: &impl Serialize) -> io::Result<String> {
 
 /// Controls that JSON allows in strings are escaped too, for a terminal's sake.
 fn exact(value: &impl Serialize) -> io::Result<String> {
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(2048);
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Inert))?;
     String::from_utf8(bytes).map_err(io::Error::other)
 }
@@ -51,7 +63,7 @@ impl Formatter for Inert {
         out: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
-        if fragment.bytes().all(|byte| byte < 0x7f) {
+        if all_bytes(fragment, |byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }
         let mut done = 0;

@@ -79,10 +79,6 @@ struct OriginJson<'a> {
 }
 
 impl<'a> SessionJson<'a> {
-    pub fn list(sessions: &'a [Session], prices: &Prices) -> Vec<Self> {
-        sessions.iter().map(|session| Self::new(session, prices)).collect()
-    }
-
     pub fn new(session: &'a Session, prices: &Prices) -> Self {
         Self {
             id: &session.id,
