@@ -113,14 +113,15 @@ impl Archive {
         self.added_bytes.fetch_add(sealed.iter().map(|frame| frame.len() as u64).sum(), Relaxed);
 
         let epoch = before.volume.epoch;
-        let frames = entries
+        let mut frames = entries
             .into_iter()
             .zip(places)
             .map(|(entries, (offset, end))| (Frame { epoch, offset, entries, skipped: 0 }, end));
-        let mut catalog = self.catalog.lock();
-        catalog.fold_appended(&before, frames);
-        // The batch is safe in the log, so a failure to save a shortcut to it is not the caller's.
-        let _ = catalog.healing(|catalog| catalog.save_if_busy(&self.log));
+        // The batch is safe in the log, so a failure to derive from it is not the caller's.
+        let _ = self.catalog.lock().healing(|catalog| {
+            catalog.fold_appended(&self.log, &before, &mut frames)?;
+            catalog.save_if_busy(&self.log)
+        });
         Ok(())
     }
 
@@ -152,12 +153,31 @@ impl Archive {
         let home = Home::new(&self.derived_dir(), Catalog::NAME, self.observer.clone());
         self.across_rewrites(|| Folded::<Catalog>::rebuild(&home, &self.log))?;
         *self.catalog.lock() = Folded::new(Some(home));
-        self.compact()
+        Ok(())
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
         let _ = self.save_backlog();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::log::RealDisk;
+
+    #[test]
+    fn a_commit_is_folded_after_an_idle_snapshot_was_closed() {
+        let dir = tempfile::tempdir().unwrap();
+        let archive = Archive::open(dir.path(), Arc::new(RealDisk), None).unwrap();
+        archive.commit_entries(Vec::new()).unwrap();
+        archive.save().unwrap();
+        archive.catalog.lock().detach();
+
+        archive.commit_entries(Vec::new()).unwrap();
+        let end = archive.log.tip().unwrap().end;
+        assert!(archive.catalog.lock().reached().is_some_and(|reached| reached.end == end));
     }
 }

@@ -125,11 +125,12 @@ impl<P: Projection> Folded<P> {
         let turn =
             Home { file: scratch.file.with_extension("turn.redb"), observer: None }.lock()?;
         let _guard = turn.acquire()?;
-        let mut folded = Self::new(Some(scratch));
+        let mut folded = Self::new(Some(scratch.clone()));
         folded.discard()?;
         let answer = folded
-            .catch_up(tip)
-            .and_then(|_| folded.settle())
+            .reload(tip)
+            .and_then(|tip| folded.fold_saving(&scratch, &tip, |_| ()))
+            .and_then(|()| folded.settle())
             .and_then(|()| compare(&folded.tables));
         folded.discard().and(answer)
     }
@@ -192,11 +193,17 @@ impl<P: Projection> Folded<P> {
     }
 
     /// Folds frames that this process has just appended after `before`, without reading them back.
-    /// If the projection is elsewhere, the next catch-up sees to them.
-    pub fn fold_appended(&mut self, before: &Tip, mut frames: impl Iterator<Item = (Frame, Mark)>) {
+    /// If the projection is elsewhere it catches up, or else a long sync would fold nothing more.
+    pub fn fold_appended(
+        &mut self,
+        log: &impl HasTip,
+        before: &Tip,
+        mut frames: impl Iterator<Item = (Frame, Mark)>,
+    ) -> Result<()> {
         if self.is_attached() && self.has_reached(before) {
-            // A failure resets the projection, and the next catch-up meets it again and heals it.
-            let _ = frames.try_for_each(|(frame, end)| self.fold(&frame, end));
+            frames.try_for_each(|(frame, end)| self.fold(&frame, end))
+        } else {
+            self.catch_up(log).map(drop)
         }
     }
 
@@ -300,8 +307,14 @@ impl<P: Projection> Folded<P> {
         let report = |left: u64| {
             home.observer.iter().for_each(|observer| observer(total.saturating_sub(left), total))
         };
+        let is_new = self.base.is_none();
         self.fold_saving(home, &tip, report)?;
         self.save(home)?;
+        if is_new {
+            self.detach();
+            database::compact(&home.file);
+            self.reload(&tip)?;
+        }
         report(0);
         Ok(tip)
     }
