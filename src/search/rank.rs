@@ -25,11 +25,13 @@ pub(super) fn rank(
     one_per_session: bool,
     needed: usize,
 ) -> Ranking {
-    let sessions = distinct(matches.iter().map(|found| found.get(parts, Column::Session)), 0);
-    let turns =
-        || distinct(matches.iter().map(|found| found.get(parts, Column::Turn)), matches.len());
-    let (unit, hits) =
-        if one_per_session { (Column::Session, sessions) } else { (Column::Turn, turns()) };
+    let count = |column| distinct(matches.iter().map(|found| found.get(parts, column)).collect());
+    let sessions = count(Column::Session);
+    let (unit, hits) = if one_per_session {
+        (Column::Session, sessions)
+    } else {
+        (Column::Turn, count(Column::Turn))
+    };
 
     // A page of one text over and over says little. With `file:` alone, the question is which sessions.
     let novelty = match query.files().next() {
@@ -54,13 +56,13 @@ pub(super) fn rank(
     Ranking { top, hits, sessions }
 }
 
-/// Equal values are mostly neighbours, and those need no look-up.
-fn distinct(values: impl Iterator<Item = u64>, expected: usize) -> u64 {
-    let (mut seen, mut previous) = (HashSet::with_capacity(expected), None);
-    for value in values.filter(|&value| previous.replace(value) != Some(value)) {
-        seen.insert(value);
-    }
-    seen.len() as u64
+/// Sorting a million keys is several times as quick as hashing them, which misses the cache each time.
+pub(super) fn distinct(mut keys: Vec<u64>) -> u64 {
+    // Equal keys are mostly neighbours already.
+    keys.dedup();
+    keys.sort_unstable();
+    keys.dedup();
+    keys.len() as u64
 }
 
 /// Of equal matches the latest comes first. Their places in the index never decide.

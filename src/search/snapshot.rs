@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::guarded;
 use super::parallel::map_in_parallel;
 use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
-use super::rank::{Ranking, rank};
+use super::rank::{Ranking, distinct, rank};
 use super::reader::{Known, Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
@@ -20,6 +20,9 @@ use crate::log::Tip;
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Archive;
 use crate::projection::catalog::schema::SESSIONS;
+
+/// Reading keeps some hundred bytes for each match, so a scan of a whole archive goes in batches.
+const SCANNED_AT_ONCE: usize = 1 << 16;
 
 pub(crate) struct Snapshot {
     pub(super) parts: Vec<Part>,
@@ -82,13 +85,22 @@ impl Snapshot {
         let Some(pattern) = &query.pattern else { return Ok(()) };
         let text = |found: &Match| found.get(&self.parts, Column::Text);
         let mut seen = HashSet::default();
-        let distinct: Vec<_> = guarded(|| {
+        let firsts: Vec<_> = guarded(|| {
             Ok(matches.iter().copied().filter(|found| seen.insert(text(found))).collect())
         })?;
-        let verdicts =
-            self.read(archive, &distinct, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
-        let verdicts: HashMap<_, _> = distinct.iter().map(text).zip(verdicts).collect();
-        matches.retain(|found| verdicts[&text(found)]);
+        let mut passed = HashSet::default();
+        for batch in firsts.chunks(SCANNED_AT_ONCE) {
+            let verdicts =
+                self.read(archive, batch, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
+            passed.extend(
+                batch
+                    .iter()
+                    .zip(verdicts)
+                    .filter(|&(_, holds)| holds)
+                    .map(|(found, _)| text(found)),
+            );
+        }
+        matches.retain(|found| passed.contains(&text(found)));
         Ok(())
     }
 
@@ -128,7 +140,7 @@ impl Snapshot {
     /// For each tool, the number of turns that call it.
     pub fn tools(&self) -> Result<BTreeMap<String, u64>> {
         guarded(|| {
-            let mut turns = BTreeMap::<String, HashSet<u64>>::new();
+            let mut turns = BTreeMap::<String, Vec<u64>>::new();
             for part in &self.parts {
                 let mut tools = Vec::new();
                 part.each_tag(Tag::Tool, |name, postings| {
@@ -141,7 +153,7 @@ impl Snapshot {
                         .extend(part.tagged(&postings)?.map(|doc| part.get(Column::Turn, doc)));
                 }
             }
-            Ok(turns.into_iter().map(|(name, turns)| (name, turns.len() as u64)).collect())
+            Ok(turns.into_iter().map(|(name, turns)| (name, distinct(turns))).collect())
         })
     }
 
