@@ -109,10 +109,6 @@ impl Context {
         Ok(json::write(&mut self.out, value)?)
     }
 
-    pub fn write_json_list(&mut self, items: impl IntoIterator<Item = impl Serialize>) -> Outcome {
-        Ok(json::write_list(&mut self.out, items)?)
-    }
-
     /// Says how much a list has left out, and how to get it.
     pub fn note_rest<T>(&mut self, paged: &Paged<T>, noun: &str, how: &str) -> Outcome {
         if paged.remaining() > 0 {

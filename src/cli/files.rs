@@ -1,6 +1,6 @@
 use super::context::Context;
 use super::failure::Outcome;
-use crate::render::files;
+use crate::render::{files, json};
 
 /// List a session's archived files and their generations
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ impl Args {
         let id = store.resolve(&self.id)?;
         let files = if self.with_subagents { store.tree_files(&id) } else { store.files(&id) }?;
         if context.json {
-            context.write_json_list(files.iter().map(files::file_json))
+            Ok(json::write_list(&mut context.out, files.iter().map(files::file_json))?)
         } else if files.is_empty() {
             context.note(format_args!("{id} was appended by a program, and has no files."))
         } else {

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use super::context::{Context, page};
 use super::failure::Outcome;
-use crate::render::json::ProblemJson;
+use crate::render::json::{self, ProblemJson};
 use crate::render::listing;
 
 /// List what was archived but not understood, by file and line
@@ -18,7 +18,7 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let problems = context.open_to_query()?.problems(page(0, self.limit))?;
         if context.json {
-            context.write_json_list(problems.items.iter().map(ProblemJson::from))?;
+            json::write_list(&mut context.out, problems.items.iter().map(ProblemJson::from))?;
         } else if problems.total == 0 {
             writeln!(context.out, "No problems.")?;
         } else {

@@ -56,7 +56,7 @@ pub(super) fn rank(
     Ranking { top, hits, sessions }
 }
 
-/// Sorting a million keys is several times as quick as hashing them, which misses the cache each time.
+/// Sorting a million keys is quicker than hashing them, which misses the cache each time.
 pub(super) fn distinct(mut keys: Vec<u64>) -> u64 {
     // Equal keys are mostly neighbours already.
     keys.dedup();
