@@ -77,6 +77,17 @@ pub enum Error {
     /// A derived file is unusable, and deriving it again did not help.
     #[error("derived data is unusable: {0}")]
     Derived(String),
+    /// kinlog broke one of its own rules. Nothing is deleted or derived again on account of it.
+    #[error("a bug in kinlog: {0}")]
+    Bug(String),
+    /// The store cannot be written, or must not be by this user. Nothing was changed.
+    #[error("the store in {} can only be read: {why}", dir.display())]
+    ReadOnly {
+        /// The store's folder.
+        dir: PathBuf,
+        /// What keeps it from being written.
+        why: String,
+    },
     /// The operating system refused.
     #[error("cannot {action} {}: {cause}", path.display())]
     Io {

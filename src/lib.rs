@@ -20,6 +20,8 @@
 //! ```
 
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod ingest;
 mod log;
 mod model;

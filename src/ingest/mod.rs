@@ -113,7 +113,7 @@ pub(crate) fn sync(
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<SyncReport> {
     let lock = archive.log.capture_lock()?;
-    let _guard = lock.acquire()?;
+    let _guard = lock.acquire_unless(&options.stop)?;
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
     let changed = discover::changed_files(archive, options, &mut report)?;

@@ -2,11 +2,14 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::disk::private_file;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 
 /// The file is empty and is never deleted. The mutex is for threads, which share its handle.
 pub(crate) struct Lock {
@@ -26,6 +29,19 @@ impl Lock {
         let file = self.file.lock();
         file.lock().context("lock", &self.path)?;
         Ok(LockGuard(file))
+    }
+
+    /// Waits for the lock, and gives up with [`Error::Stopped`] once `stop` is set.
+    pub fn acquire_unless(&self, stop: &AtomicBool) -> Result<LockGuard<'_>> {
+        loop {
+            if let Some(guard) = self.try_acquire()? {
+                return Ok(guard);
+            }
+            if stop.load(Relaxed) {
+                return Err(Error::Stopped);
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
     }
 
     /// `None` if someone else holds the lock.

@@ -71,7 +71,7 @@ impl Store {
         }
         let backup = Archive::open(dir, disk, None)?;
         let lock = backup.log.capture_lock()?;
-        let _guard = lock.acquire()?;
+        let _guard = lock.acquire_unless(stop)?;
         let outcome = self.archive.across_rewrites(|| {
             let mirror = Mirror::of(&backup.log)?;
             Job { backup: &backup, mirror, source: log.tip()?, identity: &identity }

@@ -87,7 +87,7 @@ impl CommitQueue {
                 Ok(Reply::Lead) => self.lead(&commit),
                 Err(_) => {
                     let why = "the thread that was writing this batch panicked";
-                    return Err(Error::Derived(why.into()));
+                    return Err(Error::Bug(why.into()));
                 }
             }
         }

@@ -61,7 +61,7 @@ impl Store {
             for entry in tables.scan(SESSION_USAGE, id) {
                 let ((owner, quarter), _) = entry?;
                 for key in tables.get(OWNED_RESPONSES, &(quarter, owner))?.unwrap_or_default() {
-                    let missing = || Error::Derived(format!("a response of {id} is missing"));
+                    let missing = || Error::Bug(format!("a response of {id} is missing"));
                     let row = tables.get(RESPONSES, &key)?.ok_or_else(missing)?;
                     imported.push(CountedResponse::imported(key, row));
                 }

@@ -105,6 +105,16 @@ impl Store {
             Err(candidates) => Err(Error::AmbiguousSession { prefix: prefix.into(), candidates }),
         }
     }
+
+    /// As [`resolve`](Self::resolve), but an appended session needs its whole id. A runtime's ids
+    /// are often numbered, so `worker-1` must not stand for `worker-10` where a mistake is costly.
+    pub fn resolve_strictly(&self, prefix: &str) -> Result<SessionId> {
+        let id = self.resolve(prefix)?;
+        if id.as_str() != prefix && self.session(&id)?.source == APPENDED {
+            return Err(Error::UnknownSession(prefix.into()));
+        }
+        Ok(id)
+    }
 }
 
 fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> {

@@ -64,6 +64,6 @@ pub(super) fn read_turn(evidence: &mut Evidence, place: TurnPlace, started: Time
                 usage: None,
             })
         }
-        _ => Err(Error::Derived(format!("a turn of {} is not where it should be", run.session))),
+        _ => Err(Error::Bug(format!("a turn of {} is not where it should be", run.session))),
     }
 }

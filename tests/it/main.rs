@@ -6,12 +6,14 @@ mod corpus;
 mod durability;
 #[cfg(feature = "cli")]
 mod export;
+mod histories;
 mod library;
 #[cfg(feature = "cli")]
 mod mcp;
 mod merge;
 #[cfg(feature = "cli")]
 mod parquet;
+mod query;
 mod rewrite;
 #[cfg(feature = "search")]
 mod search;

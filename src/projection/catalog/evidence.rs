@@ -84,7 +84,7 @@ impl Evidence<'_> {
 
     /// The bytes from `from` up to `end`, or to the end of the extent that `from` lies in.
     pub fn extent(&mut self, generation: GenerationId, from: u64, end: u64) -> Result<&[u8]> {
-        let missing = || Error::Derived(format!("generation {generation} has no byte {from}"));
+        let missing = || Error::Bug(format!("generation {generation} has no byte {from}"));
         let (place, len) = self.find(generation, from, end)?;
         let place = place.ok_or_else(missing)?;
         let data = self.cache.data(self.volume, place.frame)?;

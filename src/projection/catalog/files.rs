@@ -15,9 +15,7 @@ pub(crate) fn path_key(machine: &str, path: &str) -> [u8; 12] {
 }
 
 pub(crate) fn generation(tables: &Tables, id: GenerationId) -> Result<GenerationRow> {
-    tables
-        .get(GENERATIONS, &id)?
-        .ok_or_else(|| Error::Derived(format!("generation {id} is unknown")))
+    tables.get(GENERATIONS, &id)?.ok_or_else(|| Error::Bug(format!("generation {id} is unknown")))
 }
 
 pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Result<()> {
@@ -44,7 +42,7 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
                     Piece::Blob(blob) => ExtentBytes::At(
                         tables
                             .get(BLOBS, blob)?
-                            .ok_or_else(|| Error::Derived("a blob is unknown".into()))?,
+                            .ok_or_else(|| Error::Bug("a blob is unknown".into()))?,
                     ),
                 };
                 tables.put(EXTENTS, &(*id, span.end()), &Extent { start: span.offset, bytes })?;

@@ -58,7 +58,7 @@ impl TurnPlace {
             }
             _ => None,
         };
-        found.ok_or_else(|| Error::Derived("a turn is not where it should be".into()))
+        found.ok_or_else(|| Error::Bug("a turn is not where it should be".into()))
     }
 }
 
@@ -243,7 +243,7 @@ fn places(tables: &Tables, session: &SessionId, copies: Range<u32>) -> Result<Ve
 }
 
 fn unreadable(error: postcard::Error) -> Error {
-    Error::Derived(format!("a page of turns is unreadable: {error}"))
+    Error::Bug(format!("a page of turns is unreadable: {error}"))
 }
 
 /// The copy to show of each turn whose ordinal lies in `ordinals`.

@@ -37,7 +37,7 @@ impl Store {
             return Ok(0);
         }
         let lock = self.archive.log.capture_lock()?;
-        let _guard = lock.acquire()?;
+        let _guard = lock.acquire_unless(stop)?;
         let (mut ours, mut read, mut left_out) = (Ledger::default(), None::<Tip>, 0);
         for _ in 0..MAX_PASSES {
             let tip = self.archive.log.tip()?;

@@ -147,7 +147,7 @@ impl Store {
     ) -> Result<u64> {
         let archive = &*self.archive;
         let lock = archive.log.capture_lock()?;
-        let _guard = lock.acquire()?;
+        let _guard = lock.acquire_unless(stop)?;
         transplant::run(other, archive, stop, observe)?;
         let options = SyncOptions { stop: stop.clone(), ..SyncOptions::default() };
         let report = recapture(&other.holdings, archive, Tombstones::Heed, &options, observe)?;

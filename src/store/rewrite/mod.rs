@@ -99,7 +99,7 @@ impl Store {
     /// Runs `job` under the capture lock, and then has the search index follow the new log.
     fn rewriting<T>(&self, stop: &AtomicBool, job: impl FnOnce() -> Result<T>) -> Result<T> {
         let lock = self.archive.log.capture_lock()?;
-        let done = lock.acquire().and_then(|_guard| job())?;
+        let done = lock.acquire_unless(stop).and_then(|_guard| job())?;
         // The rewrite stands whatever becomes of this, and the next search would do it too.
         let _ = self.indexing(stop, || Ok(()));
         Ok(done)

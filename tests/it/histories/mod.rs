@@ -1,0 +1,1 @@
+//! Random histories of a store, checked against a model of what it must hold.
