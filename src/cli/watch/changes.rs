@@ -1,101 +1,160 @@
 //! Collects the folders in which the system says that something changed.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 /// Past this, one sweep is cheaper than a visit to each folder.
 const MAX_PATHS: usize = 1024;
 
-/// What has changed since it was last asked. `None` stands for anything.
-type Pending = Option<BTreeSet<PathBuf>>;
-
 pub struct Changes {
-    state: State,
+    store: PathBuf,
+    roots: Vec<Root>,
+    watcher: Option<RecommendedWatcher>,
+    /// Whether the system has refused to watch. It is not asked again.
+    is_polling: bool,
     pending: Arc<Mutex<Pending>>,
-    /// Each root as a sync names it, and as the system does.
-    roots: Vec<(PathBuf, PathBuf)>,
 }
 
-enum State {
-    Watching(RecommendedWatcher),
-    /// Nobody has been told yet.
-    Failed(notify::Error),
-    Polling,
+/// What the system has reported since the last look.
+#[derive(Default)]
+struct Pending {
+    /// `None` stands for anything.
+    paths: Option<BTreeSet<PathBuf>>,
+    /// Something happened to a watched folder itself, which may have ended its watch.
+    must_renew: bool,
+}
+
+/// A root as it is at one moment. A watch is on a folder and not on its name, so it has to be
+/// renewed whenever any of this changes.
+#[derive(PartialEq)]
+struct Root {
+    /// As a sync names it.
+    path: PathBuf,
+    /// As the system names it.
+    real: PathBuf,
+    /// Itself or, for a file, its folder: a file may be replaced, and a database writes beside it.
+    watched: PathBuf,
+    created: Option<SystemTime>,
+    #[cfg(unix)]
+    device_and_inode: (u64, u64),
+}
+
+impl Root {
+    fn find(path: &Path) -> io::Result<Self> {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+
+        let real = path.canonicalize()?;
+        let watched = real.parent().filter(|_| real.is_file()).unwrap_or(&real).to_owned();
+        let folder = watched.metadata()?;
+        Ok(Self {
+            path: std::path::absolute(path)?,
+            real,
+            watched,
+            created: folder.created().ok(),
+            #[cfg(unix)]
+            device_and_inode: (folder.dev(), folder.ino()),
+        })
+    }
 }
 
 impl Changes {
     /// Changes in `store` do not count, since a sync makes them.
     pub fn new(store: &Path) -> Self {
-        let pending = Arc::<Mutex<Pending>>::default();
-        let (noted, store) =
-            (pending.clone(), store.canonicalize().unwrap_or_else(|_| store.into()));
-        let note = move |event: notify::Result<Event>| {
-            let mut pending = noted.lock();
-            match (event, &mut *pending) {
-                (Ok(event), Some(paths)) if !event.need_rescan() && paths.len() < MAX_PATHS => {
-                    paths.extend(event.paths.into_iter().filter(|path| !path.starts_with(&store)));
-                }
-                _ => *pending = None,
-            }
-        };
-        let config = Config::default().with_event_kinds(EventKindMask::CORE);
-        let state =
-            RecommendedWatcher::new(note, config).map_or_else(State::Failed, State::Watching);
-        Self { state, pending, roots: Vec::new() }
-    }
-
-    pub fn is_watching(&self) -> bool {
-        matches!(self.state, State::Watching(_))
-    }
-
-    /// Watches any of `roots` that is new. Returns, once, the error that has ended watching.
-    pub fn follow(&mut self, roots: &[PathBuf]) -> Option<notify::Error> {
-        self.roots.retain(|(root, _)| root.exists());
-        for root in roots {
-            let (Ok(root), Ok(real)) = (std::path::absolute(root), root.canonicalize()) else {
-                continue;
-            };
-            let State::Watching(watcher) = &mut self.state else { break };
-            if self.roots.iter().any(|(known, _)| *known == root) {
-                continue;
-            }
-            // A file may be replaced, and a database writes to files beside its own.
-            let watched = match real.parent().filter(|_| real.is_file()) {
-                Some(folder) => watcher.watch(folder, RecursiveMode::NonRecursive),
-                None => watcher.watch(&real, RecursiveMode::Recursive),
-            };
-            self.roots.push((root, real));
-            *self.pending.lock() = None;
-            if let Err(error) = watched {
-                self.state = State::Failed(error);
-            }
+        Self {
+            store: store.canonicalize().unwrap_or_else(|_| store.into()),
+            roots: Vec::new(),
+            watcher: None,
+            is_polling: false,
+            pending: Arc::default(),
         }
-        match std::mem::replace(&mut self.state, State::Polling) {
-            State::Failed(error) => return Some(error),
-            state => self.state = state,
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.is_polling
+    }
+
+    /// Watches the folders that `roots` now lead to. Returns, once, the error that has ended watching.
+    pub fn follow(&mut self, roots: &[PathBuf]) -> Option<notify::Error> {
+        let roots: Vec<_> = roots.iter().filter_map(|root| Root::find(root).ok()).collect();
+        if self.is_polling || (roots == self.roots && !self.pending.lock().must_renew) {
+            return None;
+        }
+        tracing::debug!(roots = roots.len(), "renewing the watches");
+        self.roots = roots;
+        self.watcher = None;
+        // No paths are listed, so a sweep comes next, and finds what changed meanwhile.
+        self.pending = Arc::default();
+        match self.watch() {
+            Ok(watcher) => self.watcher = Some(watcher),
+            // A folder has gone since it was found.
+            Err(error) if is_not_found(&error) => self.pending.lock().must_renew = true,
+            Err(error) => {
+                self.is_polling = true;
+                return Some(error);
+            }
         }
         None
     }
 
+    fn watch(&self) -> notify::Result<RecommendedWatcher> {
+        let (pending, store) = (self.pending.clone(), self.store.clone());
+        let watched: Vec<_> = self.roots.iter().map(|root| root.watched.clone()).collect();
+        let note = move |event: notify::Result<Event>| {
+            let mut pending = pending.lock();
+            let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+                pending.paths = None;
+                return;
+            };
+            pending.must_renew |= event.paths.iter().any(|path| watched.contains(path));
+            match &mut pending.paths {
+                Some(paths) if paths.len() < MAX_PATHS => {
+                    paths.extend(event.paths.into_iter().filter(|path| !path.starts_with(&store)));
+                }
+                _ => pending.paths = None,
+            }
+        };
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let mut watcher = RecommendedWatcher::new(note, config)?;
+        for Root { real, watched, .. } in &self.roots {
+            let mode = if real == watched {
+                RecursiveMode::Recursive
+            } else {
+                RecursiveMode::NonRecursive
+            };
+            watcher.watch(watched, mode)?;
+        }
+        Ok(watcher)
+    }
+
     /// The paths to sync for what has changed since the last call, or `None` for all.
     pub fn take(&mut self) -> Option<Vec<PathBuf>> {
-        let changed = self.pending.lock().replace(BTreeSet::new())?;
+        let changed = self.pending.lock().paths.replace(BTreeSet::new())?;
         let mut paths = BTreeSet::new();
-        for (root, real) in &self.roots {
-            paths.extend(changed.iter().filter_map(|path| {
-                let folder = path.parent()?;
-                match folder.strip_prefix(real) {
-                    Ok(below) => Some(root.join(below)),
-                    Err(_) => (real.parent() == Some(folder)).then(|| root.clone()),
+        for root in &self.roots {
+            for folder in changed.iter().filter_map(|path| path.parent()) {
+                if let Ok(below) = folder.strip_prefix(&root.real) {
+                    paths.insert(root.path.join(below));
+                } else if root.real.parent() == Some(folder) {
+                    paths.insert(root.path.clone());
                 }
-            }));
+            }
         }
         let mut paths: Vec<_> = paths.into_iter().collect();
         paths.dedup_by(|below, above| below.starts_with(above));
         Some(paths)
+    }
+}
+
+fn is_not_found(error: &notify::Error) -> bool {
+    match &error.kind {
+        ErrorKind::Io(error) => error.kind() == io::ErrorKind::NotFound,
+        kind => matches!(kind, ErrorKind::PathNotFound),
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kinlog::{Store, SyncReport, Time};
+use kinlog::{Error, Store, SyncReport, Time};
 
 use super::context::Context;
 use super::failure::Outcome;
@@ -43,13 +43,15 @@ pub fn run(context: &mut Context, store: &Store, mut plan: Plan, first: &SyncRep
         }
         let now = Instant::now();
         match changes.take() {
-            Some(folders) if now < next_sweep => watch.sync(folders).map(drop)?,
+            Some(folders) if now < next_sweep => {
+                watch.sync(folders)?;
+            }
             _ => {
                 // A sweep that had files to read says nothing of what an idle one costs.
                 if watch.sync(roots)? == 0 {
                     sweep_cost = now.elapsed();
                 }
-                let gap = if changes.is_watching() { SWEEP_GAP } else { sweep_cost * POLL_SHARE };
+                let gap = if changes.is_polling() { sweep_cost * POLL_SHARE } else { SWEEP_GAP };
                 next_sweep = now + gap;
             }
         }
@@ -77,7 +79,11 @@ impl Watch<'_> {
         options.paths = paths;
         options.exclude =
             exclusions(&[&self.plan.excluded[..], &self.retries.resting(now)].concat())?;
-        let report = self.store.sync(&options, drop)?;
+        let report = match self.store.sync(&options, drop) {
+            // Ctrl-C is how a watcher ends, also while it waits for its turn.
+            Err(Error::Stopped) => return Ok(0),
+            report => report?,
+        };
         self.note_failures(&report)?;
         self.retries.forget_mended(now);
         self.announce(&report)?;
@@ -86,8 +92,12 @@ impl Watch<'_> {
 
     fn note_failures(&mut self, report: &SyncReport) -> Outcome {
         let now = Instant::now();
-        let mut new = report.failures.iter().filter(|failure| self.retries.add(failure, now));
-        new.try_for_each(|failure| self.context.note(format_args!("{failure}; trying again later")))
+        for failure in &report.failures {
+            if self.retries.add(failure, now) {
+                self.context.note(format_args!("{failure}; trying again later"))?;
+            }
+        }
+        Ok(())
     }
 
     fn announce(&mut self, report: &SyncReport) -> Outcome {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
@@ -67,6 +68,43 @@ fn it_follows_new_homes_new_lines_and_new_folders() {
         .unwrap();
     watcher.wait_for_turns(1);
     assert_eq!(home.json(&["list-sessions"])[0]["subagent_count"], 1);
+}
+
+/// Writes a new session below `root` twice over. A sweep may find the first turn, but only a watch
+/// finds the second.
+fn assert_heard(watcher: &Watcher, root: &Path, number: u8) {
+    let id = format!("{number:08}{}", &ROOT[8..]);
+    let (path, main) = (root.join(format!("-shop/{id}.jsonl")), Transcript::of(&id).user("Hello"));
+    fs::create_dir_all(root.join("-shop")).unwrap();
+    fs::write(&path, main.text()).unwrap();
+    watcher.wait_for_turns(1);
+    let mut file = fs::File::options().append(true).open(path).unwrap();
+    writeln!(file, "{}", main.says("Hello again.", 5).lines[1]).unwrap();
+    watcher.wait_for_turns(1);
+}
+
+#[cfg(unix)]
+#[test]
+fn it_hears_a_root_that_is_replaced_made_again_or_linked_elsewhere() {
+    let home = Home::new();
+    let (claude, root) = (home.path().join(".claude"), home.path().join(".claude/projects"));
+    let watcher = Watcher::start(&home);
+    assert_heard(&watcher, &root, 1);
+
+    fs::rename(&claude, home.path().join("aside")).unwrap();
+    assert_heard(&watcher, &root, 2);
+
+    fs::remove_dir_all(&root).unwrap();
+    assert_heard(&watcher, &root, 3);
+
+    fs::remove_dir_all(&claude).unwrap();
+    for number in [4, 5] {
+        let (disk, link) = (home.path().join(format!("disk-{number}")), home.path().join("link"));
+        fs::create_dir(&disk).unwrap();
+        std::os::unix::fs::symlink(disk, &link).unwrap();
+        fs::rename(link, &claude).unwrap();
+        assert_heard(&watcher, &root, number);
+    }
 }
 
 #[cfg(unix)]
