@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use kinlog::{Error, Position, SessionId, StoredEvent};
+use kinlog::{APPENDED, Error, Position, SessionId, Store, StoredEvent};
 
 use super::context::Context;
 use super::failure::Outcome;
@@ -20,7 +20,8 @@ pub struct Args {
     /// The position of the last event to print
     #[arg(long, value_name = "POSITION")]
     to: Option<Position>,
-    /// Only the events about this session
+    /// Only the events about this session. With --follow it may be yet to start, so an appended one
+    /// needs its whole id
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Go on printing events as any process appends them
@@ -32,14 +33,14 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         mask::turn_off();
         let store = context.open()?;
-        let session = match self.session.map(|id| store.resolve(&id)).transpose() {
-            // It may be yet to start.
-            Err(Error::UnknownSession(id)) if self.follow => {
-                Some(SessionId::new(id).map_err(Error::from)?)
-            }
-            resolved => resolved?,
+        let session = match &self.session {
+            Some(name) if self.follow => Some(session_to_follow(&store, name, context)?),
+            Some(name) => Some(store.resolve(name)?),
+            None => None,
         };
-        self.to.map(|to| store.check_position(to)).transpose()?;
+        if let Some(to) = self.to {
+            store.check_position(to)?;
+        }
         let mut replay = store.replay(self.from)?;
         loop {
             for frame in &mut replay {
@@ -58,6 +59,20 @@ impl Args {
             }
         }
     }
+}
+
+/// `worker-1` may be yet to start, whether or not `worker-10` and `worker-11` have.
+fn session_to_follow(store: &Store, name: &str, context: &mut Context) -> Outcome<SessionId> {
+    let is_appended =
+        |id: &SessionId| store.session(id).is_ok_and(|session| session.source == APPENDED);
+    match store.resolve_strictly(name) {
+        Err(Error::UnknownSession(_)) => {}
+        Err(Error::AmbiguousSession { candidates, .. }) if candidates.iter().all(is_appended) => {}
+        resolved => return Ok(resolved?),
+    }
+    let id = SessionId::new(name).map_err(Error::from)?;
+    context.note(format_args!("No session has the id {id} yet; waiting for it."))?;
+    Ok(id)
 }
 
 fn write_event(context: &mut Context, event: StoredEvent) -> Outcome {

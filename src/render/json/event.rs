@@ -1,11 +1,12 @@
 //! Events as JSON Lines: what `replay` writes, and what `append` reads.
 
 use kinlog::{
-    Block, Claim, Event, Fact, Group, Lifecycle, Origin, OriginKind, Role, RunId, SessionId,
-    SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
+    Block, Claim, Event, Fact, Group, Lifecycle, Origin, OriginKind, Position, Role, RunId,
+    SessionId, SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
 };
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::turn::BlockJson;
 
@@ -64,21 +65,97 @@ impl<'a> From<StoredEvent<'a>> for EventJson<'a> {
     }
 }
 
-/// Reads one line. It is `None` for an event that a sync or a merge wrote, which means nothing alone.
-pub fn parse_event(line: &str) -> serde_json::Result<Option<Event>> {
-    #[derive(Deserialize)]
-    #[serde(expecting = "an event, as an object")]
-    struct Envelope {
-        #[serde(rename = "type")]
-        kind: String,
-        session: SessionId,
-        generation: Option<IgnoredAny>,
+/// What is looked at before the type of an event is known.
+#[derive(Deserialize)]
+#[serde(expecting = "an event, as an object")]
+struct Envelope {
+    #[serde(rename = "type")]
+    kind: String,
+    session: SessionId,
+    position: Option<Value>,
+    generation: Option<Value>,
+    blocks: Option<Vec<BlockFields>>,
+}
+
+impl Envelope {
+    /// Whether `replay` wrote it for an event of a sync or a merge. Neither writes a `turn`, and a
+    /// `generation` that is not one of the archive's is the sender's own field.
+    fn is_imported(&self) -> bool {
+        let generation = self.generation.as_ref().and_then(Value::as_str);
+        let names_archived_file = generation
+            .is_some_and(|id| id.len() == 24 && id.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        self.kind == "claim" || (names_archived_file && self.kind != "turn")
     }
 
-    let Envelope { kind, session, generation } = serde_json::from_str(line)?;
+    /// Fails for a field that would be read and then not stored.
+    fn check(&self) -> Result<(), String> {
+        if let Some(position) = &self.position
+            && position.as_str().is_none_or(|text| text.parse::<Position>().is_err())
+        {
+            return Err("`position` is not stored, and may only be one that `replay` wrote".into());
+        }
+        for (block, number) in self.blocks.iter().flatten().zip(1..) {
+            block.check().map_err(|why| format!("block {number}: {why}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// Which fields a block has. [`BlockJson`] takes those of every type, whatever its own is.
+#[derive(Deserialize)]
+#[serde(expecting = "a block, as an object")]
+struct BlockFields {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(alias = "tool_call_id")]
+    id: Option<IgnoredAny>,
+    name: Option<IgnoredAny>,
+    input: Option<IgnoredAny>,
+    text: Option<IgnoredAny>,
+    is_error: Option<IgnoredAny>,
+    media_type: Option<IgnoredAny>,
+}
+
+impl BlockFields {
+    fn check(&self) -> Result<(), String> {
+        let stored: &[&str] = match &*self.kind {
+            "text" | "thinking" => &["text"],
+            "tool_call" if self.input.is_some() && self.text.is_some() => {
+                return Err("a tool_call block has `input` or `text`, not both".into());
+            }
+            "tool_call" => &["id", "name", "input", "text"],
+            "tool_result" => &["id", "text", "is_error"],
+            "media" => &["media_type"],
+            _ => {
+                return Err("`type` must be text, thinking, tool_call, tool_result or media".into());
+            }
+        };
+        let fields = [
+            ("id", self.id),
+            ("name", self.name),
+            ("input", self.input),
+            ("text", self.text),
+            ("is_error", self.is_error),
+            ("media_type", self.media_type),
+        ];
+        for (name, value) in fields {
+            if value.is_some() && !stored.contains(&name) {
+                return Err(format!("a {} block cannot have `{name}`", self.kind));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads one line. It is `None` for an event that a sync or a merge wrote, which means nothing alone.
+pub fn parse_event(line: &str) -> serde_json::Result<Option<Event>> {
+    let envelope: Envelope = serde_json::from_str(line)?;
+    if envelope.is_imported() {
+        return Ok(None);
+    }
+    envelope.check().map_err(serde_json::Error::custom)?;
+    let Envelope { kind, session, .. } = envelope;
     let fact = match &*kind {
-        _ if generation.is_some() => return Ok(None),
-        "claim" => return Ok(None),
         "session_started" => Ok(serde_json::from_str::<StartedJson>(line)?.into()),
         "turn" => serde_json::from_str::<TurnJson>(line)?.try_into(),
         "subagent_parent" => serde_json::from_str::<ParentJson>(line)?.try_into(),

@@ -132,6 +132,62 @@ fn a_bad_line_is_named_and_nothing_is_appended() {
 }
 
 #[test]
+fn a_field_that_would_not_be_stored_is_refused_by_name() {
+    let home = Home::new();
+    let turn = r#""type":"turn","session":"a","id":"t9","role":"user","at":"2027-01-02T10:00:00Z""#;
+    let start = r#""type":"session_started","session":"e","at":"2027-01-02T10:00:00Z""#;
+    let parent = r#""type":"subagent_parent","session":"a","parent":"z""#;
+    let block = |fields: &str| format!(r#"{turn},"blocks":[{{{fields}}}]"#);
+    for (fields, name) in [
+        (block(r#""type":"media","media_type":"image/png","text":"A cat""#), "text"),
+        (block(r#""type":"thinking","text":"Hm","id":"c1""#), "id"),
+        (block(r#""type":"tool_result","text":"ok","name":"grep""#), "name"),
+        (block(r#""type":"tool_result","text":"ok","input":{}"#), "input"),
+        (block(r#""type":"text","text":"Hi","is_error":true"#), "is_error"),
+        (block(r#""type":"tool_call","name":"grep","media_type":"x""#), "media_type"),
+        (block(r#""type":"tool_call","name":"grep","input":{},"text":"x""#), "text"),
+        (block(r#""type":"tool_result","text":"ok","id":"c1","tool_call_id":"c2""#), "id"),
+        (block(r#""type":"thinking","text":"Hm","signature":"x""#), "signature"),
+        (block(r#""type":"text","text":"one","text":"two""#), "text"),
+        (format!(r#"{turn},"generation":"0123456789abcdef01234567""#), "generation"),
+        (format!(r#"{start},"generation":2"#), "generation"),
+        (format!(r#"{turn},"position":3"#), "position"),
+        (format!(r#"{turn},"session":"b""#), "session"),
+        (format!(r#"{turn},"usage":{{"reasoning_tokens":1}}"#), "reasoning_tokens"),
+        (format!(r#"{turn},"usage":{{"input_tokens":1,"input_tokens":2}}"#), "input_tokens"),
+        (format!(r#"{parent},"spawned_by":{{"step":1}}"#), "step"),
+        (format!(r#"{parent},"workflow":{{"run_id":"r","name":"n"}}"#), "name"),
+    ] {
+        let answer = append(&home, format!("{EVENTS}{{{fields}}}"));
+        assert!(answer.contains("line 9: ") && answer.contains(&format!("`{name}`")), "{answer}");
+        assert!(answer.ends_with("--- exit 1\n"), "{answer}");
+    }
+    assert_eq!(events(&home), []);
+}
+
+#[test]
+fn a_follower_waits_for_its_own_session_and_not_one_with_a_longer_id() {
+    let started = |id: &str| json!({"type": "session_started", "session": id, "at": second(0)});
+    for others in [&["worker-10"][..], &["worker-10", "worker-11"]] {
+        let home = Home::new();
+        for other in others {
+            append(&home, started(other).to_string());
+        }
+        let mut command = home.command(&["replay", "--json", "--follow", "--session", "worker-1"]);
+        let (reader, writer) = std::io::pipe().unwrap();
+        let mut follower =
+            command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        drop(command);
+        let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
+        let note = lines.next().unwrap();
+        append(&home, format!("{}\n{}", started("worker-12"), started("worker-1")));
+        let event = note.contains("waiting").then(|| lines.next().unwrap());
+        follower.kill().and_then(|()| follower.wait()).unwrap();
+        assert_eq!(event.expect(&note).parse::<Value>().unwrap()["session"], "worker-1");
+    }
+}
+
+#[test]
 fn batches_before_a_bad_line_stay_and_a_retry_completes_them() {
     let home = Home::new();
     let in_threes =
@@ -186,7 +242,9 @@ fn of_two_processes_with_different_parents_exactly_one_wins() {
             rival.stdin.take().map(|input| (rival, Some(input))).unwrap()
         });
         // Each appends when its input ends.
-        rivals.iter_mut().for_each(|(_, input)| drop(input.take()));
+        for (_, input) in &mut rivals {
+            drop(input.take());
+        }
         let [left, right] = rivals.map(|(rival, _)| rival.wait_with_output().unwrap());
         assert_ne!(left.status.success(), right.status.success());
         let (winner, loser) = if left.status.success() { ("left", right) } else { ("right", left) };
