@@ -3,19 +3,22 @@
 use std::env;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use etcetera::BaseStrategy;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use kinlog::{Environment, Page, Paged, Store};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::config::Config;
 use super::failure::{Failure, Outcome, tell};
+pub use super::interrupt::stop_flag;
+use super::trace;
 use crate::render::{Screen, json, mask, number, orient};
+
+/// There may be several: indexing shows its bar while that of a sync still stands.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -41,6 +44,19 @@ pub struct GlobalArgs {
     /// The zone that times are shown and read in, such as Europe/Berlin [default: the system's]
     #[arg(long, global = true, value_name = "ZONE", value_parser = TimeZone::get)]
     timezone: Option<TimeZone>,
+    /// Trace the work on standard error; repeat for more detail [env: KINLOG_LOG]
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+impl GlobalArgs {
+    pub fn start_tracing(&self) -> Outcome {
+        let directives = env::var_os("KINLOG_LOG").filter(|value| !value.is_empty());
+        trace::start(
+            self.verbose,
+            directives.as_ref().map(|value| value.to_string_lossy()).as_deref(),
+        )
+    }
 }
 
 pub struct Context {
@@ -99,8 +115,10 @@ impl Context {
     /// Opens the store for a query, which does not sync, and tells a person if that matters.
     pub fn open_to_query(&self) -> Outcome<Store> {
         let store = self.open()?;
-        if io::stderr().is_terminal() {
-            orient::staleness(&store)?.into_iter().for_each(tell);
+        if io::stderr().is_terminal()
+            && let Some(note) = orient::staleness(&store)?
+        {
+            tell(note);
         }
         Ok(store)
     }
@@ -123,7 +141,7 @@ impl Context {
     /// Tells a person something after the answer so far, without making it a part of the answer.
     pub fn note(&mut self, message: impl std::fmt::Display) -> Outcome {
         self.out.flush()?;
-        tell(message);
+        tell_above_bars(message);
         Ok(())
     }
 }
@@ -144,21 +162,13 @@ pub fn machine_name() -> String {
     gethostname::gethostname().to_string_lossy().into()
 }
 
-/// A flag that Ctrl-C sets, so that work can end cleanly. A second Ctrl-C ends the process.
-pub fn stop_flag() -> Outcome<Arc<AtomicBool>> {
-    let flag = Arc::<AtomicBool>::default();
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, flag.clone())
-            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
-            .map_err(|error| Failure::new(format_args!("cannot listen for Ctrl-C: {error}")))?;
-    }
-    Ok(flag)
+/// As [`tell`], for when a progress bar may be showing.
+pub fn tell_above_bars(message: impl std::fmt::Display) {
+    BARS.suspend(|| tell(message));
 }
 
 /// A bar of bytes on standard error. It shows only on a terminal.
 pub fn progress_bar(label: &'static str) -> ProgressBar {
-    // Indexing shows its bar while that of a sync still stands.
-    static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
     let style =
         ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());

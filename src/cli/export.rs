@@ -1,13 +1,13 @@
 mod parquet;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, ValueEnum};
 
 use super::context::Context;
 use super::failure::{Failure, Outcome};
+use super::output::{OutputFile, Protected, Readers};
 use crate::render::export::{self, Format, Options};
 use crate::render::number::counted;
 
@@ -69,7 +69,13 @@ impl Args {
         };
         match self.output.filter(|path| path != Path::new("-")) {
             Some(path) => {
-                write_file(&path, write)?;
+                let protected = Protected::new(context, Some(&store));
+                let mut file = OutputFile::create(&path, Readers::Owner, &protected)?;
+                write(&mut file).map_err(|error| match error {
+                    export::Error::Read(error) => error.into(),
+                    export::Error::Write(error) => Failure::cannot("write", &path, error),
+                })?;
+                file.finish()?;
                 context.note(format_args!("Wrote {}.", path.display()))?;
             }
             None => write(&mut context.out).map_err(|error| match error {
@@ -97,21 +103,4 @@ impl Args {
             (Some(FormatName::Md) | None, false) => Ok(Format::Markdown),
         }
     }
-}
-
-fn write_file(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<(), export::Error>,
-) -> Outcome {
-    let written = File::create(path).map_err(export::Error::from).and_then(|file| {
-        let mut out = BufWriter::new(file);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    });
-    written.map_err(|error| match error {
-        export::Error::Read(error) => error.into(),
-        export::Error::Write(error) => {
-            Failure::new(format_args!("cannot write {}: {error}", path.display()))
-        }
-    })
 }

@@ -1,11 +1,12 @@
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 
 use super::Cli;
 use super::context::Context;
-use super::failure::{Failure, Outcome};
+use super::failure::Outcome;
+use super::output::{Protected, write_public};
 
 /// Print the man page, or write one for each command
 #[derive(clap::Args)]
@@ -19,10 +20,21 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let Some(dir) = self.to else {
-            return Ok(clap_mangen::Man::new(Cli::command()).render(&mut context.out)?);
+            return Ok(Man::new(Cli::command()).render(&mut context.out)?);
         };
-        fs::create_dir_all(&dir)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))
-            .map_err(|error| Failure::cannot("write", &dir, error))
+        let mut command = Cli::command().disable_help_subcommand(true);
+        command.build();
+        write_pages(&command, &dir, &Protected::new(context, None))
     }
+}
+
+/// Writes the page of `command`, and those of the commands below it.
+fn write_pages(command: &Command, dir: &Path, protected: &Protected) -> Outcome {
+    let (page, mut text) = (Man::new(command.clone()), Vec::new());
+    page.render(&mut text)?;
+    write_public(&dir.join(page.get_filename()), &text, protected)?;
+    for subcommand in command.get_subcommands() {
+        write_pages(subcommand, dir, protected)?;
+    }
+    Ok(())
 }

@@ -12,12 +12,14 @@ mod failure;
 mod files;
 mod filters;
 mod forget;
+mod interrupt;
 mod list_projects;
 mod list_sessions;
 mod man;
 mod mcp;
 mod merge;
 mod orient;
+mod output;
 mod problems;
 mod rebuild;
 mod replay;
@@ -29,6 +31,7 @@ mod search;
 mod show;
 mod stats;
 mod sync;
+pub mod trace;
 mod tree;
 mod tui;
 mod usage;
@@ -37,11 +40,12 @@ mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Instant;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::{Context, GlobalArgs};
-use failure::{Failure, Outcome};
+use failure::{Failure, Outcome, tell};
 
 /// Keeps the sessions of coding agents for good, and knows which session spawned which.
 #[derive(Parser)]
@@ -128,10 +132,28 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let outcome = Context::new(global).and_then(|mut context| {
-        let outcome = command.run(&mut context);
-        outcome.and(context.out.flush().map_err(Failure::from))
-    });
+    let mut matches = Cli::command().get_matches();
+    // The arguments stay out of the trace, as they may hold a query.
+    let name = matches.subcommand_name().unwrap_or_default().to_owned();
+    let cli = Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
+    let started = Instant::now();
+    let outcome = run(cli, &name);
+    for line in trace::take_held() {
+        tell(line);
+    }
+    let ending = match &outcome {
+        Ok(()) | Err(Failure::ClosedPipe) => "succeeded",
+        Err(_) => "failed",
+    };
+    tracing::info!("{name} {ending} after {:.1?}", started.elapsed());
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(Cli { command, global }: Cli, name: &str) -> Outcome {
+    global.start_tracing()?;
+    tracing::info!("{name} started");
+    let mut context = Context::new(global)?;
+    tracing::debug!("the store is {}", context.data_dir.display());
+    let outcome = command.run(&mut context);
+    outcome.and(context.out.flush().map_err(Failure::from))
 }

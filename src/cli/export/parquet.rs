@@ -1,23 +1,33 @@
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indicatif::ProgressStyle;
 use serde_json::{Map, Value};
+use walkdir::WalkDir;
 
 use crate::cli::context::{Context, progress_bar, stop_flag};
 use crate::cli::failure::{Failure, Outcome};
+use crate::cli::output::Protected;
 use crate::render::number::{bytes, counted};
 use crate::render::parquet::{self, Error, Report};
 use crate::render::text::sanitise;
 
+const TABLES: [&str; 4] = ["sessions", "turns", "responses", "tool_calls"];
+
 pub fn run(dir: &Path, context: &mut Context) -> Outcome {
     let store = context.open_to_query()?;
+    let real = check_folder(dir, &Protected::new(context, Some(&store)))?;
     let bar = progress_bar("Exporting").with_style(ProgressStyle::default_bar());
-    let written =
-        parquet::write(dir, &store, &context.screen.prices, &*stop_flag()?, move |done, total| {
+    let written = parquet::write(
+        &real,
+        &store,
+        &context.screen.prices,
+        &*stop_flag()?,
+        move |done, total| {
             bar.set_length(total);
             bar.set_position(done);
-        });
+        },
+    );
     let Report { rows, published } = written.map_err(|error| match error {
         Error::Read(error) => error.into(),
         error => Failure::new(error),
@@ -42,4 +52,17 @@ pub fn run(dir: &Path, context: &mut Context) -> Outcome {
         context.note(format_args!("The folder also holds the files of {others}, which stay."))?;
     }
     Ok(())
+}
+
+/// Checks `dir` and the folders of each table, machine and month in it, any of which may be a link.
+/// Returns where `dir` leads.
+fn check_folder(dir: &Path, protected: &Protected) -> Outcome<PathBuf> {
+    let real = protected.check_place(dir)?;
+    for table in TABLES.map(|table| real.join(table)) {
+        protected.check_place(&table)?;
+        for entry in WalkDir::new(table).follow_links(true).max_depth(2).into_iter().flatten() {
+            protected.check_place(entry.path())?;
+        }
+    }
+    Ok(real)
 }

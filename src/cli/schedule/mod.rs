@@ -14,6 +14,7 @@ use kinlog::Environment;
 
 use super::context::{Context, environment};
 use super::failure::{Failure, Outcome};
+use super::output::{Protected, write_public};
 use crate::render::table;
 use crate::render::text::is_active;
 
@@ -73,7 +74,10 @@ impl Args {
             ManagerName::Launchd => &launchd::Launchd::new(&environment.home),
         };
         match self.action {
-            Action::Install { every } => install(manager, &Job::new(context, environment, every)?)?,
+            Action::Install { every } => {
+                let job = Job::new(context, environment, every)?;
+                install(manager, &job, &Protected::new(context, None))?;
+            }
             Action::Uninstall => uninstall(manager)?,
             Action::Status => {}
         }
@@ -141,13 +145,13 @@ fn text(value: &OsStr) -> Outcome<String> {
         .ok_or_else(|| Failure::new(format_args!("a service's definition cannot hold {value:?}")))
 }
 
-fn install(manager: &dyn Manager, job: &Job) -> Outcome {
-    let definitions = manager.definitions(job)?;
-    uninstall(manager)?;
-    for (path, definition) in manager.paths().iter().zip(definitions) {
-        fs::create_dir_all(path.with_file_name(""))
-            .and_then(|()| fs::write(path, definition))
-            .map_err(|error| Failure::cannot("write", path, error))?;
+fn install(manager: &dyn Manager, job: &Job, protected: &Protected) -> Outcome {
+    // An earlier job runs on until the new one's files are in place.
+    for (path, definition) in manager.paths().iter().zip(manager.definitions(job)?) {
+        write_public(path, definition.as_bytes(), protected)?;
+    }
+    if manager.is_running() {
+        manager.stop()?;
     }
     // Files without a running job would pass for a schedule.
     manager.start().or_else(|failure| remove_files(manager).and(Err(failure)))
@@ -161,12 +165,14 @@ fn uninstall(manager: &dyn Manager) -> Outcome {
 }
 
 fn remove_files(manager: &dyn Manager) -> Outcome {
-    manager.paths().iter().try_for_each(|path| match fs::remove_file(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(Failure::cannot("remove", path, error))
+    for path in manager.paths() {
+        if let Err(error) = fs::remove_file(&path)
+            && error.kind() != ErrorKind::NotFound
+        {
+            return Err(Failure::cannot("remove", path, error));
         }
-        _ => Ok(()),
-    })
+    }
+    Ok(())
 }
 
 fn status(context: &mut Context, manager: &dyn Manager) -> Outcome {

@@ -89,7 +89,8 @@ impl<'a, T: Item> Sink<'a, T> {
         let part = self.part(Partition::of(placed.session.machines.first(), at))?;
         part.rows.push(row);
         part.bytes += bytes;
-        (self.waiting_bytes, self.rows) = (self.waiting_bytes + bytes, self.rows + 1);
+        self.waiting_bytes += bytes;
+        self.rows += 1;
         if self.waiting_bytes >= WAITING_BYTES
             && let Some(fullest) = self.parts.values_mut().max_by_key(|part| part.bytes)
         {

@@ -3,8 +3,13 @@
 mod capture;
 mod commands;
 #[cfg(unix)]
+mod interrupt;
+#[cfg(unix)]
+mod output;
+#[cfg(unix)]
 mod schedule;
 mod terminal;
+mod trace;
 pub mod watch;
 
 use std::fmt::Write;
