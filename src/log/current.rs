@@ -3,16 +3,24 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::head::Head;
-use super::{Disk, FORMAT, Lock, Log, Volume, volume};
+use super::{Disk, FORMAT, Find, LockGuard, Log, Tip, Volume, access, volume};
 use crate::error::{Damage, Error, IoContext, Result};
 use crate::model::Epoch;
 
 const CURRENT: &str = "CURRENT";
 
+#[derive(Clone, Copy)]
+pub(super) struct Current {
+    /// No frame of the log has a higher format.
+    pub format: u8,
+    pub epoch: Epoch,
+}
+
 /// `None` if there is no such file.
-pub(super) fn read(dir: &Path) -> Result<Option<Epoch>> {
+pub(super) fn read(dir: &Path) -> Result<Option<Current>> {
     let path = dir.join(CURRENT);
     let bytes = match fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -25,7 +33,7 @@ pub(super) fn read(dir: &Path) -> Result<Option<Epoch>> {
     };
     match fields.filter(|&(format, epoch)| found == text(format, epoch)) {
         Some((found, _)) if found > FORMAT => Err(Error::NewerFormat { found, supported: FORMAT }),
-        Some((_, epoch)) => Ok(Some(epoch)),
+        Some((format, epoch)) => Ok(Some(Current { format, epoch })),
         None => Err(damaged(dir)),
     }
 }
@@ -40,22 +48,34 @@ pub(super) fn damaged(dir: &Path) -> Error {
     Damage { file: dir.join(CURRENT), byte: 0, what }.into()
 }
 
-pub(super) fn write(dir: &Path, disk: &dyn Disk, epoch: Epoch) -> Result<()> {
-    disk.replace(dir, CURRENT, text(FORMAT, epoch).as_bytes())
+pub(super) fn write(dir: &Path, disk: &dyn Disk, current: Current) -> Result<()> {
+    disk.replace(dir, CURRENT, text(current.format, current.epoch).as_bytes())
 }
 
-/// Starts an empty log. The caller holds the lock.
-pub(super) fn create(dir: &Path, disk: &dyn Disk) -> Result<Epoch> {
-    // Starting afresh beside frames would hide them. A crash in here leaves only empty volumes.
-    if !volumes_with_frames(dir)?.is_empty() {
-        return Err(damaged(dir));
+/// Starts an empty log, unless another process has just done so.
+pub(super) fn create(
+    dir: &Path,
+    disk: &dyn Disk,
+    _writers_excluded: &LockGuard,
+) -> Result<Current> {
+    if let Some(current) = read(dir)? {
+        return Ok(current);
     }
+    // Starting afresh beside frames would hide them. A crash in here leaves only empty volumes.
+    refuse_if_lost(dir)?;
     let volume = Volume::create(dir, disk)?;
-    let mut above = dir.ancestors().skip(1).take(2).filter(|dir| dir.is_dir());
-    above.try_for_each(|dir| disk.sync_dir(dir))?;
-    write(dir, disk, volume.epoch)?;
+    for above in dir.ancestors().skip(1).take(2).filter(|dir| dir.is_dir()) {
+        disk.sync_dir(above)?;
+    }
+    let current = Current { format: FORMAT, epoch: volume.epoch };
+    write(dir, disk, current)?;
     volume.write_head(disk, Head { end: volume.start(), closed: false })?;
-    Ok(volume.epoch)
+    Ok(current)
+}
+
+/// A folder that has frames and no `CURRENT` is a damaged log, not an empty one.
+pub(super) fn refuse_if_lost(dir: &Path) -> Result<()> {
+    if volumes_with_frames(dir)?.is_empty() { Ok(()) } else { Err(damaged(dir)) }
 }
 
 fn volumes_with_frames(dir: &Path) -> Result<Vec<Volume>> {
@@ -63,20 +83,52 @@ fn volumes_with_frames(dir: &Path) -> Result<Vec<Volume>> {
     Ok(volumes.filter(Volume::holds_frames).collect())
 }
 
+/// The highest format among a volume's sound frames.
+fn format_of(volume: &Volume) -> Result<u8> {
+    let mut highest = None;
+    volume.scavenge(|find| {
+        if let Find::Frame(frame) = find {
+            highest = highest.max(Some(frame.header.format));
+        }
+        Ok(())
+    })?;
+    Ok(highest.unwrap_or(FORMAT))
+}
+
 impl Log {
+    /// The format that `CURRENT` names now. It covers every tip that was taken before.
+    pub fn format(&self) -> Result<u8> {
+        self.current_volume()?;
+        Ok(self.format.load(Relaxed))
+    }
+
+    /// Makes `CURRENT` durably name at least `format`, before a frame of that format follows `tip`.
+    /// The caller keeps writers out.
+    pub(super) fn raise_format(&self, tip: &Tip, format: u8) -> Result<()> {
+        if self.format.load(Relaxed) >= format || self.format()? >= format {
+            return Ok(());
+        }
+        let (disk, Tip { volume, end }) = (&*self.disk, tip);
+        // If this process dies before `CURRENT` is durable, the closed head makes the next writer
+        // sync it.
+        volume.write_head(disk, Head { end: *end, closed: true })?;
+        write(&self.dir, disk, Current { format, epoch: volume.epoch })?;
+        volume.write_head(disk, Head { end: *end, closed: false })?;
+        self.format.store(format, Relaxed);
+        tracing::info!("upgraded {} to format {format}", self.dir.display());
+        Ok(())
+    }
+
     /// Writes a lost `CURRENT` again, if only one volume can be the one that it named.
     pub fn mend_current(dir: &Path, disk: &dyn Disk) -> Result<()> {
-        let lock = Lock::open(&dir.join(super::LOCK))?;
+        let lock = access::open_lock(dir)?;
         let _guard = lock.acquire()?;
         let mut volumes = volumes_with_frames(dir)?;
         if volumes.len() > 1 {
             volumes.retain(|volume| matches!(volume.head(), Ok(Some(Head { closed: false, .. }))));
         }
         match &volumes[..] {
-            [only] => {
-                only.refuse_newer_format()?;
-                write(dir, disk, only.epoch)
-            }
+            [only] => write(dir, disk, Current { format: format_of(only)?, epoch: only.epoch }),
             _ => Err(damaged(dir)),
         }
     }

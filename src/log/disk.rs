@@ -20,6 +20,17 @@ pub(crate) trait Disk: Send + Sync {
     fn free_space(&self, path: &Path) -> Result<u64>;
 }
 
+impl dyn Disk + '_ {
+    /// Writes a small file whole or not at all, by way of `NAME.new`.
+    pub fn replace(&self, dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+        let draft = self.create(&dir.join(name).with_extension("new"))?;
+        self.write(&draft, 0, bytes)?;
+        self.sync(&draft)?;
+        self.rename(draft.path(), &dir.join(name))?;
+        self.sync_dir(dir)
+    }
+}
+
 pub(crate) struct RealDisk;
 
 impl Disk for RealDisk {
@@ -70,7 +81,6 @@ impl Disk for RealDisk {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
-    /// For another store, which may lie on a medium that cannot be written.
     Read,
     Write,
 }

@@ -2,43 +2,55 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
 
-use super::{Disk, Log};
+use super::Log;
 use crate::error::{IoContext, Result};
 use crate::model::codec::digest;
 
 const IDENTITY: &str = "IDENTITY";
+const SEED_BYTES: usize = 16;
 
 impl Log {
     /// Sixteen hexadecimal digits. They depend on where the log lies, because a copy of its folder
     /// goes its own way.
     pub fn identity(&self) -> Result<String> {
-        let (path, _guard) = (self.dir.join(IDENTITY), self.exclude_writers()?);
-        let seed = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => self.draw_identity()?,
-            read => read.context("read", &path)?,
-        };
+        self.identity_from(&self.seed()?)
+    }
+
+    /// Gives the log a new identity, because it has lost something. The caller keeps writers out.
+    pub fn draw_identity(&self) -> Result<()> {
+        let mut seed = [0; SEED_BYTES];
+        getrandom::fill(&mut seed).map_err(io::Error::other).context("name", &self.dir)?;
+        self.disk.replace(&self.dir, IDENTITY, &seed)
+    }
+
+    fn identity_from(&self, seed: &[u8]) -> Result<String> {
         let place = self.dir.canonicalize().context("find", &self.dir)?;
-        let identity = digest(&[&seed, place.as_os_str().as_encoded_bytes()]);
+        let identity = digest(&[seed, place.as_os_str().as_encoded_bytes()]);
         Ok(format!("{:016x}", u64::from_be_bytes(identity)))
     }
 
-    /// Makes it a stranger to its backups. The caller keeps writers out.
-    pub fn draw_identity(&self) -> Result<Vec<u8>> {
-        let mut seed = vec![0; 16];
-        getrandom::fill(&mut seed).map_err(io::Error::other).context("name", &self.dir)?;
-        self.disk.replace(&self.dir, IDENTITY, &seed).map(|()| seed)
+    /// It is made at first use, from the epoch, so that a log that cannot save it has one too.
+    fn seed(&self) -> Result<Vec<u8>> {
+        if let Some(seed) = self.saved_seed()? {
+            return Ok(seed);
+        }
+        let seed: [u8; SEED_BYTES] = digest(&[&self.current_volume()?.epoch.0.to_le_bytes()]);
+        if !self.is_read_only() {
+            let _guard = self.exclude_writers()?;
+            if let Some(seed) = self.saved_seed()? {
+                return Ok(seed);
+            }
+            self.disk.replace(&self.dir, IDENTITY, &seed)?;
+        }
+        Ok(seed.into())
     }
-}
 
-impl dyn Disk + '_ {
-    /// Writes a small file whole or not at all, by way of `NAME.new`.
-    pub fn replace(&self, dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
-        let draft = self.create(&dir.join(name).with_extension("new"))?;
-        self.write(&draft, 0, bytes)?;
-        self.sync(&draft)?;
-        self.rename(draft.path(), &dir.join(name))?;
-        self.sync_dir(dir)
+    fn saved_seed(&self) -> Result<Option<Vec<u8>>> {
+        let path = self.dir.join(IDENTITY);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).context("read", &path),
+        }
     }
 }

@@ -20,17 +20,19 @@ pub(crate) struct Mirror<'a> {
     log: &'a Log,
     writers_excluded: LockGuard<'a>,
     tip: Tip,
+    /// The format of the log that it follows.
+    format: u8,
 }
 
 impl<'a> Mirror<'a> {
-    pub fn of(log: &'a Log) -> Result<Self> {
+    pub fn of(log: &'a Log, format: u8) -> Result<Self> {
         let (tip, writers_excluded) = match log.writer() {
             Ok(writer) => (writer.tip().clone(), writer.into_guard()),
             // A copy syncs many batches at once, so a power cut can leave holes beyond `HEAD`.
             Err(Error::Damaged(_)) => (log.tip()?, log.exclude_writers()?),
             Err(error) => return Err(error),
         };
-        Ok(Self { log, writers_excluded, tip })
+        Ok(Self { log, writers_excluded, tip, format })
     }
 
     pub fn tip(&self) -> &Tip {
@@ -55,6 +57,7 @@ impl<'a> Mirror<'a> {
         if !volume.has(*end)? {
             return Err(volume.damage(end.offset, "the log does not end as it was acknowledged"));
         }
+        self.log.raise_format(&self.tip, self.format)?;
         let volume = Volume::open(&self.log.dir, volume.epoch);
         Copy { disk: &*self.log.disk, volume: &volume, end: *end, pending: Vec::new() }
             .run(source, go_on)
@@ -74,7 +77,8 @@ impl<'a> Mirror<'a> {
         }
         // An earlier copy may have been moved in just before a crash.
         disk.remove_dir(Volume::open(&self.log.dir, epoch).dir())?;
-        self.log.switch(&self.writers_excluded, Tip { volume: Arc::new(volume), end })?;
+        let next = Tip { volume: Arc::new(volume), end };
+        self.log.switch_to(&self.writers_excluded, next, self.format)?;
         self.tip = Tip { volume: self.log.current_volume()?, end };
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! It stores bytes and knows nothing of sessions. `docs/format.md` has the layout and argues each
 //! crash case.
 
+mod access;
 mod current;
 mod disk;
 mod frame;
@@ -23,10 +24,11 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 pub(crate) use disk::{Disk, RealDisk, create_private_dir, private_file};
 pub(crate) use frame::{FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
@@ -38,11 +40,13 @@ pub(crate) use volume::{Frames, Volume};
 pub(crate) use writer::Writer;
 
 use crate::error::{Error, Result};
+use access::TailDamage;
+use current::Current;
 use head::Head;
 use writer::Pace;
 
 /// The newest format that this release reads, and the one that it writes.
-pub(crate) const FORMAT: u8 = 1;
+pub(crate) const FORMAT: u8 = 2;
 
 /// How often a reader looks whether someone else has written a lost `HEAD` again.
 const REPAIR_POLL: Duration = Duration::from_millis(1);
@@ -52,9 +56,20 @@ const LOCK: &str = "LOCK";
 pub(crate) struct Log {
     dir: PathBuf,
     disk: Arc<dyn Disk>,
-    lock: Lock,
+    mode: Mode,
     volume: RwLock<Arc<Volume>>,
+    /// What `CURRENT` said when it was last read or written.
+    format: AtomicU8,
+    /// The last tip that a read-only log found beyond `HEAD`.
+    scanned: Mutex<Option<Tip>>,
     pace: Pace,
+}
+
+enum Mode {
+    /// With the lock that orders writers.
+    Writable(Lock),
+    /// With the reason.
+    ReadOnly(String),
 }
 
 /// The acknowledged log at one moment. It never changes, so it can be read without a lock.
@@ -65,52 +80,98 @@ pub(crate) struct Tip {
 }
 
 impl Log {
-    /// Opens the log in `dir`, creating it if there is none.
+    /// Opens the log in `dir`, creating it if there is none. It is [read-only](Self::is_read_only)
+    /// if this process cannot write there, or is not run by the log's owner.
     pub fn open(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         // Read first, so that a newer format is refused before anything is created.
         let known = current::read(dir)?;
-        create_private_dir(dir)?;
-        let lock = Lock::open(&dir.join(LOCK))?;
-        let epoch = match known {
-            Some(epoch) => epoch,
-            None => {
-                let _guard = lock.acquire()?;
-                current::read(dir)?.map_or_else(|| current::create(dir, &*disk), Ok)?
+        if known.is_none() {
+            create_private_dir(dir)?;
+        }
+        let (lock, current) = match (access::open_lock(dir), known) {
+            (Ok(lock), Some(current)) => (lock, current),
+            (Ok(lock), None) => {
+                let current = current::create(dir, &*disk, &lock.acquire()?)?;
+                (lock, current)
             }
+            (Err(Error::ReadOnly { why, .. }), Some(current)) => {
+                tracing::info!("{} is opened only for reading: {why}", dir.display());
+                return Ok(Self::new(dir, disk, Mode::ReadOnly(why), current));
+            }
+            (Err(error), _) => return Err(error),
         };
-        let volume = RwLock::new(Arc::new(Volume::open(dir, epoch)));
-        let log = Self { dir: dir.to_owned(), disk, lock, volume, pace: Pace::default() };
+        let log = Self::new(dir, disk, Mode::Writable(lock), current);
         log.adopt_abandoned_tail()?;
         Ok(log)
     }
 
+    /// Opens the log in `dir` without creating, locking or changing anything.
+    pub fn open_read_only(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
+        let Some(current) = current::read(dir)? else {
+            if dir.is_dir() {
+                current::refuse_if_lost(dir)?;
+            }
+            let dir = dir.parent().unwrap_or(dir).to_owned();
+            return Err(Error::WrongFolder { dir, what: "is not a kinlog store" });
+        };
+        Ok(Self::new(dir, disk, Mode::ReadOnly("it was opened for reading".into()), current))
+    }
+
+    fn new(dir: &Path, disk: Arc<dyn Disk>, mode: Mode, current: Current) -> Self {
+        Self {
+            dir: dir.to_owned(),
+            disk,
+            volume: RwLock::new(mode.open_volume(dir, current)),
+            mode,
+            format: current.format.into(),
+            scanned: Mutex::default(),
+            pace: Pace::default(),
+        }
+    }
+
     /// The tip of another store's log, which is neither locked nor changed. `None` if `dir` holds no log.
     pub fn peek(dir: &Path) -> Result<Option<Tip>> {
-        let Some(epoch) = current::read(dir)? else { return Ok(None) };
-        let volume = Arc::new(Volume::open(dir, epoch).read_only());
-        let head = volume.head()?;
-        let end = match recovery::find_end(&volume, head.map_or(volume.start(), |head| head.end)) {
-            Ok((end, _)) => end,
-            // What a writer is still adding can look like damage.
-            Err(error) => volume.head()?.filter(|&now| Some(now) != head).ok_or(error)?.end,
-        };
-        Ok(Some(Tip { volume, end }))
+        match Self::open_read_only(dir, Arc::new(RealDisk)) {
+            Err(Error::WrongFolder { .. }) => Ok(None),
+            opened => opened?.checked_tip().map(Some),
+        }
+    }
+
+    /// Whether writers and the capture lock are refused, with [`Error::ReadOnly`].
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.mode, Mode::ReadOnly(_))
+    }
+
+    /// The tip, once what follows it has been checked for damage too.
+    pub fn checked_tip(&self) -> Result<Tip> {
+        if self.is_read_only() {
+            return self.scan_for_tip(TailDamage::Report);
+        }
+        Ok(self.writer()?.tip().clone())
     }
 
     /// Held by whatever adds evidence or moves it. Cursors cannot change under its holder, while
     /// appends, which take only the log's lock, go on between its batches.
     pub fn capture_lock(&self) -> Result<Lock> {
+        self.lock()?;
         Lock::open(&self.dir.join("CAPTURE"))
     }
 
     /// Keeps writers out of a log that may be too damaged to have one.
     pub fn exclude_writers(&self) -> Result<LockGuard<'_>> {
-        self.lock.acquire()
+        self.lock()?.acquire()
     }
 
     /// Takes the lock that orders writers, and repairs whatever a crashed one left.
     pub fn writer(&self) -> Result<Writer<'_>> {
-        Writer::new(self, self.lock.acquire()?)
+        Writer::new(self, self.exclude_writers()?)
+    }
+
+    fn lock(&self) -> Result<&Lock> {
+        match &self.mode {
+            Mode::Writable(lock) => Ok(lock),
+            Mode::ReadOnly(why) => Err(access::read_only(&self.dir, why)),
+        }
     }
 
     /// After a power cut, acknowledged batches may lie beyond `HEAD`, which is never synced.
@@ -118,7 +179,7 @@ impl Log {
         let outcome = self.tip().and_then(|tip| {
             // Whoever holds the lock has done this already.
             if !recovery::is_clean(&tip)?
-                && let Some(guard) = self.lock.try_acquire()?
+                && let Some(guard) = self.lock()?.try_acquire()?
             {
                 Writer::new(self, guard)?;
             }
@@ -134,11 +195,23 @@ impl Log {
     /// The volume that `CURRENT` names, which a rewrite may have changed.
     pub fn current_volume(&self) -> Result<Arc<Volume>> {
         let mut volume = self.volume.write();
-        let epoch = current::read(&self.dir)?.ok_or_else(|| current::damaged(&self.dir))?;
-        if volume.epoch != epoch {
-            *volume = Arc::new(Volume::open(&self.dir, epoch));
+        let current = current::read(&self.dir)?.ok_or_else(|| current::damaged(&self.dir))?;
+        // In a backup, a closed volume may have been replaced by another copy of the same epoch.
+        if volume.epoch != current.epoch || volume.head()?.is_some_and(|head| head.closed) {
+            *volume = self.mode.open_volume(&self.dir, current);
         }
+        self.format.store(current.format, Relaxed);
         Ok(volume.clone())
+    }
+}
+
+impl Mode {
+    fn open_volume(&self, dir: &Path, current: Current) -> Arc<Volume> {
+        let volume = Volume::open(dir, current.epoch);
+        Arc::new(match self {
+            Self::Writable(_) => volume,
+            Self::ReadOnly(_) => volume.read_only(),
+        })
     }
 }
 
@@ -150,6 +223,9 @@ pub(crate) trait HasTip {
 impl HasTip for Log {
     /// It costs one read, and waits only for a repair.
     fn tip(&self) -> Result<Tip> {
+        if self.is_read_only() {
+            return self.scan_for_tip(TailDamage::Ignore);
+        }
         let volume = self.volume.read().clone();
         if let Some(Head { end, closed: false }) = volume.head()? {
             return Ok(Tip { volume, end });
@@ -160,7 +236,7 @@ impl HasTip for Log {
             if let Some(Head { end, .. }) = volume.head()? {
                 return Ok(Tip { volume, end });
             }
-            match self.lock.try_acquire()? {
+            match self.lock()?.try_acquire()? {
                 Some(guard) => return Ok(Writer::new(self, guard)?.tip().clone()),
                 None => thread::sleep(REPAIR_POLL),
             }
@@ -178,7 +254,7 @@ impl HasTip for Tip {
 impl Drop for Log {
     fn drop(&mut self) {
         if self.pace.has_padded()
-            && let Ok(Some(guard)) = self.lock.try_acquire()
+            && let Ok(Some(guard)) = self.lock().and_then(Lock::try_acquire)
         {
             // Padding that stays is harmless.
             let _ = Writer::new(self, guard).and_then(|writer| writer.cut_tail());

@@ -53,14 +53,18 @@ impl Scan {
             if frame.header.format > FORMAT {
                 return Err(Error::NewerFormat { found: frame.header.format, supported: FORMAT });
             }
-            self.gap(at, frame.offset.byte as usize).map(&mut *take).transpose()?;
+            if let Some(gap) = self.gap(at, frame.offset.byte as usize) {
+                take(gap)?;
+            }
             (at, reached) = (frame.end().offset.byte as usize, Some(frame.end()));
             take(Find::Frame(frame))?;
         }
         // Zeros past the known end are padding.
         let written = self.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         let end = written.max(self.known_end.map_or(0, |end| end.offset.byte as usize));
-        self.gap(at, end).map(take).transpose()?;
+        if let Some(gap) = self.gap(at, end) {
+            take(gap)?;
+        }
         Ok(reached)
     }
 

@@ -1,11 +1,14 @@
 //! The header that makes a segment file self-contained, and ties it to the one before.
 
+use super::Mark;
 use super::frame::{CHAIN_BYTES, Chain};
-use super::{FORMAT, Mark};
 use crate::model::{Epoch, Offset};
 
 /// A segment takes no new batch once it is this long. Tests roll over sooner, to meet the case.
 pub(super) const SEGMENT_BYTES: u32 = if cfg!(test) { 16 << 10 } else { 64 << 20 };
+
+/// The version of this header. It is not the log's format: a segment may hold frames of several.
+const LAYOUT: u8 = 1;
 
 pub(super) const HEADER_BYTES: u32 = 6 + 1 + 8 + 4 + 4 + 2 * CHAIN_BYTES as u32;
 
@@ -25,7 +28,7 @@ pub(super) fn number(file_name: &str) -> Option<u32> {
 pub(super) fn header(epoch: Epoch, previous: Mark) -> (Vec<u8>, Mark) {
     let number = previous.offset.segment + 1;
     let mut bytes = b"kinlog".to_vec();
-    bytes.push(FORMAT);
+    bytes.push(LAYOUT);
     bytes.extend(epoch.0.to_le_bytes());
     bytes.extend(number.to_le_bytes());
     bytes.extend(previous.offset.byte.to_le_bytes());

@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::current::Current;
 use super::head::Head;
-use super::{Disk, LockGuard, Log, Tip, Volume, current, volume};
+use super::{Disk, FORMAT, LockGuard, Log, Tip, Volume, current, volume};
 use crate::error::{Error, Result};
 use crate::model::Epoch;
 
@@ -34,7 +35,17 @@ impl Log {
     }
 
     /// Moves in the volume of `next`, and makes it the current one.
-    pub fn switch(&self, _writers_excluded: &LockGuard, next: Tip) -> Result<()> {
+    pub fn switch(&self, writers_excluded: &LockGuard, next: Tip) -> Result<()> {
+        self.switch_to(writers_excluded, next, FORMAT)
+    }
+
+    /// The same for any volume, whose frames have at most this format.
+    pub(super) fn switch_to(
+        &self,
+        _writers_excluded: &LockGuard,
+        next: Tip,
+        format: u8,
+    ) -> Result<()> {
         let disk = &*self.disk;
         let Tip { volume, end } = next;
         volume.write_head(disk, Head { end, closed: true })?;
@@ -50,14 +61,18 @@ impl Log {
             let end = old.head()?.map_or_else(|| old.start(), |head| head.end);
             old.write_head(disk, Head { end, closed: true })?;
         }
-        current::write(&self.dir, disk, epoch)?;
+        current::write(&self.dir, disk, Current { format, epoch })?;
+        tracing::info!("switched {} from epoch {} to {epoch}", self.dir.display(), old.epoch);
         self.current_volume()?;
         new.write_head(disk, Head { end, closed: false })
     }
 
     fn move_dir(&self, from: &Path, to: &Path) -> Result<()> {
         self.disk.rename(from, to)?;
-        [to, from].iter().filter_map(|dir| dir.parent()).try_for_each(|dir| self.disk.sync_dir(dir))
+        for parent in [to, from].into_iter().filter_map(Path::parent) {
+            self.disk.sync_dir(parent)?;
+        }
+        Ok(())
     }
 
     /// Keeps a replaced volume for whoever wants to recover more of it, and says where.

@@ -95,14 +95,6 @@ impl Volume {
         fs::metadata(self.segment_path(number)).map_or(0, |file| file.len())
     }
 
-    /// Asks the first frame for the format, for when `CURRENT` cannot say.
-    pub(super) fn refuse_newer_format(&self) -> Result<()> {
-        match self.frame(self.start().offset) {
-            Err(newer @ Error::NewerFormat { .. }) => Err(newer),
-            _ => Ok(()),
-        }
-    }
-
     /// `None` if `HEAD` is missing or garbled.
     pub(super) fn head(&self) -> Result<Option<Head>> {
         let Some(file) = self.head_file()? else { return Ok(None) };
@@ -126,7 +118,9 @@ impl Volume {
 
     /// Makes `HEAD` durable, which only a volume that is about to take another's place needs.
     pub(super) fn sync_head(&self, disk: &dyn Disk) -> Result<()> {
-        self.head_file()?.map(|file| disk.sync(file)).transpose()?;
+        if let Some(file) = self.head_file()? {
+            disk.sync(file)?;
+        }
         disk.sync_dir(&self.dir)
     }
 
@@ -167,7 +161,7 @@ impl Volume {
     fn missing(&self, number: u32) -> Error {
         let frame = Offset { segment: number, byte: 0 };
         match self.dir.parent().map(current::read) {
-            Some(Ok(Some(epoch))) if epoch != self.epoch => {
+            Some(Ok(Some(current))) if current.epoch != self.epoch => {
                 Error::StalePosition(Position { epoch: self.epoch, frame, index: 0 })
             }
             _ => self.damage(frame, "the segment is missing"),
@@ -221,6 +215,24 @@ impl Tip {
     /// The frames from `from` to the tip, in order. It ends after the first error.
     pub fn frames(&self, from: Offset) -> Frames {
         Frames { tip: self.clone(), next: Some(from), chain: None, segment_end: None }
+    }
+
+    /// The frame that starts at `offset`, or `None` if none does.
+    pub fn frame_at(&self, offset: Offset) -> Result<Option<StoredFrame>> {
+        if offset < self.volume.start().offset || offset >= self.end.offset {
+            return Ok(None);
+        }
+        match self.volume.frame(offset) {
+            Err(Error::Damaged(_)) => {}
+            read => return read.map(Some),
+        }
+        // A damaged frame looks like the middle of a sound one. The frames before it tell which it is.
+        for frame in self.frames(Offset { byte: segment::HEADER_BYTES, ..offset }) {
+            if frame?.end().offset > offset {
+                break;
+            }
+        }
+        Ok(None)
     }
 
     /// The size of the segments up to the tip.

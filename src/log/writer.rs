@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::head::Head;
 use super::segment::SEGMENT_BYTES;
-use super::{LockGuard, Log, Mark, SealedFrame, Tip, recovery};
+use super::{FORMAT, LockGuard, Log, Mark, SealedFrame, Tip, recovery};
 use crate::error::Result;
 use crate::model::Offset;
 
@@ -49,7 +49,9 @@ impl<'a> Writer<'a> {
         }
         let mut tip = Tip { end: head.map_or_else(|| volume.start(), |head| head.end), volume };
         if head.is_none_or(|head| head.closed) || !recovery::is_clean(&tip)? {
+            let known = tip.end.offset;
             tip.end = recovery::recover(&tip.volume, &*log.disk, tip.end)?;
+            tracing::info!(?known, end = ?tip.end.offset, "recovered the end of {}", log.dir.display());
             // Whoever made `CURRENT` name this volume may have died before that was durable.
             log.disk.sync_dir(&log.dir)?;
             tip.volume.write_head(&*log.disk, Head { end: tip.end, closed: false })?;
@@ -70,6 +72,7 @@ impl<'a> Writer<'a> {
     /// durable.
     pub fn append(&mut self, frames: &[SealedFrame]) -> Result<Vec<(Offset, Mark)>> {
         let disk = &*self.log.disk;
+        self.log.raise_format(&self.tip, FORMAT)?;
         if self.tip.end.offset.byte >= SEGMENT_BYTES {
             self.cut_tail()?;
             self.tip.end = self.tip.volume.start_segment(disk, self.tip.end)?;

@@ -73,9 +73,9 @@ impl Store {
         let lock = backup.log.capture_lock()?;
         let _guard = lock.acquire_unless(stop)?;
         let outcome = self.archive.across_rewrites(|| {
-            let mirror = Mirror::of(&backup.log)?;
-            Job { backup: &backup, mirror, source: log.tip()?, identity: &identity }
-                .run(stop, observe)
+            let source = log.tip()?;
+            let mirror = Mirror::of(&backup.log, log.format()?)?;
+            Job { backup: &backup, mirror, source, identity: &identity }.run(stop, observe)
         });
         match outcome {
             Ok(report) => backup.clear_leftovers().map(|()| report),

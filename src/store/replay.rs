@@ -41,7 +41,9 @@ impl Store {
     /// ```
     pub fn replay(&self, from: Option<Position>) -> Result<Replay> {
         let tip = self.archive.log.tip()?;
-        from.map(|from| check_position(&tip, from)).transpose()?;
+        if let Some(from) = from {
+            check_position(&tip, from)?;
+        }
         let (next, skipped) =
             from.map_or((tip.volume.start().offset, 0), |from| (from.frame, from.index));
         Ok(Replay { store: self.clone(), frames: tip.frames(next), tip, next, skipped })
@@ -53,14 +55,14 @@ impl Store {
     }
 }
 
-fn check_position(Tip { volume, end }: &Tip, position: Position) -> Result<()> {
-    let frame = (position.epoch == volume.epoch && position.frame < end.offset)
-        .then(|| volume.frame(position.frame).ok());
-    let frame = frame.flatten().map(|stored| decode_frame(volume, &stored)).transpose()?;
-    match frame.as_ref().and_then(|frame| frame.event(position.index)) {
-        Some(_) => Ok(()),
-        None => Err(Error::StalePosition(position)),
+fn check_position(tip: &Tip, position: Position) -> Result<()> {
+    if position.epoch == tip.volume.epoch
+        && let Some(stored) = tip.frame_at(position.frame)?
+        && decode_frame(&tip.volume, &stored)?.event(position.index).is_some()
+    {
+        return Ok(());
     }
+    Err(Error::StalePosition(position))
 }
 
 impl Replay {

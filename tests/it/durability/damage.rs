@@ -94,7 +94,7 @@ fn a_lost_or_garbled_current_is_reported_and_a_salvage_mends_it() {
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let folder = small_store();
-    let line = "kinlog 2 0123456789abcdef";
+    let line = "kinlog 3 0123456789abcdef";
     let current = format!("{line} {:08x}\n", crc32fast::hash(line.as_bytes()));
     fs::write(folder.path().join("log/CURRENT"), current).unwrap();
     fs::remove_file(folder.path().join("log/LOCK")).unwrap();
@@ -102,7 +102,7 @@ fn a_newer_format_is_refused_untouched() {
 
     let salvaged = Store::salvage(&folder, &Default::default(), drop).map(drop);
     for refused in [Store::open(&folder).map(drop), salvaged] {
-        assert!(matches!(refused, Err(Error::NewerFormat { found: 2, supported: 1 })));
+        assert!(matches!(refused, Err(Error::NewerFormat { found: 3, supported: 2 })));
     }
     assert_eq!(files_in(folder.path()), before);
 }
