@@ -8,7 +8,7 @@ use std::time::Duration;
 use kinlog::{Error, Page, Store};
 
 use super::{assert_sound, files_holding, say, turn};
-use crate::support::{Scratch, fixture, id};
+use crate::support::{Scratch, id};
 
 #[test]
 fn appenders_and_readers_follow_each_new_log() {
@@ -64,18 +64,37 @@ fn what_is_appended_during_a_forget_is_judged_like_the_rest() {
 }
 
 /// A sync takes a lock of the search index's first, which the rewrite must not wait for in turn.
+#[cfg(feature = "search")]
 #[test]
 fn a_sync_that_waits_for_a_rewrite_goes_on_after_it() {
     let scratch = Scratch::new();
     say(&scratch.store, "a", None, "Hello.");
     thread::scope(|scope| {
+        let mut sync = None;
+        // The rewrite holds the capture lock while it reports its progress.
         let meanwhile = |_| {
-            scope.spawn(|| scratch.sync(&fixture("demo")));
-            thread::sleep(Duration::from_millis(20));
+            let sync = sync.get_or_insert_with(|| {
+                scope.spawn(|| scratch.sync(&crate::support::fixture("demo")))
+            });
+            let began = std::time::Instant::now();
+            while !is_sync_lock_held(&scratch.store) {
+                assert!(began.elapsed().as_secs() < 60, "the sync never took its lock");
+                assert!(!sync.is_finished(), "the sync did not wait");
+                thread::yield_now();
+            }
         };
         scratch.store.vacuum(&Arc::default(), meanwhile).unwrap();
+        assert!(sync.is_some(), "the rewrite reported no progress");
     });
     assert_eq!(scratch.sessions().len(), 8);
+}
+
+#[cfg(feature = "search")]
+fn is_sync_lock_held(store: &Store) -> bool {
+    match std::fs::File::open(store.dir().join("derived/search.sync.lock")) {
+        Ok(lock) => lock.try_lock_shared().is_err(),
+        Err(_) => false,
+    }
 }
 
 #[test]

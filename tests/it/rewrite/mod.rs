@@ -6,6 +6,7 @@ mod concurrent;
 mod forget;
 mod repack;
 mod tombstones;
+pub mod unpack;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -66,18 +67,9 @@ pub fn forget(store: &Store, session: &SessionId) -> ForgetPlan {
     plan
 }
 
-/// The files below `dir` that hold `text`, as it is or in any zstd frame. It shares no code with the
-/// log, so it also finds what the log no longer refers to.
+/// The files below `dir` that hold `text`, however it is packed. It panics on one that it cannot decode.
 pub fn files_holding(dir: &Path, text: &str) -> Vec<PathBuf> {
-    let holds = |bytes: &[u8]| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-    let unpacked = |bytes: &[u8]| {
-        let len = zstd::zstd_safe::find_frame_compressed_size(bytes).ok()?;
-        zstd::decode_all(&bytes[..len]).ok()
-    };
-    let mut files = files_in(dir);
-    files.retain(|_, bytes| {
-        let starts = memchr::memmem::find_iter(bytes, &[0x28, 0xB5, 0x2F, 0xFD]);
-        holds(bytes) || starts.filter_map(|at| unpacked(&bytes[at..])).any(|frame| holds(&frame))
-    });
+    let mut files = unpack::unpack_all(dir);
+    files.retain(|_, file| file.holds(text));
     files.into_keys().collect()
 }
