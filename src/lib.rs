@@ -26,6 +26,7 @@ mod ingest;
 mod log;
 mod model;
 mod projection;
+pub mod query;
 #[cfg(feature = "search")]
 mod search;
 mod sources;

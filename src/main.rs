@@ -1,6 +1,7 @@
 //! The `kinlog` program. It reaches a store only through the library's public interface.
 
 mod cli;
+mod export;
 mod mcp;
 mod render;
 mod tui;

@@ -1,7 +1,8 @@
 use std::fs;
 use std::io::Write;
 
-use kinlog::{Filter, Page, Scope, SyncOptions};
+use kinlog::query::{ListSessions, Tree};
+use kinlog::{Page, SyncOptions};
 
 use super::context::Context;
 use super::failure::{Failure, Outcome};
@@ -43,13 +44,11 @@ impl Args {
                 .and_then(|()| fs::write(&path, content));
             written.map_err(|error| Failure::cannot("write", &path, error))?;
         }
-        store
-            .sync(&SyncOptions::new([sample]), drop)?
-            .failures
-            .first()
-            .map_or(Ok(()), |failure| Err(Failure::new(failure)))?;
+        if let Some(failure) = store.sync(&SyncOptions::new([sample]), drop)?.failures.first() {
+            return Err(Failure::new(failure));
+        }
 
-        let sessions = store.sessions(&Scope::TopLevel, &Filter::default(), Page::ALL)?.items;
+        let sessions = ListSessions::new(Page::ALL).run(&store)?.items;
         if context.json {
             let json = |session| SessionJson::new(session, &context.screen.prices);
             let sessions: Vec<_> = sessions.iter().map(json).collect();
@@ -65,7 +64,8 @@ impl Args {
         writeln!(out, "{}", screen.faint("$ kinlog list-sessions"))?;
         listing::sessions(out, screen, &sessions)?;
         writeln!(out, "\n{}", screen.faint(format!("$ kinlog tree {short_id}")))?;
-        tree::write(out, screen, &tree::lines(&store.tree(&largest.id, None)?, true))?;
+        let tree = Tree::read(&store, &largest.id, None)?;
+        tree::write(out, screen, &tree, &tree.lines(true))?;
         writeln!(out, "\nRead the sample:    kinlog --data-dir {dir} show {short_id}")?;
         Ok(writeln!(out, "Archive your own:   kinlog sync")?)
     }

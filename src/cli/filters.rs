@@ -1,12 +1,11 @@
-//! The options that narrow a set of sessions.
+//! The options that narrow a set of sessions, and those that choose a value by its name.
 
-use std::ops::Deref;
-
-use clap::builder::PossibleValuesParser;
-use jiff::tz::TimeZone;
-use kinlog::{APPENDED, Filter, Time, parse_date, source_names};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use kinlog::Filter;
+use kinlog::query::{FilterError, FilterRequest, Named, known_sources};
 
 use super::failure::{Failure, Outcome};
+use crate::render::Screen;
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -14,7 +13,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "TEXT")]
     project: Option<String>,
     /// Only this agent's sessions
-    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(source_names().chain([APPENDED])))]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(known_sources()))]
     source: Option<String>,
     /// Only sessions captured on this machine
     #[arg(long, value_name = "NAME")]
@@ -28,18 +27,26 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    /// Finding the system's zone takes a while, so `zone` is looked at only for a date.
-    pub fn into_filter(self, zone: &impl Deref<Target = TimeZone>) -> Outcome<Filter> {
-        let read = |option: &str, text: Option<String>| {
-            let range = text.map(|text| parse_date(&text, zone, Time::now())).transpose();
-            range.map_err(|why| Failure::WrongCall(format!("{option}: {why}")))
-        };
-        let mut filter = Filter::default();
-        filter.project = self.project;
-        filter.source = self.source;
-        filter.machine = self.machine;
-        filter.since = read("--since", self.since)?.map(|(start, _)| start);
-        filter.until = read("--until", self.until)?.map(|(_, end)| end);
-        Ok(filter)
+    pub fn into_filter(self, screen: &Screen) -> Outcome<Filter> {
+        let request = FilterRequest::default()
+            .project(self.project)
+            .source(self.source)
+            .machine(self.machine)
+            .since(self.since)
+            .until(self.until);
+        request.build(|| screen.zone.clone()).map_err(|error| match error {
+            FilterError::Date(..) => Failure::WrongCall(format!("--{error}")),
+            FilterError::Source(error) => error.into(),
+        })
     }
+}
+
+/// Parses a value's name, and lists the names in the help and in completions.
+pub fn by_name<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    let choices = T::ALL.iter().map(|value| {
+        // An alias has to last as long as the parser, which is as long as the program.
+        let with_underscores: &str = value.name().replace('-', "_").leak();
+        PossibleValue::new(value.name()).alias(with_underscores)
+    });
+    PossibleValuesParser::new(choices).try_map(|name| T::from_name(&name).ok_or("unknown name"))
 }

@@ -2,6 +2,7 @@ use kinlog::ProjectOrder;
 
 use super::context::{Context, page};
 use super::failure::Outcome;
+use super::filters::by_name;
 use crate::render::json::{self, ProjectJson};
 use crate::render::listing;
 
@@ -10,30 +11,16 @@ use crate::render::listing;
 #[command(after_help = "Example:\n  kinlog list-projects --sort tokens --limit 10")]
 pub struct Args {
     /// What to order by
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Sort::Activity)]
-    sort: Sort,
+    #[arg(long, ignore_case = true, value_parser = by_name::<ProjectOrder>(), default_value = "activity")]
+    sort: ProjectOrder,
     /// The most to list; 0 for all
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u64,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Sort {
-    Name,
-    Activity,
-    Tokens,
-    Sessions,
-}
-
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let order = match self.sort {
-            Sort::Name => ProjectOrder::Name,
-            Sort::Activity => ProjectOrder::Activity,
-            Sort::Tokens => ProjectOrder::Tokens,
-            Sort::Sessions => ProjectOrder::Sessions,
-        };
-        let projects = context.open_to_query()?.projects(order, page(0, self.limit))?;
+        let projects = context.open_to_query()?.projects(self.sort, page(0, self.limit))?;
         if context.json {
             let json = |project| ProjectJson::new(project, &context.screen.prices);
             json::write_list(&mut context.out, projects.items.iter().map(json))?;

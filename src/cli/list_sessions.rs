@@ -1,4 +1,5 @@
-use kinlog::{Filter, Scope};
+use kinlog::Filter;
+use kinlog::query::ListSessions;
 
 use super::context::{Context, page};
 use super::failure::Outcome;
@@ -37,18 +38,17 @@ Examples:
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let filter = self.filters.into_filter(&context.screen.zone)?;
-        let store = context.open_to_query()?;
-        let scope = match self.subagents_of {
-            Some(parent) => Scope::ChildrenOf(store.resolve(&parent)?),
-            None if self.include_subagents => Scope::All,
-            None => Scope::TopLevel,
-        };
-        let sessions = store.sessions(&scope, &filter, page(self.offset, self.limit))?;
+        let filter = self.filters.into_filter(&context.screen)?;
+        let is_filtered = filter != Filter::default();
+        let sessions = ListSessions::new(page(self.offset, self.limit))
+            .filter(filter)
+            .include_subagents(self.include_subagents)
+            .subagents_of(self.subagents_of)
+            .run(&context.open_to_query()?)?;
         if context.json {
             let json = |session| SessionJson::new(session, &context.screen.prices);
             json::write_list(&mut context.out, sessions.items.iter().map(json))?;
-        } else if sessions.total == 0 && filter != Filter::default() {
+        } else if sessions.total == 0 && is_filtered {
             context.note("No session matches the filters.")?;
         } else {
             listing::sessions(&mut context.out, &context.screen, &sessions.items)?;

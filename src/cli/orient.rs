@@ -1,8 +1,10 @@
+use kinlog::Time;
+use kinlog::query::{Briefing, Freshness};
 use serde::Serialize;
 
 use super::context::Context;
 use super::failure::Outcome;
-use crate::render::orient::{Briefing, BriefingJson, staleness};
+use crate::render::orient::{self, BriefingJson};
 
 /// Brief an agent on what the archive holds, and how to query it
 #[derive(clap::Args)]
@@ -19,12 +21,14 @@ struct Answer {
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let store = context.open()?;
-        let briefing = Briefing::new(&store, &context.screen)?;
-        let warnings = staleness(&store)?.into_iter().chain(briefing.caveats()).collect();
+        let prices = &context.screen.prices;
+        let briefing = Briefing::read(&store, prices)?;
+        let staleness = orient::freshness_warning(Freshness::read(&store, Time::now())?);
+        let warnings = staleness.into_iter().chain(orient::caveats(&briefing, prices)).collect();
         if context.json {
-            let briefing = briefing.into_json();
+            let briefing = BriefingJson::new(briefing, store.dir(), prices);
             return context.write_json(&Answer { briefing, warnings });
         }
-        Ok(briefing.write(&mut context.out, warnings)?)
+        Ok(orient::write(&mut context.out, &context.screen, store.dir(), &briefing, warnings)?)
     }
 }

@@ -1,5 +1,6 @@
 use jiff::tz::TimeZone;
-use kinlog::{APPENDED, Error, Query, source_names};
+use kinlog::query::{Search, known_sources};
+use kinlog::{Error, Query};
 
 use super::context::{Context, page};
 use super::failure::{Failure, Outcome};
@@ -54,18 +55,21 @@ impl Args {
         // Finding the system's zone takes a while, and only a filter can need it.
         let zone = if text.contains(':') { &*context.screen.zone } else { &TimeZone::UTC };
         let query = parse(&text, zone).map_err(|error| Failure::WrongCall(error.to_string()))?;
+        let request = Search::new(query);
         let mut options = search::options(page(self.offset, self.limit));
         options.one_per_session = self.sessions;
-        let found = context.open_to_query()?.search(&query, &options).map_err(explain)?;
+        let found = request.run(&context.open_to_query()?, &options).map_err(explain)?;
 
         if context.json {
-            context.write_json(&FoundJson::new(&found, &query))?;
+            context.write_json(&FoundJson::new(&found, &request))?;
         } else {
             search::hits(&mut context.out, &context.screen, &found.hits.items)?;
             let gap = if found.hits.items.is_empty() { "" } else { "\n" };
-            context.note(format_args!("{gap}{}", search::summary(&found, &query)))?;
+            context.note(format_args!("{gap}{}", search::summary(&found, &request)))?;
         }
-        search::warning(&found).into_iter().try_for_each(|warning| context.note(warning))?;
+        if let Some(warning) = search::warning(&found) {
+            context.note(warning)?;
+        }
         let next = found.hits.total - found.hits.remaining();
         context.note_rest(
             &found.hits,
@@ -78,7 +82,7 @@ impl Args {
 fn explain(error: Error) -> Failure {
     match error {
         Error::UnknownSource(_) => {
-            let names: Vec<_> = source_names().chain([APPENDED]).collect();
+            let names: Vec<_> = known_sources().collect();
             Failure::WrongCall(format!("{error}; source: takes {}", names.join(", ")))
         }
         _ => error.into(),

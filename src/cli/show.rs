@@ -1,4 +1,4 @@
-use kinlog::{SessionId, Store, TurnId};
+use kinlog::{Session, Store, TurnId, query};
 use serde::Serialize;
 
 use super::context::{Context, page};
@@ -37,12 +37,12 @@ struct Answer<'a> {
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let store = context.open_to_query()?;
-        let session = store.session(&store.resolve(&self.id)?)?;
-        let from = self
-            .from
-            .map(|turn| ordinal(&store, &session.id, &turn, session.turn_count))
-            .transpose()?;
-        let turns = store.turns(&session.id, page(from.unwrap_or(0), self.limit))?;
+        let session = query::session(&store, &self.id)?;
+        let from = match &self.from {
+            Some(turn) => ordinal(&store, &session, turn)?,
+            None => 0,
+        };
+        let turns = store.turns(&session.id, page(from, self.limit))?;
         if context.json {
             context.write_json(&Answer {
                 session: SessionJson::new(&session, &context.screen.prices),
@@ -63,9 +63,10 @@ impl Args {
 }
 
 /// A number is an ordinal if the session is that long, and otherwise an id.
-fn ordinal(store: &Store, session: &SessionId, turn: &str, turn_count: u64) -> Outcome<u64> {
+fn ordinal(store: &Store, session: &Session, turn: &str) -> Outcome<u64> {
+    let Session { id: session, turn_count, .. } = session;
     let by_id = match (turn.parse::<u64>(), TurnId::new(turn)) {
-        (Ok(ordinal), _) if ordinal < turn_count.max(1) => return Ok(ordinal),
+        (Ok(ordinal), _) if ordinal < (*turn_count).max(1) => return Ok(ordinal),
         (_, Ok(id)) => store.turn_ordinal(session, &id)?,
         _ => None,
     };

@@ -1,3 +1,5 @@
+use kinlog::query::Tree;
+
 use super::context::Context;
 use super::failure::Outcome;
 use crate::render::number::counted;
@@ -28,21 +30,21 @@ Examples:
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let store = context.open_to_query()?;
-        let nodes = store.tree(&store.resolve(&self.id)?, self.depth)?;
+        let tree = Tree::read(&store, &store.resolve(&self.id)?, self.depth)?;
         if context.json {
-            json::write_tree(&mut context.out, &nodes, &context.screen.prices)?;
+            json::write_tree(&mut context.out, &tree.nodes, &context.screen.prices)?;
         } else {
-            let lines = tree::lines(&nodes, !self.all);
-            tree::write(&mut context.out, &context.screen, &lines)?;
-            if lines.len() < nodes.len() {
+            let lines = tree.lines(!self.all);
+            tree::write(&mut context.out, &context.screen, &tree, &lines)?;
+            if lines.len() < tree.nodes.len() {
                 context.note(format_args!(
                     "{} in {}; --all unfolds them.",
-                    counted(nodes.len() as u64, "session"),
+                    counted(tree.nodes.len() as u64, "session"),
                     counted(lines.len() as u64, "line")
                 ))?;
             }
         }
-        match nodes.first().map_or(0, |top| top.session.descendant_count + 1) - nodes.len() as u64 {
+        match tree.left_out() {
             0 => Ok(()),
             deeper => {
                 context.note(format_args!("{} below --depth.", counted(deeper, "more subagent")))

@@ -1,7 +1,8 @@
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
-use kinlog::{Filter, Page, Scope, Store};
+use kinlog::query::{self, ListSessions};
+use kinlog::{Page, Store};
 
 use super::context::Context;
 use super::failure::{Failure, Outcome};
@@ -31,9 +32,9 @@ impl Args {
             return Err(Failure::WrongCall(message.into()));
         }
         // Any deriving happens here, with its progress bar. Later, a bar would spoil the screen.
-        context.open()?.sessions(&Scope::All, &Filter::default(), Page::first(0))?;
+        ListSessions::new(Page::first(0)).run(&context.open()?)?;
         let store = Store::open(&context.data_dir)?;
-        let session = self.id.map(|id| store.session(&store.resolve(&id)?)).transpose()?;
+        let session = self.id.map(|id| query::session(&store, &id)).transpose()?;
 
         let plan = sync::Args::default().plan(context)?;
         let interrupted = plan.options.stop.clone();

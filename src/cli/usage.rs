@@ -2,7 +2,7 @@ use kinlog::{Filter, Grouping, UsageReport};
 
 use super::context::Context;
 use super::failure::Outcome;
-use super::filters::FilterArgs;
+use super::filters::{FilterArgs, by_name};
 use crate::render::json::UsageReportJson;
 use crate::render::number::counted;
 use crate::render::usage;
@@ -17,8 +17,8 @@ const DEFAULT_ROWS: usize = 30;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// What each row stands for
-    #[arg(long, value_enum, ignore_case = true, default_value_t = By::Day)]
-    by: By,
+    #[arg(long, ignore_case = true, value_parser = by_name::<Grouping>(), default_value = "day")]
+    by: Grouping,
     /// With `--by session`, give each subagent a row instead of adding it to its root's
     #[arg(long)]
     include_subagents: bool,
@@ -36,24 +36,13 @@ Examples:
   kinlog usage --by model --project shop
   kinlog usage --by session --limit 10";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum By {
-    Day,
-    Week,
-    Month,
-    Model,
-    Project,
-    Source,
-    Machine,
-    #[value(alias = "agent_type")]
-    AgentType,
-    Session,
-}
-
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let by = self.grouping();
-        let filter = self.filters.into_filter(&context.screen.zone)?;
+        let by = match self.by {
+            Grouping::Tree if self.include_subagents => Grouping::Session,
+            by => by,
+        };
+        let filter = self.filters.into_filter(&context.screen)?;
         let store = context.open_to_query()?;
         let UsageReport { rows, total, .. } =
             store.usage(by, &filter, &context.screen.zone, &context.screen.prices)?;
@@ -88,20 +77,5 @@ impl Args {
             context.note(format_args!("The total includes {more}; --limit 0 shows all."))?;
         }
         Ok(())
-    }
-
-    fn grouping(&self) -> Grouping {
-        match self.by {
-            By::Day => Grouping::Day,
-            By::Week => Grouping::Week,
-            By::Month => Grouping::Month,
-            By::Model => Grouping::Model,
-            By::Project => Grouping::Project,
-            By::Source => Grouping::Source,
-            By::Machine => Grouping::Machine,
-            By::AgentType => Grouping::AgentType,
-            By::Session if self.include_subagents => Grouping::Session,
-            By::Session => Grouping::Tree,
-        }
     }
 }

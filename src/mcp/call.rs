@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use kinlog::{APPENDED, Error, Session, Store, source_names};
+use kinlog::query::{self, FilterError, known_sources};
+use kinlog::{Error, Session, Store};
 
 use crate::render::Screen;
 
@@ -26,7 +27,7 @@ impl From<Error> for Mistake {
                 format!("give more of the id. Some that match: {}", ids.join(", "))
             }
             Error::UnknownSource(_) => {
-                format!("source is one of {}", sources().collect::<Vec<_>>().join(", "))
+                format!("source is one of {}", known_sources().collect::<Vec<_>>().join(", "))
             }
             Error::Damaged(_) => "ask the user to run `kinlog audit`".into(),
             Error::Derived(_) => "ask the user to run `kinlog rebuild`".into(),
@@ -34,6 +35,15 @@ impl From<Error> for Mistake {
             _ => return Self::new(error),
         };
         Self(format!("{error}; {remedy}"))
+    }
+}
+
+impl From<FilterError> for Mistake {
+    fn from(error: FilterError) -> Self {
+        match error {
+            FilterError::Date(..) => Self::new(error),
+            FilterError::Source(error) => error.into(),
+        }
     }
 }
 
@@ -51,7 +61,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn session(&self, prefix: &str) -> Outcome<Session> {
-        Ok(self.store.session(&self.store.resolve(prefix.trim())?)?)
+        Ok(query::session(self.store, prefix.trim())?)
     }
 
     /// An argument that has a most. As on the command line, 0 asks for all there can be.
@@ -61,17 +71,6 @@ impl<'a> Call<'a> {
         }
         if asked == 0 { most } else { asked.min(most) }
     }
-}
-
-/// The source that `name` stands for. A wrong one is refused, so that it does not pass for an
-/// agent without sessions.
-pub fn source(name: &str) -> Outcome<&'static str> {
-    let known = sources().find(|known| known.eq_ignore_ascii_case(name.trim()));
-    known.ok_or_else(|| Error::UnknownSource(name.into()).into())
-}
-
-fn sources() -> impl Iterator<Item = &'static str> {
-    source_names().chain([APPENDED])
 }
 
 /// For `#[serde(default)]`, which takes a function and no number.

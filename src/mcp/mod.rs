@@ -1,6 +1,7 @@
 //! The MCP server. Only this file knows about async: each tool is a plain function over the store.
 
 mod call;
+mod names;
 mod paging;
 mod prompts;
 mod tool;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use console::Style;
-use kinlog::{Bill, Block, OriginKind, Paged, Role, Session, Turn};
+use kinlog::query::{Content, ToolUse};
+use kinlog::{Bill, OriginKind, Paged, Role, Session, Turn};
 use serde_json::Value;
 
 use super::number::{self, brief, counted, exact};
@@ -22,6 +23,9 @@ const TELLING: [&str; 9] =
 
 const GIST_WIDTH: usize = 160;
 
+/// Marks the result of a call that failed.
+pub const FAILED: &str = "✗ failed";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     /// What people and the model said in full, and the start of everything else.
@@ -29,8 +33,32 @@ pub enum Detail {
     Full,
 }
 
+/// What a step shows, sanitised.
+pub type Body = Content<Tool>;
+
+pub fn sanitised(content: Content) -> Body {
+    match content {
+        Content::Prompt(text) => Content::Prompt(trimmed(&text)),
+        Content::Answer(text) => Content::Answer(trimmed(&text)),
+        Content::Thinking(text) => Content::Thinking(trimmed(&text)),
+        Content::Notice(text) => Content::Notice(trimmed(&text)),
+        Content::Media(kind) => Content::Media(one_line(&kind)),
+        Content::Tool(ToolUse { call, result, .. }) => Content::Tool(Tool {
+            name: call.as_ref().map_or("Result".into(), |call| one_line(&call.name)),
+            arguments: call.map(|call| argument_fields(&call.input)).unwrap_or_default(),
+            failed: result.as_ref().is_some_and(|result| result.is_error),
+            output: result.map(|result| trimmed(&result.text)).filter(|text| !text.is_empty()),
+        }),
+        Content::Subagents => Content::Subagents,
+    }
+}
+
+/// Sanitised, and without empty lines around it.
+fn trimmed(text: &str) -> String {
+    sanitise(text).trim_end().trim_start_matches('\n').to_owned()
+}
+
 /// A call and its result, sanitised.
-#[derive(Default)]
 pub struct Tool {
     pub name: String,
     /// By name. Input that is no JSON object is one argument without a name.
@@ -113,13 +141,13 @@ pub fn turns(
             screen.faint(screen.second(turn.at))
         )?;
         for block in &turn.blocks {
-            let is_speech = matches!(block, Block::Text(_)) && turn.role != Role::System;
-            let (label, body) = describe(block);
-            label
-                .iter()
-                .try_for_each(|label| writeln!(out, "  {}", screen.strong(one_line(label))))?;
-            let body =
-                sanitise(body.trim_end().trim_start_matches(['\r', '\n'])).replace('\t', "    ");
+            let content = Content::of(turn.role, block);
+            let is_speech = matches!(content, Content::Prompt(_) | Content::Answer(_));
+            let (label, body) = describe(content);
+            if let Some(label) = label {
+                writeln!(out, "  {}", screen.strong(one_line(&label)))?;
+            }
+            let body = trimmed(&body).replace('\t', "    ");
             if is_speech || detail == Detail::Full {
                 write_all(out, screen, &body)?
             } else {
@@ -130,22 +158,23 @@ pub fn turns(
     Ok(())
 }
 
-/// A block's label, if it needs one, and its text.
-pub fn describe(block: &Block) -> (Option<String>, String) {
-    match block {
-        Block::Text(text) | Block::ToolResult { text, is_error: false, .. } => (None, text.clone()),
-        Block::ToolResult { text, .. } => (Some("✗ failed".into()), text.clone()),
-        Block::Thinking(text) => (Some("(thinking)".into()), text.clone()),
-        Block::ToolCall { name, input, .. } => (Some(format!("→ {name}")), arguments(input)),
-        Block::Media(media_type) => (Some(format!("[{media_type}]")), String::new()),
+/// The label of a block by itself, if it needs one, and its text. Neither is sanitised yet.
+pub fn describe(content: Content) -> (Option<String>, String) {
+    match content {
+        Content::Prompt(text) | Content::Answer(text) | Content::Notice(text) => (None, text),
+        Content::Thinking(text) => (Some("(thinking)".into()), text),
+        Content::Media(media_type) => (Some(format!("[{media_type}]")), String::new()),
+        Content::Tool(ToolUse { call: Some(call), .. }) => {
+            (Some(format!("→ {}", call.name)), joined_arguments(&argument_fields(&call.input)))
+        }
+        Content::Tool(ToolUse { result: Some(result), .. }) => {
+            (result.is_error.then(|| FAILED.into()), result.text)
+        }
+        Content::Tool(_) | Content::Subagents => (None, String::new()),
     }
 }
 
-/// A tool's input as `name: value` lines, the short ones first.
-pub fn arguments(input: &str) -> String {
-    joined_arguments(&argument_fields(input))
-}
-
+/// A tool's arguments as `name: value` lines.
 pub fn joined_arguments(fields: &[(String, String)]) -> String {
     let line = |(name, value): &(String, String)| match &**name {
         "" => value.clone(),
@@ -156,7 +185,7 @@ pub fn joined_arguments(fields: &[(String, String)]) -> String {
 
 /// A tool's arguments, sanitised, with those of one line first. Input that
 /// is no JSON object is one argument without a name.
-pub fn argument_fields(input: &str) -> Vec<(String, String)> {
+fn argument_fields(input: &str) -> Vec<(String, String)> {
     let Ok(Value::Object(fields)) = serde_json::from_str(&mask::json(input)) else {
         return vec![(String::new(), sanitise(input).into())];
     };
@@ -195,10 +224,9 @@ fn write_all(out: &mut dyn Write, screen: &Screen, text: &str) -> io::Result<()>
 fn write_preview(out: &mut dyn Write, screen: &Screen, text: &str) -> io::Result<()> {
     let width = screen.width.map_or(PREVIEW_WIDTH, |width| width.saturating_sub(2));
     let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-    lines
-        .by_ref()
-        .take(PREVIEW_LINES)
-        .try_for_each(|line| writeln!(out, "  {}", screen.faint(fit(line, width))))?;
+    for line in lines.by_ref().take(PREVIEW_LINES) {
+        writeln!(out, "  {}", screen.faint(fit(line, width)))?;
+    }
     match lines.count() {
         0 => Ok(()),
         more => writeln!(

@@ -2,7 +2,7 @@
 
 pub mod audit;
 pub mod conversation;
-pub mod export;
+pub mod document;
 pub mod files;
 pub mod json;
 pub mod listing;
@@ -20,4 +20,5 @@ pub mod text;
 pub mod tree;
 pub mod usage;
 
+pub(crate) use crate::export;
 pub use screen::Screen;

@@ -1,26 +1,16 @@
 //! A briefing for an agent: what the archive holds, in few tokens.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
+use std::path::Path;
 
-use jiff::SignedDuration;
-use kinlog::{
-    Bill, Filter, Grouping, Page, Prices, Project, ProjectOrder, Result, Scope, Stats, Store, Time,
-    UsageRow,
-};
+use kinlog::query::{Briefing, Freshness, ToolCount};
+use kinlog::{Bill, Grouping, Prices, Project, Time, UsageRow};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::json::StatsJson;
-use super::number::{self, brief, bytes, counted, exact};
+use super::number::{brief, bytes, counted, exact};
 use super::{Screen, table, usage};
-
-/// After this long without a sync, an answer says so.
-const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
-
-const TOOLS: usize = 10;
-const MODELS: usize = 5;
-const PROJECTS: u64 = 5;
 
 const COMMANDS: &str = "\
 Commands (each takes --json, and any unique start of an id):
@@ -29,15 +19,6 @@ Commands (each takes --json, and any unique start of an id):
   kinlog list-sessions --project NAME           the latest sessions; SUBS counts their subagents
   kinlog tree ID                                a session's subagents, and what each cost
   kinlog usage --by model --since 7d            tokens and cost";
-
-pub struct Briefing<'a> {
-    store: &'a Store,
-    screen: &'a Screen,
-    stats: Stats,
-    tools: Vec<ToolCount>,
-    models: Vec<UsageRow>,
-    projects: Vec<Project>,
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct BriefingJson {
@@ -50,83 +31,77 @@ pub struct BriefingJson {
     recent_projects: Vec<ProjectBrief>,
 }
 
-impl<'a> Briefing<'a> {
-    pub fn new(store: &'a Store, screen: &'a Screen) -> Result<Self> {
-        let mut models =
-            store.usage(Grouping::Model, &Filter::default(), &screen.zone, &screen.prices)?.rows;
-        models.truncate(MODELS);
-        Ok(Self {
-            store,
-            screen,
-            stats: store.stats()?,
-            tools: ToolCount::top(store.tools()?),
-            models,
-            projects: store.projects(ProjectOrder::Activity, Page::first(PROJECTS))?.items,
-        })
-    }
-
-    /// Why its figures may fall short, apart from [`staleness`].
-    pub fn caveats(&self) -> Vec<String> {
-        let problems = (self.stats.problems > 0).then(|| {
-            let problems = counted(self.stats.problems, "problem");
-            format!("Syncs met {problems} in the agents' files. `kinlog problems` lists them.")
-        });
-        problems.into_iter().chain(usage::caveats(&self.screen.prices, &self.stats.bill)).collect()
-    }
-
-    pub fn into_json(self) -> BriefingJson {
-        let prices = &self.screen.prices;
-        BriefingJson {
-            stats: StatsJson::new(&self.stats, self.store.dir(), prices),
-            top_tools: self.tools,
-            top_models: Share::list(&self.models, prices),
-            recent_projects: ProjectBrief::list(&self.projects, prices),
+impl BriefingJson {
+    pub fn new(briefing: Briefing, dir: &Path, prices: &Prices) -> Self {
+        Self {
+            stats: StatsJson::new(&briefing.stats, dir, prices),
+            top_tools: briefing.tools,
+            top_models: Share::list(&briefing.models, prices),
+            recent_projects: ProjectBrief::list(&briefing.projects, prices),
         }
     }
+}
 
-    pub fn write(&self, out: &mut dyn Write, warnings: Vec<String>) -> io::Result<()> {
-        let Self { screen, stats, .. } = self;
-        let used =
-            |bill: &Bill| format!("{} tokens, {}", brief(bill.usage().total()), screen.cost(bill));
-        let (sessions, subagents) = (exact(stats.counts.sessions), exact(stats.counts.subagents));
-        let sources = stats.by_source.iter().map(|(name, all)| (name, all.sessions));
-        let tools = self.tools.iter().map(|tool| (&tool.name, tool.count));
-        let span = |(first, last)| format!("{} to {}", screen.minute(first), screen.minute(last));
-        let size = bytes(stats.log_bytes + stats.derived_bytes);
-        let model = |row: &UsageRow| {
-            format!("{}: {}", usage::names(Grouping::Model, row).0, used(&row.bill))
-        };
-        let project = |project: &Project| {
-            let path = project.path.as_deref().unwrap_or("(no project)");
-            let sessions = counted(project.counts.sessions, "session");
-            format!("{path}: {sessions}, until {}", screen.minute(project.last_activity))
-        };
-        let sections: [(_, Vec<String>); 10] = [
-            ("Archive", vec![format!("{} ({size})", self.store.dir().display())]),
-            ("Last sync", stats.last_sync.map(|time| screen.minute(time)).into_iter().collect()),
-            (
-                "Sessions",
-                vec![format!(
-                    "{sessions} ({subagents} of them subagents), with {}, in {}",
-                    counted(stats.counts.turns, "turn"),
-                    counted(stats.projects, "project")
-                )],
-            ),
-            ("Started", stats.started.map(span).into_iter().collect()),
-            ("Agents", tally(sources)),
-            ("Tools", tally(tools)),
-            ("Usage", vec![used(&stats.bill)]),
-            ("Models", self.models.iter().map(model).collect()),
-            ("Recent", self.projects.iter().map(project).collect()),
-            ("Warnings", warnings),
-        ];
-        // A label stands beside the first of its lines.
-        let fields = sections
-            .into_iter()
-            .flat_map(|(label, lines)| [label].into_iter().chain(std::iter::repeat("")).zip(lines));
-        table::write_fields(out, screen, &fields.collect::<Vec<_>>())?;
-        writeln!(out, "\n{COMMANDS}")
+/// Why a briefing's figures may fall short, apart from [`freshness_warning`].
+pub fn caveats(Briefing { stats, .. }: &Briefing, prices: &Prices) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if stats.problems > 0 {
+        let problems = counted(stats.problems, "problem");
+        caveats.push(format!(
+            "Syncs met {problems} in the agents' files. `kinlog problems` lists them."
+        ));
     }
+    caveats.extend(usage::caveats(prices, &stats.bill));
+    caveats
+}
+
+pub fn write(
+    out: &mut dyn Write,
+    screen: &Screen,
+    dir: &Path,
+    briefing: &Briefing,
+    warnings: Vec<String>,
+) -> io::Result<()> {
+    let stats = &briefing.stats;
+    let used =
+        |bill: &Bill| format!("{} tokens, {}", brief(bill.usage().total()), screen.cost(bill));
+    let (sessions, subagents) = (exact(stats.counts.sessions), exact(stats.counts.subagents));
+    let sources = stats.by_source.iter().map(|(name, all)| (name, all.sessions));
+    let tools = briefing.tools.iter().map(|tool| (&tool.name, tool.count));
+    let span = |(first, last)| format!("{} to {}", screen.minute(first), screen.minute(last));
+    let size = bytes(stats.log_bytes + stats.derived_bytes);
+    let model =
+        |row: &UsageRow| format!("{}: {}", usage::names(Grouping::Model, row).0, used(&row.bill));
+    let project = |project: &Project| {
+        let path = project.path.as_deref().unwrap_or("(no project)");
+        let sessions = counted(project.counts.sessions, "session");
+        format!("{path}: {sessions}, until {}", screen.minute(project.last_activity))
+    };
+    let sections: [(_, Vec<String>); 10] = [
+        ("Archive", vec![format!("{} ({size})", dir.display())]),
+        ("Last sync", stats.last_sync.map(|time| screen.minute(time)).into_iter().collect()),
+        (
+            "Sessions",
+            vec![format!(
+                "{sessions} ({subagents} of them subagents), with {}, in {}",
+                counted(stats.counts.turns, "turn"),
+                counted(stats.projects, "project")
+            )],
+        ),
+        ("Started", stats.started.map(span).into_iter().collect()),
+        ("Agents", tally(sources)),
+        ("Tools", tally(tools)),
+        ("Usage", vec![used(&stats.bill)]),
+        ("Models", briefing.models.iter().map(model).collect()),
+        ("Recent", briefing.projects.iter().map(project).collect()),
+        ("Warnings", warnings),
+    ];
+    // A label stands beside the first of its lines.
+    let fields = sections
+        .into_iter()
+        .flat_map(|(label, lines)| [label].into_iter().chain(std::iter::repeat("")).zip(lines));
+    table::write_fields(out, screen, &fields.collect::<Vec<_>>())?;
+    writeln!(out, "\n{COMMANDS}")
 }
 
 /// One line of names with their counts, or no line if there are none.
@@ -136,34 +111,22 @@ fn tally<'a>(counts: impl Iterator<Item = (&'a String, u64)>) -> Vec<String> {
 }
 
 /// Says so if the archive is empty, or its last sync is old.
-pub fn staleness(store: &Store) -> Result<Option<String>> {
-    if store.sessions(&Scope::All, &Filter::default(), Page::first(0))?.total == 0 {
-        let empty =
-            "The archive is empty. `kinlog sync` fills it, and `kinlog demo` shows a sample.";
-        return Ok(Some(empty.into()));
+pub fn freshness_warning(freshness: Freshness) -> Option<String> {
+    match freshness {
+        Freshness::Empty => Some(
+            "The archive is empty. `kinlog sync` fills it, and `kinlog demo` shows a sample."
+                .into(),
+        ),
+        Freshness::Stale { days } => Some(format!(
+            "The last sync was {} ago. `kinlog sync` takes in what is new.",
+            counted(days, "day")
+        )),
+        Freshness::Fresh => None,
     }
-    let age = store.last_sync().map(|last| number::between(last, Time::now()));
-    Ok(age.filter(|&age| age > STALE_AFTER).map(|age| {
-        let days = counted(age.as_hours() as u64 / 24, "day");
-        format!("The last sync was {days} ago. `kinlog sync` takes in what is new.")
-    }))
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct ToolCount {
-    name: String,
-    count: u64,
-}
-
-impl ToolCount {
-    /// The greatest counts, the greatest first.
-    pub fn top(counts: impl IntoIterator<Item = (String, u64)>) -> Vec<Self> {
-        let mut all: Vec<_> =
-            counts.into_iter().map(|(name, count)| Self { name, count }).collect();
-        all.sort_by_key(|tool| Reverse(tool.count));
-        all.truncate(TOOLS);
-        all
-    }
+pub fn staleness(store: &kinlog::Store) -> kinlog::Result<Option<String>> {
+    Ok(freshness_warning(Freshness::read(store, Time::now())?))
 }
 
 /// Usage in two figures.

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use console::Style;
-use kinlog::{Found, Hit, Page, Query, Role, SearchOptions, SessionId, TextKind, Time, TurnId};
+use kinlog::query::Search;
+use kinlog::{Found, Hit, Page, Role, SearchOptions, SessionId, TextKind, Time, TurnId};
 use serde::Serialize;
 
 use super::Screen;
@@ -30,8 +31,8 @@ pub fn label(hit: &Hit) -> &'static str {
 }
 
 /// How much was found and under which filters, as one sentence.
-pub fn summary(found: &Found, query: &Query) -> String {
-    let filters = match query.filters() {
+pub fn summary(found: &Found, search: &Search) -> String {
+    let filters = match search.filters() {
         [] => String::new(),
         filters => format!(", with {}", filters.join(" ")),
     };
@@ -113,12 +114,12 @@ struct HitJson<'a> {
 }
 
 impl<'a> FoundJson<'a> {
-    pub fn new(found: &'a Found, query: &'a Query) -> Self {
+    pub fn new(found: &'a Found, search: &'a Search) -> Self {
         Self {
             total: found.hits.total,
             sessions: found.sessions,
             offset: found.hits.offset,
-            filters: query.filters(),
+            filters: search.filters(),
             unindexed_bytes: found.unindexed_bytes,
             hits: found.hits.items.iter().map(HitJson::from).collect(),
         }

@@ -9,7 +9,7 @@ use super::chores::{Chores, Notice};
 use super::follow::Follower;
 use super::keys::{self, Action, Tab};
 use super::views::{Conversation, Page, Search, Sessions, Tree, View};
-use crate::render::export::Format;
+use crate::export::Format;
 use crate::render::number::counted;
 use crate::render::text::sanitise;
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::World;
 use super::task::Task;
-use crate::render::export::{self, Format, Options};
+use crate::export::{self, Format, Options};
 use crate::render::number::{bytes, counted};
 use crate::render::overview;
 

@@ -1,10 +1,12 @@
 //! `list_sessions` and `list_projects`.
 
-use kinlog::{Filter, Page, ProjectOrder, Scope, Session, Time, parse_date};
+use kinlog::query::{self, FilterRequest};
+use kinlog::{Filter, Page, ProjectOrder, Session};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::mcp::call::{Call, Mistake, Outcome, number, source};
+use crate::mcp::call::{Call, Outcome, number};
+use crate::mcp::names::ByName;
 use crate::mcp::paging::Paging;
 use crate::mcp::tool::Tool;
 use crate::render::listing;
@@ -26,6 +28,8 @@ pub struct ListSessions {
     project_path: Option<String>,
     /// Only this agent's sessions, such as claude-code or codex.
     source: Option<String>,
+    /// Only sessions captured on this machine.
+    machine: Option<String>,
     /// Only sessions active from this day or time on: 2026-01-15, yesterday, 7d.
     since: Option<String>,
     /// Only sessions active up to this time, or to the end of this day.
@@ -94,23 +98,21 @@ impl Tool for ListSessions {
     type Answer = Sessions;
 
     fn answer(self, call: &mut Call) -> Outcome<Sessions> {
-        let date = |name, text: Option<String>| {
-            let range = text.map(|text| parse_date(&text, &call.screen.zone, Time::now()));
-            range.transpose().map_err(|why| Mistake(format!("{name}: {why}")))
-        };
-        let mut filter = Filter::default();
-        (filter.project, filter.project_path) = (self.project, self.project_path);
-        filter.source = self.source.as_deref().map(source).transpose()?.map(Into::into);
-        filter.since = date("since", self.since)?.map(|(start, _)| start);
-        filter.until = date("until", self.until)?.map(|(_, end)| end);
+        let filter = FilterRequest::default()
+            .project(self.project)
+            .project_path(self.project_path)
+            .source(self.source)
+            .machine(self.machine)
+            .since(self.since)
+            .until(self.until)
+            .build(|| call.screen.zone.clone())?;
         let matched_projects = ambiguous_projects(call, &filter)?;
-        let scope = match &self.subagents_of {
-            Some(parent) => Scope::ChildrenOf(call.session(parent)?.id),
-            None if self.include_subagents => Scope::All,
-            None => Scope::TopLevel,
-        };
         let page = Page { offset: self.offset, limit: call.at_most(100, "limit", self.limit) };
-        let sessions = call.store.sessions(&scope, &filter, page)?;
+        let sessions = query::ListSessions::new(page)
+            .filter(filter)
+            .include_subagents(self.include_subagents)
+            .subagents_of(self.subagents_of.map(|prefix| prefix.trim().to_owned()))
+            .run(call.store)?;
         Ok(Sessions {
             paging: Paging::new(call, page, sessions.total, "session"),
             sessions: sessions.items.into_iter().map(SessionRow::from).collect(),
@@ -125,9 +127,7 @@ pub fn ambiguous_projects(call: &mut Call, filter: &Filter) -> Outcome<Vec<Strin
     if filter.project.is_none() && filter.project_path.is_none() {
         return Ok(Vec::new());
     }
-    let projects = call.store.projects(ProjectOrder::Activity, Page::ALL)?.items;
-    let paths = projects.into_iter().filter_map(|project| project.path);
-    let mut paths: Vec<_> = paths.filter(|path| filter.admits_project(path)).collect();
+    let mut paths = query::matching_projects(call.store, filter)?;
     match paths.len() {
         0 => call.hints.push("No project fits: list_projects gives their paths.".into()),
         1 => paths.clear(),
@@ -144,22 +144,12 @@ pub fn ambiguous_projects(call: &mut Call, filter: &Filter) -> Outcome<Vec<Strin
 #[serde(deny_unknown_fields)]
 pub struct ListProjects {
     #[serde(default)]
-    sort: Sort,
+    sort: ByName<ProjectOrder>,
     /// At most 100.
     #[serde(default = "number::<20>")]
     limit: u64,
     #[serde(default)]
     offset: u64,
-}
-
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Sort {
-    Name,
-    #[default]
-    Activity,
-    Tokens,
-    Sessions,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -175,14 +165,8 @@ impl Tool for ListProjects {
     type Answer = Projects;
 
     fn answer(self, call: &mut Call) -> Outcome<Projects> {
-        let order = match self.sort {
-            Sort::Name => ProjectOrder::Name,
-            Sort::Activity => ProjectOrder::Activity,
-            Sort::Tokens => ProjectOrder::Tokens,
-            Sort::Sessions => ProjectOrder::Sessions,
-        };
         let page = Page { offset: self.offset, limit: call.at_most(100, "limit", self.limit) };
-        let projects = call.store.projects(order, page)?;
+        let projects = call.store.projects(self.sort.0, page)?;
         Ok(Projects {
             projects: ProjectBrief::list(&projects.items, &call.screen.prices),
             paging: Paging::new(call, page, projects.total, "project"),

@@ -1,7 +1,7 @@
 //! `get_stats` and `get_analytics`.
 
-use jiff::{Span, Timestamp};
-use kinlog::{Filter, Grouping, Prices, Time, UsageRow};
+use kinlog::query::{Briefing, FilterRequest, Named, start_of_last_days};
+use kinlog::{Grouping, Prices, Time, UsageRow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::mcp::call::{Call, Mistake, Outcome, number};
 use crate::mcp::tool::Tool;
 use crate::render::json::UsageJson;
 use crate::render::number::counted;
-use crate::render::orient::{Briefing, BriefingJson, Share, Spend, to_the_second};
+use crate::render::orient::{self, BriefingJson, Share, Spend, to_the_second};
 use crate::render::usage::caveats;
 
 /// How many models, and how many projects, are named.
@@ -27,9 +27,10 @@ impl Tool for GetStats {
     type Answer = BriefingJson;
 
     fn answer(self, call: &mut Call) -> Outcome<BriefingJson> {
-        let briefing = Briefing::new(call.store, call.screen)?;
-        call.warnings.extend(briefing.caveats());
-        Ok(briefing.into_json())
+        let prices = &call.screen.prices;
+        let briefing = Briefing::read(call.store, prices)?;
+        call.warnings.extend(orient::caveats(&briefing, prices));
+        Ok(BriefingJson::new(briefing, call.store.dir(), prices))
     }
 }
 
@@ -71,17 +72,21 @@ impl Tool for GetAnalytics {
 
     fn answer(self, call: &mut Call) -> Outcome<Analytics> {
         let Call { store, screen, .. } = *call;
-        let mut filter = Filter::default();
-        filter.since = self.days.checked_sub(1).map(|ago| midnight(call, ago)).transpose()?;
-        (filter.project, filter.project_path) = (self.project, self.project_path);
+        let request =
+            FilterRequest::default().project(self.project).project_path(self.project_path);
+        let mut filter = request.build(|| screen.zone.clone())?;
+        filter.since = start_of_last_days(self.days, &screen.zone, Time::now());
+        if filter.since.is_none() && self.days > 0 {
+            return Err(Mistake::new("days is too great; 0 covers all time"));
+        }
         ambiguous_projects(call, &filter)?;
-        let (period, by) = match self.days {
-            1..=31 => ("day", Grouping::Day),
-            32..=200 => ("week", Grouping::Week),
-            _ => ("month", Grouping::Month),
+        let period = match self.days {
+            1..=31 => Grouping::Day,
+            32..=200 => Grouping::Week,
+            _ => Grouping::Month,
         };
         let report = |by| store.usage(by, &filter, &screen.zone, &screen.prices);
-        let over_time = report(by)?;
+        let over_time = report(period)?;
         if over_time.rows.is_empty() && self.days > 0 {
             call.hints.push("Nothing was used in those days: days 0 covers all time.".into());
         }
@@ -90,24 +95,13 @@ impl Tool for GetAnalytics {
             since: filter.since.map(to_the_second),
             total: UsageJson::new(&over_time.total.bill, &screen.prices),
             subagents: Spend::new(&over_time.total.subagents, &screen.prices),
-            period,
+            period: period.name(),
             by_period: Share::list(&over_time.rows, &screen.prices),
             by_model: top(call, &report(Grouping::Model)?.rows, "model"),
             by_project: top(call, &report(Grouping::Project)?.rows, "project"),
             prices_as_of: Prices::DATE,
         })
     }
-}
-
-/// The start of the day that was so many days ago.
-fn midnight(call: &Call, days_ago: u64) -> Outcome<Time> {
-    let zone = &call.screen.zone;
-    let start = || {
-        let span = Span::new().try_days(i64::try_from(days_ago).ok()?).ok()?;
-        let day = zone.to_datetime(Timestamp::now()).date().checked_sub(span).ok()?;
-        zone.to_timestamp(day.into()).ok()
-    };
-    start().map(Time::from).ok_or_else(|| Mistake::new("days is too great; 0 covers all time"))
 }
 
 fn top(call: &mut Call, rows: &[UsageRow], noun: &str) -> Vec<Share> {

@@ -1,10 +1,11 @@
 //! `search_conversations`.
 
+use kinlog::query;
 use kinlog::{Hit, Page, Query, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::mcp::call::{Call, Mistake, Outcome, number, source};
+use crate::mcp::call::{Call, Mistake, Outcome, number};
 use crate::mcp::paging::Paging;
 use crate::mcp::tool::Tool;
 use crate::render::search;
@@ -74,22 +75,22 @@ impl Tool for Search {
 
     fn answer(self, call: &mut Call) -> Outcome<Hits> {
         let zone = &call.screen.zone;
-        // In front, where an open quote cannot swallow it.
-        let text = match &self.source {
-            Some(name) => format!("source:{} {}", source(name)?, self.query),
-            None => self.query,
-        };
-        let query = Query::parse(&text, zone).map_err(|why| Mistake(format!("query: {why}")))?;
+        let query =
+            Query::parse(&self.query, zone).map_err(|why| Mistake(format!("query: {why}")))?;
+        let mut request = query::Search::new(query);
+        if let Some(name) = &self.source {
+            request = request.of_source(name)?;
+        }
         let page = Page { offset: self.offset, limit: call.at_most(50, "limit", self.limit) };
         let mut options = search::options(page);
         options.one_per_session = self.one_per_session;
         options.snippet_chars = call.at_most(1000, "snippet_chars", self.snippet_chars) as usize;
-        let found = call.store.search(&query, &options)?;
+        let found = request.run(call.store, &options)?;
 
         call.warnings.extend(search::warning(&found));
         let mut similar_tool_names = Vec::new();
         if found.hits.total == 0 {
-            similar_tool_names = similar_tools(call.store, &query)?;
+            similar_tool_names = similar_tools(call.store, &request)?;
             call.hints.push("No one turn meets it all: try fewer words or filters.".into());
         }
         let row = |hit: Hit| HitRow {
@@ -105,19 +106,15 @@ impl Tool for Search {
             paging: Paging::new(call, page, found.hits.total, "hit"),
             hits: found.hits.items.into_iter().map(row).collect(),
             sessions: found.sessions,
-            filters: query.filters().into(),
+            filters: request.filters().into(),
             similar_tool_names,
         })
     }
 }
 
 /// The names nearest to that of a `tool:` filter, unless a tool has that very name.
-fn similar_tools(store: &Store, query: &Query) -> Outcome<Vec<String>> {
-    let mut filters = query.filters().iter().map(|filter| filter.to_lowercase().replace('"', ""));
-    let Some(wanted) = filters.find_map(|filter| filter.strip_prefix("tool:").map(str::to_owned))
-    else {
-        return Ok(Vec::new());
-    };
+fn similar_tools(store: &Store, request: &query::Search) -> Outcome<Vec<String>> {
+    let Some(wanted) = request.tool() else { return Ok(Vec::new()) };
     let mut similar = Vec::new();
     for name in store.tools()?.into_keys() {
         let folded = name.to_lowercase();

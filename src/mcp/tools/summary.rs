@@ -1,19 +1,19 @@
 //! `get_session_summary`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use kinlog::{Block, CallId, Role, Turn};
+use kinlog::Turn;
+use kinlog::query::{self, ToolCount, dispatching_turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tree::spawned_at_ordinal;
-use super::turns::{read_from, speech};
+use super::turns::speech;
 use crate::mcp::call::{Call, Outcome};
 use crate::mcp::paging::excerpt;
 use crate::mcp::tool::Tool;
 use crate::render::json::UsageJson;
 use crate::render::listing;
-use crate::render::orient::{Spend, ToolCount, to_the_second};
+use crate::render::orient::{Spend, to_the_second};
 
 const QUOTE_CHARS: u64 = 500;
 
@@ -80,11 +80,8 @@ impl Tool for GetSummary {
 
     fn answer(self, call: &mut Call) -> Outcome<Summary> {
         let (session, prices) = (call.session(&self.session_id)?, &call.screen.prices);
-        let mut tally = Tally::default();
-        for turn in read_from(call.store, &session, 0, 256) {
-            tally.add(turn?);
-        }
-        let quotes = [tally.first_prompt, tally.last_prompt, tally.last_reply];
+        let summary = query::Summary::read(call.store, &session)?;
+        let quotes = [summary.first_prompt, summary.last_prompt, summary.last_reply];
         let quotes = quotes.map(|turn| turn.map(Quote::from));
         if quotes.iter().flatten().any(|quote| quote.cut_chars.is_some()) {
             call.hints
@@ -98,7 +95,7 @@ impl Tool for GetSummary {
             ended_at: to_the_second(session.ended_at),
             parent_session_id: session.parent.as_deref().map(Into::into),
             parent_missing: session.parent_missing,
-            spawned_at_ordinal: spawned_at_ordinal(call.store, &session)?,
+            spawned_at_ordinal: dispatching_turn(call.store, &session)?,
             origin_session_id: session.origin.map(|origin| origin.from.to_string()),
             subagent_count: session.subagent_count,
             descendant_count: session.descendant_count,
@@ -109,11 +106,15 @@ impl Tool for GetSummary {
             project_path: session.project,
             git_branch: session.git_branch,
             model: session.model,
-            turns_by_role: tally.roles,
-            tool_calls: tally.calls.values().sum(),
-            top_tools: ToolCount::top(tally.calls),
-            failed_tool_calls: tally.failures.values().sum(),
-            failed_tools: ToolCount::top(tally.failures),
+            turns_by_role: summary
+                .turns_by_role
+                .iter()
+                .map(|(role, turns)| (role.name(), *turns))
+                .collect(),
+            tool_calls: summary.calls_by_tool.values().sum(),
+            top_tools: ToolCount::top(summary.calls_by_tool),
+            failed_tool_calls: summary.failures_by_tool.values().sum(),
+            failed_tools: ToolCount::top(summary.failures_by_tool),
             first_prompt,
             last_prompt,
             last_reply,
@@ -127,55 +128,4 @@ impl From<(u64, Turn)> for Quote {
         let (text, cut) = excerpt(&said, 0, QUOTE_CHARS);
         Self { ordinal, text: text.into(), cut_chars: Some(cut).filter(|&cut| cut > 0) }
     }
-}
-
-#[derive(Default)]
-struct Tally {
-    roles: BTreeMap<&'static str, u64>,
-    calls: BTreeMap<String, u64>,
-    failures: BTreeMap<String, u64>,
-    /// A result names only its call.
-    tool_of: HashMap<CallId, String>,
-    first_prompt: Option<(u64, Turn)>,
-    last_prompt: Option<(u64, Turn)>,
-    last_reply: Option<(u64, Turn)>,
-}
-
-impl Tally {
-    fn add(&mut self, (ordinal, turn): (u64, Turn)) {
-        *self.roles.entry(turn.role.name()).or_default() += 1;
-        let mut speaks = false;
-        for block in &turn.blocks {
-            match block {
-                Block::Text(text) => speaks |= !text.trim().is_empty(),
-                Block::ToolCall { id, name, .. } => {
-                    *self.calls.entry(name.clone()).or_default() += 1;
-                    self.tool_of.extend(id.clone().map(|id| (id, name.clone())));
-                }
-                Block::ToolResult { call, is_error: true, .. } => {
-                    let tool = call.as_ref().and_then(|call| self.tool_of.get(call));
-                    *self
-                        .failures
-                        .entry(tool.map_or("(unknown)", |name| name).into())
-                        .or_default() += 1;
-                }
-                _ => {}
-            }
-        }
-        let lacks_first =
-            self.first_prompt.as_ref().is_none_or(|(_, first)| is_bare_command(first));
-        let kept = match turn.role {
-            Role::User if speaks && lacks_first => &mut self.first_prompt,
-            Role::User if speaks && !is_bare_command(&turn) => &mut self.last_prompt,
-            Role::Assistant if speaks => &mut self.last_reply,
-            _ => return,
-        };
-        *kept = Some((ordinal, turn));
-    }
-}
-
-/// Such as `/clear` or `/exit`, which says less of a session than any other prompt.
-fn is_bare_command(turn: &Turn) -> bool {
-    let name = turn.blocks.first().and_then(|block| block.text().trim().strip_prefix('/'));
-    turn.blocks.len() == 1 && name.is_some_and(|name| !name.contains(char::is_whitespace))
 }

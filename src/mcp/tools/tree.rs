@@ -1,6 +1,7 @@
 //! `get_session_tree`.
 
-use kinlog::{Page, Session, Store};
+use kinlog::Page;
+use kinlog::query::{self, TreeLine, dispatching_turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +11,8 @@ use crate::mcp::paging::Paging;
 use crate::mcp::tool::Tool;
 use crate::render::number::counted;
 use crate::render::orient::Spend;
-use crate::render::text::{fit, one_line};
-use crate::render::tree::{self, Line};
+use crate::render::text::fit;
+use crate::render::tree::label;
 
 /// A session and its subagents at every depth, with what each used. Each node is followed by those below
 /// it, so its parent is the nearest earlier node of a smaller depth.
@@ -69,17 +70,17 @@ impl Tool for GetTree {
 
     fn answer(self, call: &mut Call) -> Outcome<Tree> {
         let depth = self.depth.and_then(|depth| depth.try_into().ok());
-        let nodes = call.store.tree(&call.session(&self.session_id)?.id, depth)?;
-        let (top, lines) = (&nodes[0].session, tree::lines(&nodes, !self.unfold));
+        let tree = query::Tree::read(call.store, &call.session(&self.session_id)?.id, depth)?;
+        let (top, lines) = (&tree.nodes[0].session, tree.lines(!self.unfold));
         let page = Page { offset: self.offset, limit: call.at_most(100, "limit", self.limit) };
         let shown = lines.iter().skip(page.offset.try_into().unwrap_or(usize::MAX));
-        let shown = shown.take(page.limit as usize).map(|line| Node::new(call, line));
+        let shown = shown.take(page.limit as usize).map(|line| Node::new(call, &tree, line));
         let shown = shown.collect::<Outcome<Vec<_>>>()?;
 
         if shown.iter().any(|node| node.folded.is_some()) {
             call.hints.push("unfold lists each session of a folded node.".into());
         }
-        let deeper = top.descendant_count + 1 - nodes.len() as u64;
+        let deeper = tree.left_out();
         if deeper > 0 {
             call.hints.push(format!("{} below depth.", counted(deeper, "more subagent")));
         }
@@ -93,27 +94,18 @@ impl Tool for GetTree {
 }
 
 impl Node {
-    fn new(call: &Call, line: &Line) -> Outcome<Self> {
-        let (session, prices) = (&line.first.session, &call.screen.prices);
+    fn new(call: &Call, tree: &query::Tree, line: &TreeLine) -> Outcome<Self> {
+        let (session, prices) = (tree.first_of(line), &call.screen.prices);
         Ok(Self {
-            depth: line.first.depth,
+            depth: line.depth,
             id: session.id.to_string(),
-            title: fit(&one_line(&line.label()), TITLE_WIDTH).into(),
-            folded: Some(line.sessions).filter(|&sessions| sessions > 1),
-            spawned_at_ordinal: spawned_at_ordinal(call.store, session)?,
+            title: fit(&label(tree, line), TITLE_WIDTH).into(),
+            folded: Some(line.members.len() as u64).filter(|&sessions| sessions > 1),
+            spawned_at_ordinal: dispatching_turn(call.store, session)?,
             turn_count: line.turns,
             subagent_count: session.subagent_count,
             own: Spend::new(&line.own, prices),
             tree: (session.subagent_count > 0).then(|| Spend::new(&line.tree, prices)),
         })
-    }
-}
-
-/// The turn of a subagent's parent that dispatched it.
-pub fn spawned_at_ordinal(store: &Store, session: &Session) -> Outcome<Option<u64>> {
-    let turn = session.spawned_by.as_ref().and_then(|by| by.turn_id.as_ref());
-    match session.parent.as_ref().zip(turn).filter(|_| !session.parent_missing) {
-        Some((parent, turn)) => Ok(store.turn_ordinal(parent, turn)?),
-        None => Ok(None),
     }
 }

@@ -1,13 +1,14 @@
 //! `get_turns` and `get_session`.
 
-use kinlog::{Block, Page, Role, Session, Store, Turn};
+use kinlog::query::{self, Content};
+use kinlog::{Block, Role, Session, Store, Turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::mcp::call::{Call, Mistake, Outcome, number};
 use crate::mcp::paging::excerpt;
 use crate::mcp::tool::Tool;
-use crate::render::conversation::{describe, facts};
+use crate::render::conversation::{FAILED, describe, facts};
 use crate::render::listing;
 use crate::render::number::counted;
 use crate::render::orient::to_the_second;
@@ -145,7 +146,7 @@ impl GetTurns {
             Some(_) => (first, self.offset, BATCH),
         };
         let (mut rows, mut chars) = (Vec::new(), 0);
-        for turn in read_from(store, session, first, batch) {
+        for turn in query::Turns::of(store, session).starting_at(first).in_batches_of(batch) {
             let (ordinal, turn) = turn?;
             if self.r#type.is_some_and(|wanted| wanted != turn.role.into()) {
                 continue;
@@ -208,7 +209,7 @@ impl Tool for GetSession {
         let mut markdown = if first == 0 { header(call, &session) } else { String::new() };
         let mut room = max_chars.saturating_sub(markdown.chars().count() as u64);
         let (mut last_shown, mut next_after_ordinal) = (None, None);
-        for turn in read_from(call.store, &session, first, BATCH) {
+        for turn in query::Turns::of(call.store, &session).starting_at(first).in_batches_of(BATCH) {
             let (ordinal, turn) = turn?;
             let Some(section) = section(ordinal, &turn) else { continue };
             let (fitting, cut) = excerpt(&section, 0, room);
@@ -224,7 +225,9 @@ impl Tool for GetSession {
             last_shown = Some(ordinal);
         }
         call.hints.extend(next_after_ordinal.map(more_follows));
-        call.hints.extend(last_shown.is_none().then(|| none_there(&session)));
+        if last_shown.is_none() {
+            call.hints.push(none_there(&session));
+        }
         Ok(Document {
             session_id: session.id.to_string(),
             markdown,
@@ -237,40 +240,47 @@ impl Tool for GetSession {
 
 fn header(call: &Call, session: &Session) -> String {
     let facts = facts(call.screen, session).into_iter();
-    let facts = facts.map(|(label, value)| format!("- {label}: {}\n", one_line(&value)));
+    let facts = facts.map(|(label, value)| format!("- {label}: {value}\n"));
     format!("# {}\n{}", listing::title(session), facts.collect::<String>())
 }
 
 /// A turn as Markdown, unless it has neither speech nor a tool call.
 fn section(ordinal: u64, turn: &Turn) -> Option<String> {
-    let said = Some(turn).filter(|turn| matches!(turn.role, Role::User | Role::Assistant));
-    let said = said.map(speech).filter(|said| !said.is_empty());
-    let said = said.map(|said| format!("\n## [{ordinal}] {}\n{said}\n", turn.role));
-    let calls = turn.blocks.iter().filter_map(|block| match block {
-        Block::ToolCall { .. } => Some(fit(&one_line(&labelled(block)), CALL_WIDTH).into_owned()),
-        Block::ToolResult { is_error: true, .. } => describe(block).0,
-        _ => None,
-    });
-    let lines = said.into_iter().chain(calls.map(|call| format!("- [{ordinal}] {call}\n")));
-    Some(lines.collect::<String>()).filter(|section| !section.is_empty())
+    let mut section = String::new();
+    if matches!(turn.role, Role::User | Role::Assistant) {
+        let said = speech(turn);
+        if !said.is_empty() {
+            section = format!("\n## [{ordinal}] {}\n{said}\n", turn.role);
+        }
+    }
+    for block in &turn.blocks {
+        let line = match block {
+            Block::ToolCall { .. } => fit(&one_line(&labelled(turn, block)), CALL_WIDTH).into(),
+            Block::ToolResult { is_error: true, .. } => FAILED.to_owned(),
+            _ => continue,
+        };
+        section += &format!("- [{ordinal}] {line}\n");
+    }
+    (!section.is_empty()).then_some(section)
 }
 
 /// Everything in a turn, masked.
 fn content(turn: &Turn) -> String {
-    joined(turn.blocks.iter())
+    joined(turn, |_| true)
 }
 
 /// What a turn says, masked.
 pub fn speech(turn: &Turn) -> String {
-    joined(turn.blocks.iter().filter(|block| matches!(block, Block::Text(_))))
+    joined(turn, |block| matches!(block, Block::Text(_)))
 }
 
-fn joined<'a>(blocks: impl Iterator<Item = &'a Block>) -> String {
-    sanitise(blocks.map(labelled).collect::<Vec<_>>().join("\n").trim()).into()
+fn joined(turn: &Turn, is_wanted: fn(&&Block) -> bool) -> String {
+    let blocks = turn.blocks.iter().filter(is_wanted).map(|block| labelled(turn, block));
+    sanitise(blocks.collect::<Vec<_>>().join("\n").trim()).into()
 }
 
-fn labelled(block: &Block) -> String {
-    match describe(block) {
+fn labelled(turn: &Turn, block: &Block) -> String {
+    match describe(Content::of(turn.role, block)) {
         (Some(label), text) => format!("{label}\n{text}"),
         (None, text) => text,
     }
@@ -290,20 +300,4 @@ fn none_there(session: &Session) -> String {
         "No turn fits. The session has {}, numbered from 0.",
         counted(session.turn_count, "turn")
     )
-}
-
-/// A session's turns with their ordinals, read `batch` at a time as they are needed.
-pub fn read_from(
-    store: &Store,
-    session: &Session,
-    first: u64,
-    batch: u64,
-) -> impl Iterator<Item = kinlog::Result<(u64, Turn)>> {
-    (first..session.turn_count).step_by(batch as usize).flat_map(move |offset| {
-        let page = Page { offset, limit: batch.min(session.turn_count - offset) };
-        match store.turns(&session.id, page) {
-            Ok(turns) => (offset..).zip(turns.items).map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        }
-    })
 }

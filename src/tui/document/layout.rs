@@ -1,14 +1,15 @@
 //! A step as styled lines of a given width.
 
+use kinlog::query::Content;
 use kinlog::{Role, Session};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use regex::Regex;
 
 use super::markdown::markdown;
-use super::steps::{Body, Step};
+use super::steps::Step;
 use super::wrap::{mark, wrap};
-use crate::render::conversation::{Tool, gist};
+use crate::render::conversation::{FAILED, Tool, gist};
 use crate::render::number::counted;
 use crate::render::text::{fit, one_line};
 use crate::render::{Screen, listing};
@@ -32,15 +33,26 @@ pub struct Layout<'a> {
 
 impl Layout<'_> {
     pub fn lines(&self, step: &Step) -> Lines {
-        let mut lines = Vec::from_iter(step.is_set_off.then(Line::default));
-        lines.extend(step.speaker.map(|role| self.speaker(role, step)));
+        let mut lines = Vec::new();
+        if step.starts_paragraph {
+            lines.push(Line::default());
+        }
+        if let Some(role) = step.speaker {
+            lines.push(self.speaker(role, step));
+        }
         let body = match &step.body {
-            Body::Prompt(text) => self.prompt(text),
-            Body::Answer(text) => markdown(text, self.width, self.marks),
-            Body::Aside(label, text) => self.aside(label, text),
-            Body::Tool(tool) => self.tool(tool, !step.children.is_empty()),
+            Content::Prompt(text) => self.prompt(text),
+            Content::Answer(text) => markdown(text, self.width, self.marks),
+            Content::Thinking(text) => self.aside("Thinking", text),
+            Content::Notice(text) => self.aside("Notice", text),
+            Content::Media(kind) => self.aside("Attached", kind),
+            Content::Tool(tool) => self.tool(tool, !step.children.is_empty()),
+            Content::Subagents => Vec::new(),
         };
-        lines.extend(if body.is_empty() { vec![Line::default()] } else { body });
+        if body.is_empty() && step.children.is_empty() {
+            lines.push(Line::default());
+        }
+        lines.extend(body);
         lines.extend(self.children(&step.children));
         lines
     }
@@ -61,7 +73,9 @@ impl Layout<'_> {
         let lines = text.lines().map(|line| Line::styled(line.replace('\t', "    "), style));
         let mut lines: Lines =
             lines.flat_map(|line| wrap(&mark(line, self.marks), width)).collect();
-        lines.iter_mut().for_each(|line| line.spans.insert(0, Span::styled(margin, theme::FAINT)));
+        for line in &mut lines {
+            line.spans.insert(0, Span::styled(margin, theme::FAINT));
+        }
         lines
     }
 
@@ -87,7 +101,7 @@ impl Layout<'_> {
 
     fn tool(&self, tool: &Tool, dispatches: bool) -> Lines {
         let outcome = match tool.output.as_ref().map(|output| output.lines().count()) {
-            _ if tool.failed => Span::styled("✗ failed", theme::FAILURE),
+            _ if tool.failed => Span::styled(FAILED, theme::FAILURE),
             Some(count @ 2..) => Span::styled(format!("({count} lines)"), theme::FAINT),
             _ => Span::default(),
         };

@@ -6,20 +6,21 @@ mod markdown;
 mod steps;
 mod wrap;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::rc::Rc;
 
-use kinlog::{Result, Session};
+use kinlog::query::{Conversation, ListSessions, StepId};
+use kinlog::{Page, Result, Session, SessionId};
 use ratatui::text::Line;
 use regex::Regex;
 
 pub use layout::fields;
 pub use markdown::markdown;
-pub use steps::{Body, REACH, Step, StepId};
+pub use steps::Step;
 
 use super::World;
 use layout::Layout;
-use steps::Children;
 
 const CHUNK_TURNS: u64 = 48;
 
@@ -46,9 +47,12 @@ type Chunk = BTreeMap<StepId, (Rc<Step>, Option<Lines>)>;
 
 pub struct Document {
     pub session: Session,
-    /// `None` until it is first needed.
-    children: Option<Children>,
+    conversation: Box<Conversation>,
+    /// `None` until they are first needed.
+    children: Option<HashMap<SessionId, Session>>,
     chunks: BTreeMap<u64, Chunk>,
+    /// The chunks that are shown while the rest of the session is searched for what they may lack.
+    unfinished: HashSet<u64>,
     width: usize,
     /// What to highlight.
     marks: Option<Regex>,
@@ -59,18 +63,54 @@ pub struct Document {
 
 impl Document {
     pub fn new(session: Session, marks: Option<Regex>) -> Self {
-        let (children, chunks, width, is_all_unfolded, exceptions) = Default::default();
-        Self { session, children, chunks, width, marks, is_all_unfolded, exceptions }
+        Self {
+            conversation: Box::new(Conversation::new(&session)),
+            session,
+            children: None,
+            chunks: BTreeMap::new(),
+            unfinished: HashSet::new(),
+            width: 0,
+            marks,
+            is_all_unfolded: false,
+            exceptions: HashSet::new(),
+        }
     }
 
     /// Drops what it has read, if the session has changed.
     pub fn refresh(&mut self, world: &World) -> Result<()> {
         let session = world.store.session(&self.session.id)?;
         if session != self.session {
+            self.conversation.refresh(&world.store, &session)?;
             (self.session, self.children) = (session, None);
             self.chunks.clear();
+            self.unfinished.clear();
         }
         Ok(())
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        !self.unfinished.is_empty()
+    }
+
+    /// Searches a little further for what a chunk may lack, so that no key waits for a long session.
+    pub fn read_on(&mut self, world: &World) -> Result<()> {
+        let Some(&number) = self.unfinished.iter().next() else { return Ok(()) };
+        if self.conversation.page(&world.store, turns_of(number))?.is_final {
+            self.unfinished.remove(&number);
+            self.chunks.remove(&number);
+        }
+        Ok(())
+    }
+
+    /// The steps that show the blocks of a turn. A result is in the step of its call.
+    pub fn steps_of(&mut self, world: &World, turn: u64) -> Result<Vec<Rc<Step>>> {
+        let mut steps = Vec::new();
+        for id in self.conversation.step_ids_of(&world.store, turn)? {
+            if let Some((step, _)) = self.chunk(world, id.turn / CHUNK_TURNS)?.get(&id) {
+                steps.push(step.clone());
+            }
+        }
+        Ok(steps)
     }
 
     pub fn set_width(&mut self, width: usize) {
@@ -99,52 +139,86 @@ impl Document {
     }
 
     fn forget_lines(&mut self, is_meant: impl Fn(StepId) -> bool) {
-        let steps = self.chunks.values_mut().flatten();
-        steps.filter(|(id, _)| is_meant(**id)).for_each(|(_, (_, lines))| *lines = None);
+        for (id, (_, lines)) in self.chunks.values_mut().flatten() {
+            if is_meant(*id) {
+                *lines = None;
+            }
+        }
     }
 
     pub fn has_mark(&self, step: &Step) -> bool {
-        self.marks.as_ref().is_some_and(|marks| marks.is_match(&step.text()))
+        self.marks.as_ref().zip(step.text()).is_some_and(|(marks, text)| marks.is_match(&text))
     }
 
     fn chunk(&mut self, world: &World, number: u64) -> Result<&mut Chunk> {
         if !self.chunks.contains_key(&number) {
-            let children = match &self.children {
-                Some(children) => children,
-                None => self.children.insert(Children::of(&world.store, &self.session.id)?),
-            };
-            let turns = number * CHUNK_TURNS..(number + 1) * CHUNK_TURNS;
-            let steps = steps::read(&world.store, &self.session.id, turns, children)?;
-            let chunk = steps.into_iter().map(|step| (step.id, (Rc::new(step), None))).collect();
             self.chunks.retain(|kept, _| kept.abs_diff(number) <= NEAR_CHUNKS);
+            self.unfinished.retain(|kept| self.chunks.contains_key(kept));
+            let chunk = self.read_chunk(world, number)?;
             self.chunks.insert(number, chunk);
         }
         Ok(self.chunks.entry(number).or_default())
     }
 
+    fn read_chunk(&mut self, world: &World, number: u64) -> Result<Chunk> {
+        let children = match &self.children {
+            Some(children) => children,
+            None => {
+                let request =
+                    ListSessions::new(Page::ALL).subagents_of(self.session.id.to_string());
+                let children = request.run(&world.store)?.items;
+                self.conversation.set_subagents(children.iter().rev());
+                self.children.insert(children.into_iter().map(|it| (it.id.clone(), it)).collect())
+            }
+        };
+        let page = self.conversation.page(&world.store, turns_of(number))?;
+        if !page.is_final {
+            self.unfinished.insert(number);
+        }
+        let mut chunk = Chunk::new();
+        for step in page.steps {
+            let subagents =
+                step.subagents.iter().filter_map(|id| children.get(id)).cloned().collect();
+            chunk.insert(step.id, (Rc::new(Step::new(step, subagents)), None));
+        }
+        Ok(chunk)
+    }
+
     /// The step at `from`, or else the nearest one that way.
     pub fn nearest(&mut self, world: &World, from: StepId, way: Way) -> Result<Option<Rc<Step>>> {
-        let last = self.session.turn_count.saturating_sub(1) / CHUNK_TURNS;
-        let mut number = Some((from.turn / CHUNK_TURNS).min(last));
-        while let Some(current) = number.filter(|&number| number <= last) {
-            let chunk = self.chunk(world, current)?;
-            let found;
-            (found, number) = match way {
-                Way::Up => (chunk.range(..=from).next_back(), current.checked_sub(1)),
-                Way::Down => (chunk.range(from..).next(), Some(current + 1)),
-            };
-            if let Some((_, (step, _))) = found {
-                return Ok(Some(step.clone()));
-            }
-        }
-        Ok(None)
+        self.first_from(world, from.turn, Included(from), way)
     }
 
     /// The step before or after `id`.
     pub fn beside(&mut self, world: &World, id: StepId, way: Way) -> Result<Option<Rc<Step>>> {
-        match way {
-            Way::Down => self.nearest(world, StepId { block: id.block + 1, ..id }, way),
-            Way::Up => id.before().map_or(Ok(None), |before| self.nearest(world, before, way)),
+        self.first_from(world, id.turn, Excluded(id), way)
+    }
+
+    /// The first step that way of `from`, which lies in `turn`.
+    fn first_from(
+        &mut self,
+        world: &World,
+        turn: u64,
+        from: Bound<StepId>,
+        way: Way,
+    ) -> Result<Option<Rc<Step>>> {
+        // Subagents after the last turn have the ordinal of the next.
+        let last = self.session.turn_count / CHUNK_TURNS;
+        let mut number = (turn / CHUNK_TURNS).min(last);
+        loop {
+            let chunk = self.chunk(world, number)?;
+            let found = match way {
+                Way::Up => chunk.range((Unbounded, from)).next_back(),
+                Way::Down => chunk.range((from, Unbounded)).next(),
+            };
+            if let Some((_, (step, _))) = found {
+                return Ok(Some(step.clone()));
+            }
+            match way {
+                Way::Up if number > 0 => number -= 1,
+                Way::Down if number < last => number += 1,
+                _ => return Ok(None),
+            }
         }
     }
 
@@ -196,4 +270,8 @@ impl Document {
             count -= within + 1;
         }
     }
+}
+
+fn turns_of(chunk: u64) -> std::ops::Range<u64> {
+    chunk * CHUNK_TURNS..(chunk + 1) * CHUNK_TURNS
 }

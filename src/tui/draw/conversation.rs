@@ -35,7 +35,8 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Conversation)
     if !body.is_empty() && view.rows.len() == usize::from(body.height) {
         scroll_bar(frame, body, view);
     }
-    let turn = view.step.as_ref().map(|step| step.id.turn);
+    let turn =
+        view.step.as_ref().map(|step| step.id.turn.min(session.turn_count.saturating_sub(1)));
     let following = if view.is_following() { "following · " } else { "" };
     let place = turn.map(|turn| format!("{following}#{turn} of {}", exact(session.turn_count)));
     Chrome {

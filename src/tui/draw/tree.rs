@@ -9,15 +9,15 @@ use super::{Chrome, place, sessions};
 use crate::render::Screen;
 use crate::render::number::{self, brief, counted, exact};
 use crate::tui::theme;
-use crate::tui::views::{Branch, Tree};
+use crate::tui::views::{Row, Tree};
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chrome {
-    let area = view.rows.get(view.cursor.selected).map_or(area, |branch| {
-        let about = match branch.members.len() as u64 {
-            1 => sessions::in_brief(screen, view.session_of(branch)),
+    let area = view.rows.get(view.cursor.selected).map_or(area, |row| {
+        let about = match row.line.members.len() as u64 {
+            1 => sessions::in_brief(screen, view.session_of(row)),
             count => format!("{} share this line. Enter parts them.", counted(count, "session")),
         };
-        sessions::below(frame, area, &branch.label, &about)
+        sessions::below(frame, area, &row.label, &about)
     });
     let timeline_width = area.width / 6;
     let columns = [
@@ -30,26 +30,26 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chro
         Column::number("TIME", 8).styled(theme::FAINT).from(130),
         Column::text("WHEN", timeline_width).styled(theme::ACCENT).from(100),
     ];
-    grid::draw(frame, area, columns, &view.cursor, |row| {
-        let branch = view.rows.get(row)?;
-        let subagents = Some(view.session_of(branch).subagent_count).filter(|&count| count > 0);
-        let arrow = match (branch.is_folded, subagents) {
+    grid::draw(frame, area, columns, &view.cursor, |number| {
+        let row = view.rows.get(number)?;
+        let subagents = Some(view.session_of(row).subagent_count).filter(|&count| count > 0);
+        let arrow = match (row.is_folded, subagents) {
             (true, _) => "▸ ",
             (false, Some(_)) => "▾ ",
             (false, None) => "",
         };
         Some([
-            format!("{}{arrow}{}", branch.twigs, branch.label),
-            exact(branch.turns),
+            format!("{}{arrow}{}", row.branch, row.label),
+            exact(row.line.turns),
             subagents.map(exact).unwrap_or_default(),
-            brief(branch.own.usage().total()),
-            screen.cost(&branch.own),
-            subagents.map(|_| screen.cost(&branch.tree)).unwrap_or_default(),
-            number::duration(branch.duration),
-            timeline(view, branch, timeline_width.into()),
+            brief(row.line.own.usage().total()),
+            screen.cost(&row.line.own),
+            subagents.map(|_| screen.cost(&row.line.tree)).unwrap_or_default(),
+            number::duration(row.line.duration),
+            timeline(view, row, timeline_width.into()),
         ])
     });
-    let below = view.nodes.len().saturating_sub(1) as u64;
+    let below = view.tree.nodes.len().saturating_sub(1) as u64;
     Chrome {
         title: format!("Tree of {}", counted(below, "subagent")),
         place: place(&view.cursor),
@@ -64,8 +64,8 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chro
     }
 }
 
-/// When the sessions of `branch` ran, within the time of the whole tree.
-fn timeline(view: &Tree, branch: &Branch, width: usize) -> String {
+/// When the sessions of `row` ran, within the time of the whole tree.
+fn timeline(view: &Tree, row: &Row, width: usize) -> String {
     let (start, end) = view.span;
     let whole = number::between(start, end).as_secs_f64().max(1.0);
     let cell = |time: Time| {
@@ -73,7 +73,7 @@ fn timeline(view: &Tree, branch: &Branch, width: usize) -> String {
         ((fraction * width as f64) as usize).min(width.saturating_sub(1))
     };
     let mut cells = vec![' '; width];
-    for session in branch.members.iter().map(|&member| &view.nodes[member].session) {
+    for session in row.line.members.iter().map(|&member| &view.tree.nodes[member].session) {
         cells
             .get_mut(cell(session.started_at)..=cell(session.ended_at))
             .unwrap_or_default()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::{repeat_n, successors};
 
 use jiff::civil::Date;
+use kinlog::query::Named;
 use kinlog::{Grouping, UsageRow};
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -24,7 +25,9 @@ type Period = (Date, Option<usize>);
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) -> Chrome {
     let [choices, area] = split_top(area, 1);
-    let choice = |(by, name): (Grouping, &str)| {
+    let choice = |by: Grouping| {
+        let mut name = by.name().replace('-', " ");
+        name[..1].make_ascii_uppercase();
         Span::styled(
             format!(" {name} "),
             if by == view.chosen() { theme::SELECTED } else { theme::FAINT },

@@ -1,9 +1,9 @@
 //! Getting around, and keeping one's place.
 
-use kinlog::{Event, Role, SessionStarted, SpawnedBy, SubagentParent};
+use kinlog::{Block, Event, Role, SessionStarted, SpawnedBy, SubagentParent};
 
 use super::Browser;
-use super::archives::{calls, id, many_calls, many_sessions, minute, says, start};
+use super::archives::{calls, id, many_calls, many_sessions, minute, says, start, turn};
 
 #[test]
 fn back_returns_to_exactly_where_one_was() {
@@ -62,10 +62,26 @@ fn a_call_with_many_subagents_leads_to_them_all() {
 fn without_a_known_call_p_leads_to_when_the_subagent_started() {
     let mut browser = Browser::of(|store| {
         many_calls(200)(store);
-        let started = SessionStarted::at(minute(301));
+        let started = SessionStarted::at(minute(301)).titled("helper");
         store.spawn(&id("child"), started, SubagentParent::new(id("long"))).unwrap();
     });
-    browser.press("a enter p").selects("run 150.");
+    browser.press("a enter p").selects("↳ subagent: helper");
+    browser.press("k").selects("run 150.").press("j enter").shows("nothing to read");
+}
+
+#[test]
+fn a_result_is_with_its_call_however_late_it_comes() {
+    let mut browser = Browser::of(|store| {
+        let [call, _] = calls("s", 0, "slow", "");
+        let late =
+            Block::ToolResult { call: "c0".parse().ok(), text: "kumquat".into(), is_error: false };
+        let between = (1..700).map(|number| says("s", number, Role::Assistant, "Waiting."));
+        let events = [start("s", 0), call].into_iter().chain(between);
+        store.append(events.chain([turn("s", 700, Role::Tool, late)])).unwrap();
+    });
+    browser.press("enter space").selects("slow").selects("kumquat");
+    browser.press("esc enter G").selects("Waiting.").lacks("Result");
+    browser.press("/ kumquat enter").selects("slow").selects("kumquat");
 }
 
 #[test]

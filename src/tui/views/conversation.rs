@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use kinlog::{Hit, Page, Result, Session, Time};
+use kinlog::query::{Content, StepId, dispatching_turn, turn_at};
+use kinlog::{Hit, Result, Session};
 use ratatui::layout::Size;
 use ratatui::text::{Line, Span};
 use regex::RegexBuilder;
 
 use super::{State, Tree, View, rows_in};
-use crate::tui::document::{Body, Document, REACH, Spot, Step, StepId, Way};
+use crate::tui::document::{Document, Spot, Step, Way};
 use crate::tui::keys::{Action, Move};
 use crate::tui::{World, theme};
 
@@ -17,6 +18,12 @@ const SCROLL_LINES: usize = 3;
 
 /// One key looks no further for a prompt, so that it never has to read all of a long session.
 const MAX_STEPS_TO_PROMPT: usize = 1000;
+
+/// A subagent's step is looked for so many turns before the one at which it started.
+const MAX_TURNS_TO_DISPATCH: u64 = 32;
+
+/// Lies after every step.
+const END: StepId = StepId::start_of(u64::MAX);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Anchor {
@@ -65,9 +72,7 @@ impl Conversation {
         let mut view = Self::of(Document::new(hit.session.clone(), marks));
         view.document.refresh(world)?;
 
-        // A result is shown in the step of its call, which comes earlier.
-        let mut steps = view.steps_up_to(world, hit.ordinal, REACH)?;
-        steps.retain(|step| step.id.turn == hit.ordinal || step.answered_in == Some(hit.ordinal));
+        let steps = view.document.steps_of(world, hit.ordinal)?;
         let best = steps.iter().find(|step| view.document.has_mark(step)).or(steps.first());
         view.selected = best.map_or(StepId::start_of(hit.ordinal), |step| step.id);
         view.document.set_unfolded(view.selected, true);
@@ -77,27 +82,26 @@ impl Conversation {
     /// Opens `parent` at the step that `child` comes from or, if that is not known, at the time when it
     /// started.
     pub fn above(world: &World, parent: Session, child: &Session) -> Result<Self> {
-        let spawned_in = child.spawned_by.as_ref().and_then(|by| by.turn_id.as_ref());
-        let turn = spawned_in.or(child.origin.as_ref().and_then(|origin| origin.turn_id.as_ref()));
-        let ordinal = turn.map(|turn| world.store.turn_ordinal(&parent.id, turn)).transpose()?;
-        let ordinal =
-            ordinal.flatten().map_or_else(|| turn_at(world, &parent, child.started_at), Ok)?;
+        let known = match child.origin.as_ref().and_then(|origin| origin.turn_id.as_ref()) {
+            Some(fork) => world.store.turn_ordinal(&parent.id, fork)?,
+            None => dispatching_turn(&world.store, child)?,
+        };
+        let ordinal = match known {
+            Some(ordinal) => ordinal,
+            None => turn_at(&world.store, &parent, child.started_at)?,
+        };
         let mut view = Self::new(parent);
-        let steps = view.steps_up_to(world, ordinal, REACH)?;
-        let call = steps.iter().find(|step| step.children.iter().any(|it| it.id == child.id));
-        view.selected = call.map_or(StepId::start_of(ordinal), |step| step.id);
-        Ok(Self { anchor: Anchor::Selection, ..view })
-    }
-
-    /// The steps of `turn`, and of so many turns before it.
-    fn steps_up_to(&mut self, world: &World, turn: u64, before: u64) -> Result<Vec<Rc<Step>>> {
-        let first = StepId::start_of(turn.saturating_sub(before));
-        let (mut steps, mut next) = (Vec::new(), self.document.nearest(world, first, Way::Down)?);
-        while let Some(step) = next.filter(|step| step.id.turn <= turn) {
-            next = self.document.beside(world, step.id, Way::Down)?;
-            steps.push(step);
+        let first = StepId::start_of(ordinal.saturating_sub(MAX_TURNS_TO_DISPATCH));
+        view.selected = StepId { turn: ordinal, block: Some(0) };
+        let mut next = view.document.nearest(world, first, Way::Down)?;
+        while let Some(step) = next.filter(|step| step.id <= StepId::start_of(ordinal + 1)) {
+            if step.children.iter().any(|it| it.id == child.id) {
+                view.selected = step.id;
+                break;
+            }
+            next = view.document.beside(world, step.id, Way::Down)?;
         }
-        Ok(steps)
+        Ok(Self { anchor: Anchor::Selection, ..view })
     }
 
     pub fn is_following(&self) -> bool {
@@ -109,7 +113,7 @@ impl Conversation {
     }
 
     pub fn selected_text(&self) -> Option<String> {
-        self.step.as_ref().map(|step| step.text())
+        self.step.as_ref()?.text()
     }
 
     fn scroll(&mut self, world: &World, way: Way, count: usize) -> Result<()> {
@@ -178,7 +182,7 @@ impl Conversation {
         for _ in 0..MAX_STEPS_TO_PROMPT {
             let Some(next) = self.document.beside(world, self.selected, way)? else { break };
             self.selected = next.id;
-            if matches!(next.body, Body::Prompt(_)) {
+            if matches!(next.body, Content::Prompt(_)) {
                 break;
             }
         }
@@ -201,27 +205,13 @@ impl Conversation {
     }
 }
 
-/// The last turn that is no later than `time`, as far as turns are in order of time.
-fn turn_at(world: &World, session: &Session, time: Time) -> Result<u64> {
-    let (mut early, mut late) = (0, session.turn_count);
-    while early + 1 < late {
-        let middle = early.midpoint(late);
-        let turns = world.store.turns(&session.id, Page { offset: middle, limit: 1 })?;
-        if turns.items.iter().any(|turn| turn.at <= time) {
-            early = middle;
-        } else {
-            late = middle;
-        }
-    }
-    Ok(early)
-}
-
 impl State for Conversation {
     fn load(&mut self, world: &World, room: Size) -> Result<()> {
         self.height = rows_in(room, Self::TAKEN);
         self.document.set_width(room.width.saturating_sub(Self::MARGINS).into());
+        self.document.read_on(world)?;
         if self.is_following() {
-            (self.selected, self.top.step) = (StepId::END, StepId::END);
+            (self.selected, self.top.step) = (END, END);
         }
         let selected = self.document.settle(world, self.selected)?;
         let Some((selected, top)) = selected.zip(self.document.settle(world, self.top.step)?)
@@ -284,6 +274,10 @@ impl State for Conversation {
             _ => {}
         }
         Ok(None)
+    }
+
+    fn is_busy(&self) -> bool {
+        self.document.is_unfinished()
     }
 
     fn session(&self) -> Option<&Session> {

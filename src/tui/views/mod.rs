@@ -16,7 +16,7 @@ pub use page::Page;
 pub use projects::Projects;
 pub use search::Search;
 pub use sessions::{Preview, Sessions};
-pub use tree::{Branch, Tree};
+pub use tree::{Row, Tree};
 pub use usage::{GROUPINGS, Usage};
 
 use super::World;
@@ -42,7 +42,7 @@ pub trait State {
         None
     }
 
-    /// Whether it waits for another thread.
+    /// Whether it has more to read, or waits for another thread.
     fn is_busy(&self) -> bool {
         false
     }

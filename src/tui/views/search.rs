@@ -1,6 +1,6 @@
 //! Search as you type. Queries run on another thread, and only the hits near the screen are read.
 
-use kinlog::{Hit, Page, Query, QueryError, Result, Session};
+use kinlog::{Hit, Page, Query, QueryError, Result, Session, SessionId, query};
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Size;
 use tui_input::Input;
@@ -16,8 +16,7 @@ use crate::tui::task::Latest;
 #[derive(Clone, Default, PartialEq)]
 struct Terms {
     text: String,
-    /// A filter that holds besides the text.
-    scope: String,
+    within: Option<SessionId>,
     is_regex: bool,
     one_per_session: bool,
 }
@@ -61,10 +60,9 @@ impl Search {
     }
 
     fn terms(&self) -> Terms {
-        let scope = self.within.as_ref().map(|session| format!("session:\"{}\" ", session.id));
         Terms {
             text: self.input.value().into(),
-            scope: scope.unwrap_or_default(),
+            within: self.within.as_ref().map(|session| session.id.clone()),
             is_regex: self.is_regex,
             one_per_session: self.one_per_session,
         }
@@ -102,15 +100,18 @@ fn find(world: &World, (terms, page, chars): &(Terms, Page, usize)) -> Result<Re
     let parse = if terms.is_regex { Query::parse_regex } else { Query::parse };
     let query = match parse(&terms.text, &world.screen.zone) {
         Err(QueryError::Empty) => return Ok(Results::default()),
-        _ => parse(&format!("{}{}", terms.scope, terms.text), &world.screen.zone),
+        parsed => parsed.map_err(|error| error.to_string())?,
     };
-    let query = query.map_err(|error| error.to_string())?.as_typed();
+    let mut request = query::Search::new(query.as_typed());
+    if let Some(id) = &terms.within {
+        request = request.within(id);
+    }
     let mut options = search::options(*page);
     (options.snippet_chars, options.one_per_session) = (*chars, terms.one_per_session);
-    let found = world.store.search(&query, &options).map_err(|error| error.to_string())?;
+    let found = request.run(&world.store, &options).map_err(|error| error.to_string())?;
     let warning = search::warning(&found).unwrap_or_default();
     Ok(Results {
-        summary: format!("{} {warning}", search::summary(&found, &query)),
+        summary: format!("{} {warning}", search::summary(&found, &request)),
         total: found.hits.total as usize,
         is_partial: found.unindexed_bytes > 0,
         hits: found.hits.into(),

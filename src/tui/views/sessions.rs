@@ -1,5 +1,6 @@
 //! A list of sessions, of which only the rows near the screen are in memory.
 
+use kinlog::query::ListSessions;
 use kinlog::{Block, Filter, Page, Result, Role, Scope, Session, SessionId, Store};
 use ratatui::layout::Size;
 
@@ -25,8 +26,8 @@ pub struct Preview {
 
 impl Preview {
     fn read(store: &Store, session: &Session) -> Result<Self> {
-        let scope = Scope::ChildrenOf(session.id.clone());
-        let children = store.sessions(&scope, &Filter::default(), Page::first(PREVIEW))?.items;
+        let latest = ListSessions::new(Page::first(PREVIEW)).subagents_of(session.id.to_string());
+        let children = latest.run(store)?.items;
         let end = Page { offset: session.turn_count.saturating_sub(PREVIEW), limit: PREVIEW };
         let turns = store.turns(&session.id, end)?.items;
         let answers = turns.iter().filter(|turn| turn.role == Role::Assistant);

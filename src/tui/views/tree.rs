@@ -2,38 +2,33 @@
 
 use std::collections::HashSet;
 
-use jiff::SignedDuration;
-use kinlog::{Bill, Result, Session, SessionId, Time, TreeNode};
+use kinlog::query::{self, TreeLine};
+use kinlog::{Result, Session, SessionId, Time};
 use ratatui::layout::Size;
 
 use super::{State, View, rows_in};
-use crate::render::tree::{self, Line};
+use crate::render::tree::{branches, label};
 use crate::tui::World;
 use crate::tui::cursor::Cursor;
 use crate::tui::keys::Action;
 
-/// A line of the tree, as [`tree::Line`] is, but with nothing borrowed.
-pub struct Branch {
-    /// The nodes that it stands for: one, or siblings that belong together.
-    pub members: Vec<usize>,
+/// A line of the tree, as it is on the screen.
+pub struct Row {
+    pub line: TreeLine,
     /// The first of the siblings that it shares a line with, or did until they were parted.
     group: Option<SessionId>,
-    /// The lines that lead to it.
-    pub twigs: String,
+    /// What is drawn before its label.
+    pub branch: String,
     pub label: String,
     /// Whether it hides sessions: its subagents, or siblings that share its line.
     pub is_folded: bool,
-    pub turns: u64,
-    pub own: Bill,
-    pub tree: Bill,
-    pub duration: SignedDuration,
 }
 
 pub struct Tree {
     top: SessionId,
     /// The session to select once the tree is read.
     wanted: Option<SessionId>,
-    pub nodes: Vec<TreeNode>,
+    pub tree: query::Tree,
     /// From the first start to the last end.
     pub span: (Time, Time),
     folded: HashSet<SessionId>,
@@ -41,7 +36,7 @@ pub struct Tree {
     is_grouped: bool,
     /// The shared lines that have been unfolded, each by its first session.
     parted: HashSet<SessionId>,
-    pub rows: Vec<Branch>,
+    pub rows: Vec<Row>,
     pub cursor: Cursor,
 }
 
@@ -50,12 +45,12 @@ impl Tree {
     const TAKEN: u16 = 4;
 
     pub fn new(top: SessionId, wanted: Option<SessionId>) -> Self {
-        let (nodes, span, folded, parted, rows, cursor) = Default::default();
-        Self { top, wanted, nodes, span, folded, is_grouped: true, parted, rows, cursor }
+        let (tree, span, folded, parted, rows, cursor) = Default::default();
+        Self { top, wanted, tree, span, folded, is_grouped: true, parted, rows, cursor }
     }
 
-    pub fn session_of(&self, row: &Branch) -> &Session {
-        &self.nodes[row.members[0]].session
+    pub fn session_of(&self, row: &Row) -> &Session {
+        self.tree.first_of(&row.line)
     }
 
     fn row_of(&self, id: &SessionId) -> Option<usize> {
@@ -64,38 +59,28 @@ impl Tree {
 
     /// Makes the rows again, and selects `wanted` if it has one.
     fn arrange(&mut self, wanted: Option<&SessionId>) {
-        let mut hidden_below = usize::MAX;
-        let mut lines = tree::lines(&self.nodes, self.is_grouped);
-        lines.retain(|Line { first, .. }| {
-            let is_shown = first.depth <= hidden_below;
-            if is_shown {
-                let is_folded = self.folded.contains(&first.session.id);
-                hidden_below = if is_folded { first.depth } else { usize::MAX };
-            }
-            is_shown
-        });
         let (mut groups, mut shown) = (Vec::new(), Vec::new());
-        for line in lines {
-            let group = (line.members.len() > 1).then(|| line.first.session.id.clone());
-            if group.as_ref().is_some_and(|first| self.parted.contains(first)) {
-                shown.extend(line.members.iter().map(|&node| Line::of(&self.nodes, &[node])));
+        let mut hidden_below = usize::MAX;
+        for line in self.tree.lines(self.is_grouped) {
+            if line.depth > hidden_below {
+                continue;
+            }
+            let first = &self.tree.first_of(&line).id;
+            hidden_below = if self.folded.contains(first) { line.depth } else { usize::MAX };
+            let group = (line.members.len() > 1).then(|| first.clone());
+            if group.is_some() && self.parted.contains(first) {
+                shown.extend(line.members.iter().map(|&node| self.tree.line_of(&[node])));
             } else {
                 shown.push(line);
             }
             groups.resize(shown.len(), group);
         }
-        let branch = |((twigs, group), line): ((String, _), Line)| Branch {
-            group,
-            twigs,
-            label: line.label(),
-            is_folded: line.members.len() > 1 || self.folded.contains(&line.first.session.id),
-            turns: line.turns,
-            own: line.own,
-            tree: line.tree,
-            duration: line.duration,
-            members: line.members,
-        };
-        self.rows = tree::branches(&shown).into_iter().zip(groups).zip(shown).map(branch).collect();
+        self.rows.clear();
+        for ((branch, group), line) in branches(&shown).into_iter().zip(groups).zip(shown) {
+            let is_folded =
+                line.members.len() > 1 || self.folded.contains(&self.tree.first_of(&line).id);
+            self.rows.push(Row { label: label(&self.tree, &line), line, group, branch, is_folded });
+        }
         if let Some(row) = wanted.and_then(|id| self.row_of(id)) {
             self.cursor.shift_to(row);
         }
@@ -104,7 +89,7 @@ impl Tree {
     /// Folds every subagent that has subagents, or unfolds them all. Parted siblings join again.
     fn fold_all(&mut self) {
         self.parted.clear();
-        let parents = self.nodes.iter().skip(1).filter(|node| node.session.subagent_count > 0);
+        let parents = self.tree.nodes.iter().skip(1).filter(|node| node.session.subagent_count > 0);
         let parents = parents.map(|node| node.session.id.clone());
         self.folded = if self.folded.is_empty() { parents.collect() } else { HashSet::new() };
     }
@@ -112,11 +97,11 @@ impl Tree {
 
 impl State for Tree {
     fn load(&mut self, world: &World, room: Size) -> Result<()> {
-        if self.nodes.is_empty() {
+        if self.tree.nodes.is_empty() {
             self.refresh(world)?;
             if let Some(wanted) = self.wanted.take() {
-                let is_wanted = |&node: &usize| self.nodes[node].session.id == wanted;
-                let row = self.rows.iter().find(|row| row.members.iter().any(is_wanted));
+                let is_wanted = |&node: &usize| self.tree.nodes[node].session.id == wanted;
+                let row = self.rows.iter().find(|row| row.line.members.iter().any(is_wanted));
                 self.parted.extend(row.and_then(|row| row.group.clone()));
                 self.arrange(Some(&wanted));
             } else {
@@ -129,8 +114,9 @@ impl State for Tree {
 
     fn refresh(&mut self, world: &World) -> Result<()> {
         let selected = self.session().map(|session| session.id.clone());
-        self.nodes = world.store.tree(&self.top, None)?;
-        let spans = self.nodes.iter().map(|node| (node.session.started_at, node.session.ended_at));
+        self.tree = query::Tree::read(&world.store, &self.top, None)?;
+        let spans =
+            self.tree.nodes.iter().map(|node| (node.session.started_at, node.session.ended_at));
         self.span =
             spans.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1))).unwrap_or_default();
         self.arrange(selected.as_ref());
@@ -146,7 +132,7 @@ impl State for Tree {
                 self.cursor.step(step);
                 return Ok(None);
             }
-            Action::Open | Action::Fold | Action::Right if row.members.len() > 1 => {
+            Action::Open | Action::Fold | Action::Right if row.line.members.len() > 1 => {
                 self.parted.insert(wanted.clone());
             }
             Action::Open => return Ok(Some(View::reading(session))),
@@ -165,8 +151,10 @@ impl State for Tree {
                 return Ok(None);
             }
             Action::FoldAll => {
-                let above = self.nodes[..=row.members[0]].iter().rfind(|node| node.depth <= 1);
-                let group = row.group.clone().filter(|_| self.nodes[row.members[0]].depth == 1);
+                let above =
+                    self.tree.nodes[..=row.line.members[0]].iter().rfind(|node| node.depth <= 1);
+                let group =
+                    row.group.clone().filter(|_| self.tree.nodes[row.line.members[0]].depth == 1);
                 wanted = group.or(above.map(|node| node.session.id.clone())).unwrap_or(wanted);
                 self.fold_all();
             }

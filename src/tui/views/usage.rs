@@ -2,6 +2,7 @@
 
 use jiff::ToSpan;
 use jiff::civil::Date;
+use kinlog::query::{start_of_day, start_of_last_days};
 use kinlog::{Filter, Grouping, Result, SessionId, Time, UsageRow};
 use ratatui::layout::Size;
 
@@ -12,20 +13,21 @@ use crate::tui::cursor::Cursor;
 use crate::tui::keys::{Action, Move};
 use crate::tui::task::Latest;
 
-pub const GROUPINGS: [(Grouping, &str); 9] = [
-    (Grouping::Day, "Day"),
-    (Grouping::Week, "Week"),
-    (Grouping::Month, "Month"),
-    (Grouping::Project, "Project"),
-    (Grouping::Model, "Model"),
-    (Grouping::Tree, "Session"),
-    (Grouping::AgentType, "Agent type"),
-    (Grouping::Source, "Source"),
-    (Grouping::Machine, "Machine"),
+/// In the order of their tabs.
+pub const GROUPINGS: [Grouping; 9] = [
+    Grouping::Day,
+    Grouping::Week,
+    Grouping::Month,
+    Grouping::Project,
+    Grouping::Model,
+    Grouping::Tree,
+    Grouping::AgentType,
+    Grouping::Source,
+    Grouping::Machine,
 ];
 
 /// How many days back a report goes, today among them.
-const SPANS: [(Option<i64>, &str); 4] = [
+const SPANS: [(Option<u64>, &str); 4] = [
     (None, "all time"),
     (Some(30), "the last 30 days"),
     (Some(7), "the last 7 days"),
@@ -57,12 +59,12 @@ impl Usage {
     const TAKEN: u16 = 3;
 
     pub fn chosen(&self) -> Grouping {
-        GROUPINGS[self.chosen.grouping].0
+        GROUPINGS[self.chosen.grouping]
     }
 
     /// How the rows are grouped, and the time that they cover.
     pub fn shown(&self) -> Option<(Grouping, &'static str)> {
-        self.shown.map(|shown| (GROUPINGS[shown.grouping].0, SPANS[shown.span].1))
+        self.shown.map(|shown| (GROUPINGS[shown.grouping], SPANS[shown.span].1))
     }
 
     /// The first day of a row that is a period, and the length of that period.
@@ -81,7 +83,7 @@ impl Usage {
         let Some((shown, row)) = self.shown.zip(self.rows.get(self.cursor.selected)) else {
             return Ok(None);
         };
-        let (by, mut filter) = (GROUPINGS[shown.grouping].0, filter(world, shown));
+        let (by, mut filter) = (GROUPINGS[shown.grouping], filter(world, shown));
         match (by, &row.key, self.period(row)) {
             (Grouping::Project, path, _) => {
                 return Ok(Some(View::Sessions(projects::sessions_in(path.as_deref(), filter))));
@@ -92,8 +94,8 @@ impl Usage {
             (Grouping::Source, Some(_), _) => filter.source = row.key.clone(),
             (Grouping::Machine, Some(_), _) => filter.machine = row.key.clone(),
             (.., Some((first, length))) => {
-                filter.since = filter.since.max(midnight(world, first));
-                filter.until = midnight(world, first.saturating_add(length));
+                filter.since = filter.since.max(start_of_day(first, &world.screen.zone));
+                filter.until = start_of_day(first.saturating_add(length), &world.screen.zone);
             }
             _ => return Ok(None),
         }
@@ -103,15 +105,11 @@ impl Usage {
     }
 }
 
-fn midnight(world: &World, day: Date) -> Option<Time> {
-    world.screen.zone.to_timestamp(day.into()).ok().map(Time::from)
-}
-
 fn filter(world: &World, choice: Choice) -> Filter {
-    let today = world.screen.zone.to_datetime(Time::now().timestamp()).date();
-    let first = SPANS[choice.span].0.map(|days| today.saturating_sub((days - 1).days()));
     let mut filter = Filter::default();
-    filter.since = first.and_then(|day| midnight(world, day));
+    if let Some(days) = SPANS[choice.span].0 {
+        filter.since = start_of_last_days(days, &world.screen.zone, Time::now());
+    }
     filter
 }
 
@@ -120,7 +118,7 @@ impl State for Usage {
         if let Some((choice, report)) = self.reading.take() {
             let kinlog::UsageReport { mut rows, total, .. } =
                 report.inspect_err(|_| self.reading.expire())?;
-            if GROUPINGS[choice.grouping].0.is_period() {
+            if GROUPINGS[choice.grouping].is_period() {
                 rows.reverse();
             }
             if self.shown.replace(choice) != Some(choice) {
@@ -134,7 +132,7 @@ impl State for Usage {
         }
         let world = world.clone();
         self.reading.ask(self.chosen, move |&choice| {
-            let (by, screen) = (GROUPINGS[choice.grouping].0, &world.screen);
+            let (by, screen) = (GROUPINGS[choice.grouping], &world.screen);
             world.store.usage(by, &filter(&world, choice), &screen.zone, &screen.prices)
         });
         let has_chart = self.shown().is_some_and(|(by, _)| by.is_period()) && room.height >= 16;

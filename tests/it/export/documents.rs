@@ -113,6 +113,18 @@ fn results_and_subagents_stand_at_their_calls_across_pages() {
 }
 
 #[test]
+fn a_result_stands_at_its_call_however_late_it_comes() {
+    let call = json!([{"type": "tool_call", "id": "c", "name": "Slow", "input": {}}]);
+    let result = json!([{"type": "tool_result", "id": "c", "text": "Late"}]);
+    let mut events = vec![started("a", "Top"), turn("a", "call", "assistant", call)];
+    events.extend((0..700).map(|index| says("a", &index.to_string(), "Filler")));
+    events.push(turn("a", "result", "tool", result));
+    let document = home_with(events).run(&["export", "a"]);
+    assert_in_order(&document, &["Slow", "Late", "Filler"]);
+    assert_eq!(document.matches("Late").count(), 1);
+}
+
+#[test]
 fn a_chain_of_any_depth_is_exported() {
     let name = |depth: u32| format!("s{depth}");
     let links = (1..2000).flat_map(|depth| {

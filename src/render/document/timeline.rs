@@ -1,10 +1,10 @@
 //! Who worked when: a row for each line of the tree, on an axis that shortens long pauses.
 
 use jiff::SignedDuration;
+use kinlog::query::TreeLine;
 use kinlog::{Session, Time};
 
-use super::Export;
-use crate::render::text::one_line;
+use super::Document;
 use crate::render::{number, tree};
 
 /// A longer time in which no session began, ended or had a response is a pause.
@@ -53,16 +53,11 @@ pub struct Tick {
 }
 
 impl Timeline {
-    pub fn new(export: Export) -> kinlog::Result<Self> {
-        let Export { store, screen, nodes, .. } = export;
-        let mut times = Vec::new();
-        for session in nodes.iter().map(|node| &node.session) {
-            let span = session.started_at..=session.ended_at;
-            let responses = store.responses(&session.id)?.into_iter();
-            times.extend(
-                responses.filter_map(|response| response.at.filter(|at| span.contains(at))),
-            );
-            times.extend([session.started_at, session.ended_at]);
+    /// `times` are those at which the sessions had responses.
+    pub fn new(document: Document, mut times: Vec<Time>) -> Self {
+        let Document { screen, tree, .. } = document;
+        for node in &tree.nodes {
+            times.extend([node.session.started_at, node.session.ended_at]);
         }
         let axis = Axis::new(times);
         let bar = |start: Time, end: Time, what: &str| Bar {
@@ -75,11 +70,11 @@ impl Timeline {
             ),
         };
         let work = |session: &Session| bar(session.started_at, session.ended_at, "From");
-        let row = |line: &tree::Line| Row {
+        let row = |line: &TreeLine| Row {
             node: line.members[0],
-            indent: line.first.depth.min(MAX_INDENT),
-            label: one_line(&line.label()),
-            bars: line.members.iter().map(|&member| work(&nodes[member].session)).collect(),
+            indent: line.depth.min(MAX_INDENT),
+            label: tree::label(tree, line),
+            bars: line.members.iter().map(|&member| work(document.session(member))).collect(),
             time: number::duration(line.duration),
             tokens: number::brief(line.own.usage().total()),
             cost: screen.cost(&line.own),
@@ -90,11 +85,11 @@ impl Timeline {
             let clock = screen.zone.to_datetime(axis.time(left).timestamp());
             Tick { left, label: clock.strftime(format).to_string() }
         };
-        Ok(Self {
-            rows: tree::lines(nodes, true).iter().map(row).collect(),
+        Self {
+            rows: tree.lines(true).iter().map(row).collect(),
             ticks: (0..=ticks).map(tick).collect(),
             pauses: axis.pauses().map(|(start, end)| bar(start, end, "A pause from")).collect(),
-        })
+        }
     }
 }
 

@@ -1,0 +1,116 @@
+//! Writes a session as a document: Markdown, JSON or one HTML page.
+//!
+//! Each is written as its turns are read, so a large tree needs little memory.
+
+use std::io::{self, Write};
+
+use kinlog::query::{Parts, Tree, TreeWalk, Turns};
+use kinlog::{Session, SessionId, Store, Time};
+
+use crate::render::Screen;
+use crate::render::document::{Document, html, markdown};
+use crate::render::json::{SessionJson, TurnJson, to_string, write_nested};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Markdown,
+    Html,
+    Json,
+}
+
+impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Markdown => "md",
+            Self::Html => "html",
+            Self::Json => "json",
+        }
+    }
+}
+
+/// The format, and what goes in besides what was said and which tools were called.
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    pub format: Format,
+    pub subagents: bool,
+    pub thinking: bool,
+    pub tool_results: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] kinlog::Error),
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
+
+pub fn write(
+    out: &mut dyn Write,
+    store: &Store,
+    screen: &Screen,
+    id: &SessionId,
+    options: &Options,
+) -> Result<(), Error> {
+    let tree = Tree::read(store, id, if options.subagents { None } else { Some(0) })?;
+    let parts = Parts::default().thinking(options.thinking).tool_results(options.tool_results);
+    let document = Document { screen, tree: &tree, parts };
+    match options.format {
+        Format::Markdown => {
+            markdown::write_top(out, document)?;
+            for visit in TreeWalk::new(store, &tree, parts) {
+                let (visit, depth) = visit?;
+                markdown::write_visit(out, document, visit, depth)?;
+            }
+        }
+        Format::Html => {
+            html::write_top(out, document, response_times(store, &tree)?)?;
+            for visit in TreeWalk::new(store, &tree, parts) {
+                let (visit, depth) = visit?;
+                html::write_visit(out, document, visit, depth)?;
+            }
+            html::write_end(out)?;
+        }
+        // That of `show`, with the same for each subagent nested under `subagents`.
+        Format::Json => write_nested::<Error>(out, &tree.nodes, |out, node| {
+            let session = to_string(&SessionJson::new(&node.session, &screen.prices))?;
+            write!(out, r#"{{"session":{session},"turns":["#)?;
+            write_turns(out, store, &node.session, parts)?;
+            Ok(write!(out, r#"],"subagents":["#)?)
+        })?,
+    }
+    Ok(())
+}
+
+/// When the tree's sessions had responses, for the timeline. A session alone gets no timeline.
+fn response_times(store: &Store, tree: &Tree) -> kinlog::Result<Option<Vec<Time>>> {
+    if tree.nodes.len() < 2 {
+        return Ok(None);
+    }
+    let mut times = Vec::new();
+    for session in tree.nodes.iter().map(|node| &node.session) {
+        let all = store.responses(&session.id)?.into_iter().filter_map(|response| response.at);
+        times.extend(all.filter(|at| (session.started_at..=session.ended_at).contains(at)));
+    }
+    Ok(Some(times))
+}
+
+fn write_turns(
+    out: &mut dyn Write,
+    store: &Store,
+    session: &Session,
+    parts: Parts,
+) -> Result<(), Error> {
+    let mut separator = "";
+    for turn in Turns::of(store, session) {
+        let (ordinal, mut turn) = turn?;
+        let had_blocks = !turn.blocks.is_empty();
+        turn.blocks.retain(|block| parts.admits(turn.role, block));
+        if had_blocks && turn.blocks.is_empty() {
+            continue;
+        }
+        write!(out, "{separator}{}", to_string(&TurnJson::from((ordinal, &turn)))?)?;
+        separator = ",";
+    }
+    Ok(())
+}
