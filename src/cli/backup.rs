@@ -27,6 +27,10 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let outcome = context.open()?.backup(&self.dir, &*stop_flag()?, progress("Copying"));
         let report = outcome.map_err(|error| match &error {
+            Error::WrongFolder { what, .. } if what.contains("merge it") => Failure::with_hint(
+                error,
+                format!("`kinlog merge {}` takes in what only the backup has", self.dir.display()),
+            ),
             Error::WrongFolder { .. } => Failure::with_hint(
                 error,
                 "name a new or empty folder; `kinlog merge DIR` takes in what another store holds",

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use super::head::Head;
+use super::lock::Purpose;
 use super::{LOCK, Lock, Log, Tip, recovery};
 use crate::error::{Error, IoContext, Result};
 
@@ -18,7 +19,7 @@ pub(super) fn open_lock(dir: &Path) -> Result<Lock> {
     }
     #[cfg(unix)]
     refuse_other_user(dir, std::os::unix::fs::MetadataExt::uid(&folder))?;
-    match Lock::open(&dir.join(LOCK)) {
+    match Lock::open_for(Purpose::Append, &dir.join(LOCK)) {
         Err(Error::Io { cause, .. })
             if matches!(
                 cause.kind(),

@@ -17,10 +17,25 @@ impl Log {
         self.identity_from(&self.seed()?)
     }
 
-    /// Gives the log a new identity, because it has lost something. The caller keeps writers out.
+    /// Whether that is its identity, or was before a salvage.
+    pub fn has_had_identity(&self, identity: &str) -> Result<bool> {
+        let seed = self.seed()?;
+        for len in (SEED_BYTES..seed.len()).step_by(SEED_BYTES) {
+            if self.identity_from(&seed[..len])? == identity {
+                return Ok(true);
+            }
+        }
+        Ok(self.identity_from(&seed)? == identity)
+    }
+
+    /// Gives the log a new identity, because it has lost something that its backups and exports may
+    /// hold. The caller keeps writers out.
     pub fn draw_identity(&self) -> Result<()> {
-        let mut seed = [0; SEED_BYTES];
-        getrandom::fill(&mut seed).map_err(io::Error::other).context("name", &self.dir)?;
+        self.current_volume()?.drop_copies(&*self.disk)?;
+        let mut drawn = [0; SEED_BYTES];
+        getrandom::fill(&mut drawn).map_err(io::Error::other).context("name", &self.dir)?;
+        let mut seed = self.saved_seed()?.unwrap_or_default();
+        seed.extend(drawn);
         self.disk.replace(&self.dir, IDENTITY, &seed)
     }
 

@@ -1,38 +1,74 @@
 //! A lock across threads and processes, which the system releases if its holder dies.
+//!
+//! Whoever waits for one for over a second warns of it, and names its holder.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
 use std::time::Duration;
+use std::{process, thread};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::disk::private_file;
+use super::wait::Wait;
 use crate::error::{Error, IoContext, Result};
 
-/// The file is empty and is never deleted. The mutex is for threads, which share its handle.
+/// How often a wait that can be stopped tries the lock.
+const POLL: Duration = Duration::from_millis(5);
+
+/// The file is never deleted. The mutex is for threads, which share its handle.
 pub(crate) struct Lock {
-    path: PathBuf,
+    name: Arc<LockName>,
     file: Mutex<File>,
 }
 
-pub(crate) struct LockGuard<'a>(MutexGuard<'a, File>);
+pub(super) struct LockName {
+    path: PathBuf,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Append,
+    /// It is held for long, so its holder can afford to write its process id into the file.
+    Capture,
+    /// It guards the file or folder of the same name.
+    File,
+}
+
+pub(crate) struct LockGuard<'a> {
+    file: MutexGuard<'a, File>,
+    purpose: Purpose,
+}
 
 impl Lock {
+    /// Opens `NAME.lock`, which guards the file or folder `NAME`.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_for(Purpose::File, path)
+    }
+
+    pub(super) fn open_for(purpose: Purpose, path: &Path) -> Result<Self> {
         let file = private_file().create(true).truncate(false).open(path).context("open", path)?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(file) })
+        let name = Arc::new(LockName { path: path.to_owned(), purpose });
+        Ok(Self { name, file: Mutex::new(file) })
     }
 
     pub fn acquire(&self) -> Result<LockGuard<'_>> {
+        if let Some(guard) = self.try_acquire()? {
+            return Ok(guard);
+        }
+        let _wait = self.start_wait();
         let file = self.file.lock();
-        file.lock().context("lock", &self.path)?;
-        Ok(LockGuard(file))
+        file.lock().context("lock", &self.name.path)?;
+        Ok(self.guard(file))
     }
 
     /// Waits for the lock, and gives up with [`Error::Stopped`] once `stop` is set.
     pub fn acquire_unless(&self, stop: &AtomicBool) -> Result<LockGuard<'_>> {
+        let mut wait = None;
         loop {
             if let Some(guard) = self.try_acquire()? {
                 return Ok(guard);
@@ -40,7 +76,8 @@ impl Lock {
             if stop.load(Relaxed) {
                 return Err(Error::Stopped);
             }
-            thread::sleep(Duration::from_millis(5));
+            wait.get_or_insert_with(|| self.start_wait());
+            thread::sleep(POLL);
         }
     }
 
@@ -48,16 +85,71 @@ impl Lock {
     pub fn try_acquire(&self) -> Result<Option<LockGuard<'_>>> {
         let Some(file) = self.file.try_lock() else { return Ok(None) };
         match file.try_lock() {
-            Ok(()) => Ok(Some(LockGuard(file))),
+            Ok(()) => Ok(Some(self.guard(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context("lock", &self.path),
+            Err(TryLockError::Error(error)) => Err(error).context("lock", &self.name.path),
         }
+    }
+
+    pub(super) fn start_wait(&self) -> Wait {
+        Wait::start(&self.name)
+    }
+
+    fn guard<'a>(&self, mut file: MutexGuard<'a, File>) -> LockGuard<'a> {
+        if self.name.purpose == Purpose::Capture {
+            // It is padded to cover the id of a holder that was killed. The lock works without it.
+            let id = format!("{:<10}\n", process::id());
+            let _ = file.rewind().and_then(|()| file.write_all(id.as_bytes()));
+        }
+        LockGuard { file, purpose: self.name.purpose }
     }
 }
 
 impl Drop for LockGuard<'_> {
     fn drop(&mut self) {
+        if self.purpose == Purpose::Capture {
+            let _ = self.file.set_len(0);
+        }
         // If this fails, closing the file releases the lock.
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
+}
+
+impl LockName {
+    /// What its holder is doing, and in which process.
+    pub fn holder(&self) -> String {
+        let work = match self.purpose {
+            Purpose::Append => "a write to the log".into(),
+            Purpose::Capture => "a sync, merge, backup or rewrite".into(),
+            Purpose::File => format!("work on {}", self.path.with_extension("").display()),
+        };
+        let written_id = || fs::read_to_string(&self.path).ok()?.trim().parse().ok();
+        match holder_known_to_system(&self.path).or_else(written_id) {
+            Some(id) if id == process::id() => format!("{work} in this process"),
+            Some(id) => format!("{work} in process {id}"),
+            None => format!("{work} in another process"),
+        }
+    }
+}
+
+/// Linux lists each held lock as `1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF`.
+#[cfg(target_os = "linux")]
+fn holder_known_to_system(path: &Path) -> Option<u32> {
+    use std::os::unix::fs::MetadataExt;
+
+    // Only the inode is compared, because some file systems give `stat` another device.
+    let inode = format!(":{}", fs::metadata(path).ok()?.ino());
+    for line in fs::read_to_string("/proc/locks").ok()?.lines() {
+        if let [_, "FLOCK", _, _, id, file, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && file.ends_with(&inode)
+        {
+            return id.parse().ok().filter(|&id| id != 0);
+        }
+    }
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+fn holder_known_to_system(_: &Path) -> Option<u32> {
+    None
 }

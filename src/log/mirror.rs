@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 /// How much is gathered for one write.
 const WRITE_BYTES: usize = 4 << 20;
 
-/// Is told how far a copy has come, and ends it by returning false.
+/// Called after each batch with how far the copy has come. Returning false stops the copy.
 type GoOn<'a> = &'a mut dyn FnMut(Mark) -> bool;
 
 /// A log that is about to follow another. Its owner holds the capture lock.
@@ -64,7 +64,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies `source` beside its own volume and, if that is finished, switches to it. The old volume
-    /// is left.
+    /// is left. The two must differ in their epochs, which name their folders.
     pub fn replace(&mut self, source: &Tip, go_on: GoOn) -> Result<()> {
         let (disk, epoch) = (&*self.log.disk, source.volume.epoch);
         let volume = Volume::open(&self.log.make_room(source.size())?, epoch);

@@ -4,6 +4,7 @@
 //! crash case.
 
 mod access;
+mod copies;
 mod current;
 mod disk;
 mod frame;
@@ -16,10 +17,11 @@ mod scavenge;
 mod segment;
 #[cfg(test)]
 pub(crate) mod simulation;
-mod succession;
+mod switch;
 #[cfg(test)]
 mod tests;
 mod volume;
+mod wait;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -43,7 +45,8 @@ use crate::error::{Error, Result};
 use access::TailDamage;
 use current::Current;
 use head::Head;
-use writer::Pace;
+use lock::Purpose;
+use writer::Padding;
 
 /// The newest format that this release reads, and the one that it writes.
 pub(crate) const FORMAT: u8 = 2;
@@ -62,7 +65,7 @@ pub(crate) struct Log {
     format: AtomicU8,
     /// The last tip that a read-only log found beyond `HEAD`.
     scanned: Mutex<Option<Tip>>,
-    pace: Pace,
+    padding: Padding,
 }
 
 enum Mode {
@@ -125,7 +128,7 @@ impl Log {
             mode,
             format: current.format.into(),
             scanned: Mutex::default(),
-            pace: Pace::default(),
+            padding: Padding::default(),
         }
     }
 
@@ -150,11 +153,11 @@ impl Log {
         Ok(self.writer()?.tip().clone())
     }
 
-    /// Held by whatever adds evidence or moves it. Cursors cannot change under its holder, while
-    /// appends, which take only the log's lock, go on between its batches.
+    /// The lock that a sync, merge or rewrite holds for its whole run, so that no two overlap.
+    /// Appends take only the writers' lock, and go on between its batches.
     pub fn capture_lock(&self) -> Result<Lock> {
         self.lock()?;
-        Lock::open(&self.dir.join("CAPTURE"))
+        Lock::open_for(Purpose::Capture, &self.dir.join("CAPTURE"))
     }
 
     /// Keeps writers out of a log that may be too damaged to have one.
@@ -231,15 +234,18 @@ impl HasTip for Log {
             return Ok(Tip { volume, end });
         }
         // The caller may hold what a writer is waiting for, so this never queues for the lock.
+        let (lock, mut wait) = (self.lock()?, None);
         loop {
             let volume = self.current_volume()?;
             if let Some(Head { end, .. }) = volume.head()? {
                 return Ok(Tip { volume, end });
             }
-            match self.lock()?.try_acquire()? {
-                Some(guard) => return Ok(Writer::new(self, guard)?.tip().clone()),
-                None => thread::sleep(REPAIR_POLL),
+            if let Some(guard) = lock.try_acquire()? {
+                drop(wait);
+                return Ok(Writer::new(self, guard)?.tip().clone());
             }
+            wait.get_or_insert_with(|| lock.start_wait());
+            thread::sleep(REPAIR_POLL);
         }
     }
 }
@@ -253,7 +259,7 @@ impl HasTip for Tip {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        if self.pace.has_padded()
+        if self.padding.has_begun()
             && let Ok(Some(guard)) = self.lock().and_then(Lock::try_acquire)
         {
             // Padding that stays is harmless.

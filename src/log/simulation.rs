@@ -86,10 +86,14 @@ impl Node {
                 Change::Write(at, bytes) => self.settle_write(at, &bytes, fate),
                 _ if fate.roll() == 1 => {}
                 Change::Truncate(len) => self.bytes.resize(len, 0),
-                Change::Link(links) => links.into_iter().for_each(|(name, node)| match node {
-                    Some(node) => drop(self.names.insert(name, node)),
-                    None => drop(self.names.remove(&name)),
-                }),
+                Change::Link(links) => {
+                    for (name, node) in links {
+                        match node {
+                            Some(node) => self.names.insert(name, node),
+                            None => self.names.remove(&name),
+                        };
+                    }
+                }
             }
         }
     }
@@ -150,11 +154,15 @@ impl Model {
     }
 
     fn change(&mut self, path: &Path, change: Change) {
-        self.find(path).into_iter().for_each(|node| self.0[node].unsynced.push(change.clone()));
+        if let Some(node) = self.find(path) {
+            self.0[node].unsynced.push(change);
+        }
     }
 
     fn settle(&mut self, path: &Path, mut fate: Fate) {
-        self.find(path).into_iter().for_each(|node| self.0[node].settle(&mut fate));
+        if let Some(node) = self.find(path) {
+            self.0[node].settle(&mut fate);
+        }
     }
 }
 
@@ -182,7 +190,9 @@ impl SimulatedDisk {
             let node = model.make(path.strip_prefix(root).unwrap(), path.is_dir());
             model.0[node].bytes = fs::read(&path).unwrap_or_default();
         }
-        model.0.iter_mut().for_each(|node| node.settle(&mut Fate::Kept));
+        for node in &mut model.0 {
+            node.settle(&mut Fate::Kept);
+        }
         let state = Mutex::new(State { model, changes: 0, fault: None, watcher: None });
         Arc::new(Self { root: root.into(), state })
     }
@@ -218,7 +228,9 @@ impl SimulatedDisk {
         act: impl FnOnce(&mut Model, &Path, Option<Fault>) -> Option<Result<T>>,
     ) -> Result<T> {
         let State { model, changes, fault, watcher } = &mut *self.state.lock();
-        watcher.iter_mut().for_each(|watcher| watcher(model));
+        if let Some(watcher) = watcher {
+            watcher(model);
+        }
         *changes += 1;
         let hit = fault.filter(|&(at, fault)| match fault {
             Fault::Once => at + 1 == *changes,
@@ -299,17 +311,20 @@ impl Disk for SimulatedDisk {
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         self.atomic(from, false, |model, below| {
             let links = [(self.below_root(to), model.find(below)), (below, None)];
-            links
-                .chunks(if from.parent() == to.parent() { 2 } else { 1 })
-                .for_each(|links| model.link(links));
+            // Only a rename within one folder is atomic.
+            for links in links.chunks(if from.parent() == to.parent() { 2 } else { 1 }) {
+                model.link(links);
+            }
             RealDisk.rename(from, to)
         })
     }
 
     fn remove_dir(&self, path: &Path) -> Result<()> {
         self.atomic(path, false, |model, below| {
-            let doomed = model.image(Fate::Kept).into_keys().filter(|path| path.starts_with(below));
-            doomed.rev().for_each(|path| model.link(&[(&path, None)]));
+            let files = model.image(Fate::Kept).into_keys().filter(|path| path.starts_with(below));
+            for path in files.rev() {
+                model.link(&[(&path, None)]);
+            }
             RealDisk.remove_dir(path)
         })
     }

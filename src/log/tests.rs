@@ -168,3 +168,111 @@ proptest! {
         }
     }
 }
+
+fn frame_count(log: &Log) -> usize {
+    let tip = log.tip().unwrap();
+    tip.frames(tip.volume.start().offset).map(Result::unwrap).count()
+}
+
+fn files_in(dir: &Path) -> simulation::Image {
+    SimulatedDisk::new(dir).model().image(simulation::Fate::Kept)
+}
+
+fn append(log: &Log) {
+    log.writer().unwrap().append(&[Sealer::quick().unwrap().seal(&[], &[1]).unwrap()]).unwrap();
+}
+
+#[track_caller]
+fn assert_only_reads(log: &Log, reason: &str) {
+    assert!(log.is_read_only());
+    for refused in [log.writer().map(drop), log.capture_lock().map(drop)] {
+        assert!(matches!(refused, Err(Error::ReadOnly { why, .. }) if why.contains(reason)));
+    }
+    assert_eq!(log.identity().unwrap().len(), 16);
+}
+
+#[test]
+fn a_read_only_log_sees_whole_batches_beyond_head_and_changes_nothing() {
+    let (folder, segments) = segmented();
+    let (dir, head) = (folder.path().join("log"), segments[0].with_file_name("HEAD"));
+    let stale = fs::read(&head).unwrap();
+    for _ in 0..2 {
+        append(&open(folder.path()));
+    }
+    let whole = fs::read(segments[0].with_file_name("00000005.seg")).unwrap();
+    fs::write(segments[0].with_file_name("00000005.seg"), &whole[..whole.len() - 1]).unwrap();
+    fs::remove_file(dir.join(LOCK)).unwrap();
+    for head_bytes in [&[][..], &stale] {
+        fs::write(&head, head_bytes).unwrap();
+        let before = files_in(&dir);
+        let log = Log::open_read_only(&dir, Arc::new(RealDisk)).unwrap();
+        assert_eq!([frame_count(&log), frame_count(&log)], [BATCHES + 1; 2]);
+        assert_only_reads(&log, "opened for reading");
+        assert!(files_in(&dir) == before);
+    }
+
+    let reader = Log::open_read_only(&dir, Arc::new(RealDisk)).unwrap();
+    let (writer, identity) = (open(folder.path()), reader.identity().unwrap());
+    append(&writer);
+    assert_eq!((frame_count(&reader), writer.identity().unwrap()), (BATCHES + 2, identity));
+}
+
+#[test]
+fn opening_no_log_for_reading_creates_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let opened = Log::open_read_only(&folder.path().join("log"), Arc::new(RealDisk));
+    assert!(matches!(opened, Err(Error::WrongFolder { .. })));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_protected_log_or_another_users_opens_for_reading() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+
+    let (folder, _) = segmented();
+    let dir = folder.path().join("log");
+    fs::set_permissions(&dir, fs::Permissions::from_mode(0o500)).unwrap();
+    assert_only_reads(&open(folder.path()), "write-protected");
+    assert_eq!(frame_count(&open(folder.path())), BATCHES);
+    fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).unwrap();
+
+    // Only root can give a folder away.
+    let stranger = Some(fs::metadata(&dir).unwrap().uid() + 1);
+    if chown(&folder, stranger, None).is_ok() {
+        append(&open(folder.path()));
+        chown(&dir, stranger, None).unwrap();
+        assert_only_reads(&open(folder.path()), "run this as that user");
+        assert!(matches!(Log::mend_current(&dir, &RealDisk), Err(Error::ReadOnly { .. })));
+    }
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn every_long_wait_for_a_lock_names_its_holder() {
+    use std::io::{BufRead, BufReader};
+
+    let (folder, segments) = segmented();
+    let (holder, waiter) = (open(folder.path()), open(folder.path()));
+    let (output, input) = std::io::pipe().unwrap();
+    let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    let warnings = tracing::Dispatch::new(warnings.with_writer(Arc::new(input)).finish());
+    let waits: [&(dyn Fn() + Sync); 3] = [
+        &|| drop(waiter.capture_lock().unwrap().acquire_unless(&false.into()).unwrap()),
+        &|| drop(waiter.writer().unwrap()),
+        &|| drop(open(folder.path()).tip().unwrap()),
+    ];
+    let capture = holder.capture_lock().unwrap();
+    thread::scope(|scope| {
+        let _held = (capture.acquire().unwrap(), holder.exclude_writers().unwrap());
+        fs::write(segments[0].with_file_name("HEAD"), []).unwrap();
+        for wait in waits {
+            let warnings = &warnings;
+            scope.spawn(move || tracing::dispatcher::with_default(warnings, wait));
+        }
+        let said: Vec<_> = BufReader::new(&output).lines().take(3).map(Result::unwrap).collect();
+        let count = |text| said.iter().filter(|line| line.contains(text)).count();
+        assert_eq!(count("waiting for a sync, merge, backup or rewrite in this process"), 1);
+        assert_eq!(count("waiting for a write to the log in"), 2);
+    });
+}

@@ -16,19 +16,19 @@ const SMALL_BATCHES_BEFORE_PADDING: u32 = 8;
 
 /// Counts this process's small batches, to tell a run of them from a one-off.
 #[derive(Default)]
-pub(super) struct Pace(AtomicU32);
+pub(super) struct Padding(AtomicU32);
 
-impl Pace {
-    pub fn has_padded(&self) -> bool {
+impl Padding {
+    pub fn has_begun(&self) -> bool {
         self.0.load(Relaxed) >= SMALL_BATCHES_BEFORE_PADDING
     }
 
-    fn wants_padding(&self, batch_bytes: usize) -> bool {
+    fn is_due(&self, batch_bytes: usize) -> bool {
         let is_small = batch_bytes <= SMALL_BATCH_BYTES;
-        if is_small && !self.has_padded() {
+        if is_small && !self.has_begun() {
             self.0.fetch_add(1, Relaxed);
         }
-        is_small && self.has_padded()
+        is_small && self.has_begun()
     }
 }
 
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         }
 
         let file = self.tip.volume.segment(start.segment)?;
-        if self.log.pace.wants_padding(bytes.len()) && file.len()? < end.offset.byte.into() {
+        if self.log.padding.is_due(bytes.len()) && file.len()? < end.offset.byte.into() {
             bytes.resize(bytes.len() + PADDING_BYTES.min(SEGMENT_BYTES as usize), 0);
         }
         if let Err(error) =

@@ -1,5 +1,7 @@
 //! A copy of the log in another folder, which is itself a store.
 
+mod contents;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -9,11 +11,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Store;
 use crate::error::{Error, IoContext, Result};
 use crate::ingest::SyncProgress;
-use crate::log::{Disk, HasTip, Mark, Mirror, Tip, create_private_dir};
-use crate::model::Position;
-use crate::projection::Archive;
+use crate::log::{Disk, HasTip, Log, Mark, Mirror, Tip, create_private_dir};
 
+/// The file that says whose backup a folder is: this heading, and the store's identity.
 const LABEL: &str = "BACKUP";
+const LABEL_HEADING: &str = "kinlog backup of ";
 
 /// What a folder may hold and still count as empty.
 const CLUTTER: [&str; 4] = ["BACKUP.new", "lost+found", ".DS_Store", ".stfolder"];
@@ -30,20 +32,14 @@ pub struct BackupReport {
     pub replaced: bool,
 }
 
-/// Says whose backup a folder is, and how far backups have written in it.
-struct Label {
-    identity: String,
-    /// Whatever its log has beyond these, or in another epoch, someone else put there.
-    bounds: Vec<Position>,
-}
-
 impl Store {
     /// Copies the log, as it is acknowledged now, to the folder `dir`, which then opens as a store.
     /// Writers go on meanwhile.
     ///
     /// Only what is new is copied. After a rewrite the whole log is, and the earlier copy is removed
-    /// once that is done. A folder that holds anything that this would lose is refused with
-    /// [`Error::WrongFolder`]. After [`Error::Stopped`] or a crash, `dir` is still a whole store.
+    /// once that is done. A folder that would lose anything but what this store has forgotten is
+    /// refused with [`Error::WrongFolder`]; after [merging](Self::merge) such a backup, it is
+    /// accepted. After [`Error::Stopped`] or a crash, `dir` is still a whole store.
     pub fn backup(
         &self,
         dir: impl AsRef<Path>,
@@ -64,22 +60,17 @@ impl Store {
         create_private_dir(dir)?;
         self.refuse_own(dir)?;
         let identity = log.identity()?;
-        if Label::read(dir)?.is_none() {
+        if read_label(dir)?.is_none() {
             refuse_unless_empty(dir)?;
-            let label = Label { identity: identity.clone(), bounds: Vec::new() };
-            disk.replace(dir, LABEL, label.text().as_bytes())?;
+            write_label(dir, &*disk, &identity)?;
         }
-        let backup = Archive::open(dir, disk, None)?;
-        let lock = backup.log.capture_lock()?;
+        let backup = Self::open_on(dir, disk, None)?;
+        let lock = backup.archive.log.capture_lock()?;
         let _guard = lock.acquire_unless(stop)?;
-        let outcome = self.archive.across_rewrites(|| {
-            let source = log.tip()?;
-            let mirror = Mirror::of(&backup.log, log.format()?)?;
-            Job { backup: &backup, mirror, source, identity: &identity }.run(stop, observe)
-        });
-        match outcome {
-            Ok(report) => backup.clear_leftovers().map(|()| report),
-            Err(error) => backup.log.abandon_next().and(Err(error)),
+        let job = Job { log, identity, backup: &backup, stop };
+        match self.archive.across_rewrites(|| job.run(observe)) {
+            Ok(report) => backup.archive.clear_leftovers().map(|()| report),
+            Err(error) => backup.archive.log.abandon_next().and(Err(error)),
         }
     }
 
@@ -102,98 +93,102 @@ impl Store {
     }
 }
 
+/// One run of a backup, whose capture lock is held.
 struct Job<'a> {
-    backup: &'a Archive,
-    mirror: Mirror<'a>,
-    source: Tip,
-    identity: &'a str,
+    log: &'a Log,
+    identity: String,
+    backup: &'a Store,
+    stop: &'a AtomicBool,
 }
 
 impl Job<'_> {
-    fn run(
-        mut self,
-        stop: &AtomicBool,
-        observe: &mut dyn FnMut(SyncProgress),
-    ) -> Result<BackupReport> {
-        let source = self.source.clone();
-        let continues = self.mirror.is_start_of(&source)?;
-        let replaced = !continues && !self.mirror.is_empty();
+    fn run(&self, observe: &mut dyn FnMut(SyncProgress)) -> Result<BackupReport> {
+        let (dir, backup_log) = (self.backup.dir(), &self.backup.archive.log);
+        let source = self.log.tip()?;
+        let mut mirror = Mirror::of(backup_log, self.log.format()?)?;
+        let held = mirror.tip().clone();
+        let continues = mirror.is_start_of(&source)?;
+        let replaced = !continues && !mirror.is_empty();
         if replaced {
-            self.refuse_unless_replaceable()?;
+            self.refuse_unless_replaceable(&held, &source)?;
+            if held.volume.epoch == source.volume.epoch {
+                drop((mirror, held));
+                self.move_to_new_epoch(observe)?;
+                return self.run(observe);
+            }
         }
-        self.label(&[self.mirror.tip(), &source])?;
+        if read_label(dir)?.as_ref() != Some(&self.identity) {
+            write_label(dir, &*backup_log.disk(), &self.identity)?;
+        }
 
         let log_bytes = source.size();
-        let total = log_bytes - if continues { self.mirror.tip().size() } else { 0 };
+        let total = log_bytes - if continues { held.size() } else { 0 };
         let mut go_on = |end: Mark| {
             let done = total.saturating_sub(source.bytes_after(end.offset));
             observe(SyncProgress { done, total });
-            end == source.end || !stop.load(Relaxed)
+            end == source.end || !self.stop.load(Relaxed)
         };
         if replaced {
-            self.mirror.replace(&source, &mut go_on)?;
+            mirror.replace(&source, &mut go_on)?;
         } else if !continues {
             // There is nothing to protect, so the copy is made in place, where it can be resumed.
             let nothing = Tip { end: source.volume.start(), ..source.clone() };
-            self.mirror.replace(&nothing, &mut go_on)?;
+            mirror.replace(&nothing, &mut go_on)?;
         }
-        let end = self.mirror.extend(&source, &mut go_on)?;
-        self.label(&[&Tip { end, ..source.clone() }])?;
+        let end = mirror.extend(&source, &mut go_on)?;
+        // Two stores that back up to each other must not wait for each other's lock.
+        drop(mirror);
+        if let Err(error) = self.log.record_copy(&held, &Tip { end, ..source.clone() }) {
+            tracing::debug!("the store keeps no record of this backup: {error}");
+        }
         if end != source.end {
             return Err(Error::Stopped);
         }
         Ok(BackupReport { copied_bytes: total, log_bytes, replaced })
     }
 
-    /// Only an earlier epoch of this very log may go, and only as backups left it.
-    fn refuse_unless_replaceable(&self) -> Result<()> {
-        let (dir, held) = (&self.backup.dir, end_of(self.mirror.tip()));
-        let label = Label::read(dir)?.filter(|label| label.identity == self.identity);
-        let foreign =
-            "is a backup of another store, or of this one before it was moved or salvaged";
-        let bounds = label.ok_or_else(|| wrong(dir, foreign))?.bounds;
-        let is_untouched = bounds.iter().any(|bound| bound.epoch == held.epoch && held <= *bound);
-        if !is_untouched || held.epoch == self.source.volume.epoch {
-            return Err(wrong(dir, "is a backup that may hold something that this store lacks"));
+    /// A store that was put back to an earlier state can go another way within one epoch. Its log and
+    /// the backup's would then need the same folder, so a rewrite gives the backup's another.
+    fn move_to_new_epoch(&self, observe: &mut dyn FnMut(SyncProgress)) -> Result<()> {
+        let stop = Arc::new(AtomicBool::new(false));
+        self.backup.rewrite_with(Vec::new(), &|_| true, &stop, &mut |progress| {
+            observe(progress);
+            stop.store(self.stop.load(Relaxed), Relaxed);
+        })
+    }
+
+    /// Only this store's backup may be replaced, and it may lose only what was forgotten.
+    fn refuse_unless_replaceable(&self, held: &Tip, source: &Tip) -> Result<()> {
+        let dir = self.backup.dir();
+        if !self.log.has_had_identity(&read_label(dir)?.unwrap_or_default())? {
+            return Err(wrong(
+                dir,
+                "is a backup of another store, or of this one before it was moved",
+            ));
         }
-        Ok(())
-    }
-
-    fn label(&self, tips: &[&Tip]) -> Result<()> {
-        let bounds = tips.iter().copied().map(end_of).collect();
-        let label = Label { identity: self.identity.into(), bounds };
-        self.backup.log.disk().replace(&self.backup.dir, LABEL, label.text().as_bytes())
+        if source.volume.descends_from(held) || contents::has_all_of(source, held, self.stop)? {
+            return Ok(());
+        }
+        Err(wrong(dir, "holds something that this store lacks; merge it, then back up again"))
     }
 }
 
-impl Label {
-    const HEADING: &str = "kinlog backup of ";
-
-    /// `None` if the folder has none.
-    fn read(dir: &Path) -> Result<Option<Self>> {
-        let path = dir.join(LABEL);
-        let bytes = match fs::read(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
-                return Ok(None);
-            }
-            read => read.context("read", &path)?,
-        };
-        let text = String::from_utf8_lossy(&bytes);
-        Ok(text.strip_prefix(Self::HEADING).and_then(|rest| {
-            let mut words = rest.split_whitespace();
-            let identity = words.next()?.into();
-            Some(Self { identity, bounds: words.map(str::parse).collect::<Result<_, _>>().ok()? })
-        }))
-    }
-
-    fn text(&self) -> String {
-        let bounds: String = self.bounds.iter().map(|bound| format!("{bound}\n")).collect();
-        format!("{}{}\n{bounds}", Self::HEADING, self.identity)
-    }
+/// The identity of the store whose backup `dir` is, or `None` if it is no backup.
+fn read_label(dir: &Path) -> Result<Option<String>> {
+    let path = dir.join(LABEL);
+    let bytes = match fs::read(&path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            return Ok(None);
+        }
+        read => read.context("read", &path)?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let identity = text.strip_prefix(LABEL_HEADING).and_then(|rest| rest.split_whitespace().next());
+    Ok(identity.map(String::from))
 }
 
-fn end_of(tip: &Tip) -> Position {
-    Position { epoch: tip.volume.epoch, frame: tip.end.offset, index: 0 }
+fn write_label(dir: &Path, disk: &dyn Disk, identity: &str) -> Result<()> {
+    disk.replace(dir, LABEL, format!("{LABEL_HEADING}{identity}\n").as_bytes())
 }
 
 fn refuse_unless_empty(dir: &Path) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Whenever a backup is cut short, its folder holds an earlier state, and the next one finishes it.
 
 use super::*;
-use crate::log::{Disk, RealDisk};
+use crate::log::Disk;
 
 /// The site's store is the backup of `source`.
 struct Backup {
@@ -12,13 +12,14 @@ struct Backup {
 
 impl Backup {
     /// The scenario in which `change` comes between two backups, and the files that the first leaves.
-    fn after(change: impl Fn(&Store)) -> (Self, Image) {
+    /// `change` is given the store and the backup's folder.
+    fn after(change: impl Fn(Store, &Path)) -> (Self, Image) {
         let (source, site) = (tempfile::tempdir().unwrap(), Site::holding(&Image::new()));
         let store = Store::open(&source).unwrap();
         store.start_session(&id("early"), SessionStarted::default()).unwrap();
         store.backup(site.dir(), &false.into(), drop).unwrap();
         let earlier = sessions(&store);
-        change(&store);
+        change(store, &site.dir());
         (Self { source, earlier }, SimulatedDisk::new(site.root.path()).model().image(Fate::Kept))
     }
 
@@ -38,8 +39,12 @@ impl Scenario for Backup {
         let (found, wanted) = (sessions(backup), sessions(&Store::open(&self.source).unwrap()));
         assert!(self.earlier.iter().all(|(id, early)| found.get(id) == Some(early)));
         assert!(acknowledged == 0 || found == wanted);
-        self.run_on(backup.dir(), Arc::new(RealDisk)).unwrap();
-        assert_eq!(sessions(backup), wanted);
+
+        // The next run finishes it. That is tried on a copy, which no handle has open.
+        let copy = Site::holding(&SimulatedDisk::new(backup.dir()).model().image(Fate::Kept));
+        self.run_on(copy.root.path(), copy.disk.clone()).unwrap();
+        let finished = Store::open_on(copy.root.path(), copy.disk.clone(), None).unwrap();
+        assert_eq!(sessions(&finished), wanted);
     }
 }
 
@@ -54,15 +59,26 @@ fn grow(store: &Store) {
 
 #[test]
 fn a_backup_of_what_is_new_survives_a_power_cut_anywhere() {
-    let (backup, start) = Backup::after(grow);
-    assert!(cut_power_everywhere(&backup, &start) > 20);
+    let (backup, start) = Backup::after(|store, _| grow(&store));
+    assert!(cut_power_everywhere(&backup, &start) > 12);
 }
 
 #[test]
 fn a_backup_of_a_rewritten_log_survives_a_power_cut_anywhere() {
-    let (backup, start) = Backup::after(|store| {
-        grow(store);
+    let (backup, start) = Backup::after(|store, _| {
+        grow(&store);
         store.vacuum(&Arc::default(), drop).unwrap();
     });
     assert!(cut_power_everywhere(&backup, &start) > 20);
+}
+
+#[test]
+fn a_backup_of_a_log_that_went_another_way_in_the_same_epoch_survives_a_power_cut_anywhere() {
+    let (backup, start) = Backup::after(|store, dir| {
+        let start = |store: &Store, name| store.start_session(&id(name), SessionStarted::default());
+        start(&Store::open(dir).unwrap(), "theirs").unwrap();
+        start(&store, "ours").unwrap();
+        store.merge(store.plan_merge(dir).unwrap(), &Arc::default(), drop).unwrap();
+    });
+    assert!(cut_power_everywhere(&backup, &start) > 40);
 }

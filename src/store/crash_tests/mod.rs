@@ -4,6 +4,7 @@ mod appends;
 mod backups;
 mod rewrites;
 mod syncs;
+mod upgrades;
 
 use std::collections::BTreeMap;
 use std::fs;

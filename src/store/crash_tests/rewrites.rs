@@ -7,6 +7,8 @@ use crate::{Error, SyncProgress};
 
 const SECRET: &str = "quokkazebra";
 
+const SET_ASIDE: &str = "log/DAMAGED/0000000000000001/00000001.seg";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Vacuum,
@@ -32,6 +34,13 @@ impl Rewrite {
                 .rfind(|(path, _)| path.extension().is_some_and(|kind| kind == "seg"));
             let bytes = last.unwrap().1.as_mut().unwrap();
             bytes.truncate(bytes.len() - 40);
+        }
+        if kind == Kind::Forget {
+            assert!(log_holds_secret(&Site::holding(&start).open().unwrap()));
+            // As a salvage leaves it.
+            let set_aside = Path::new(STORE).join(SET_ASIDE);
+            start.extend(set_aside.ancestors().map(|folder| (folder.into(), None)));
+            start.insert(set_aside, Some(SECRET.into()));
         }
         (rewrite, start)
     }
@@ -84,20 +93,36 @@ impl Scenario for Rewrite {
         if is_forgotten {
             expected.remove(ROOT);
             assert_no_trace(store);
+        } else if self.kind == Kind::Forget {
+            assert!(store.dir().join(SET_ASIDE).exists(), "an interrupted forget changes nothing");
         }
         assert!(found == expected, "{:?}", found.keys());
     }
 }
 
+fn holds_secret(bytes: &[u8]) -> bool {
+    memchr::memmem::find(bytes, SECRET.as_bytes()).is_some()
+}
+
+/// Unpacks every frame, since compression hides the text from a search of the files.
+fn log_holds_secret(store: &Store) -> bool {
+    let tip = store.archive.log.tip().unwrap();
+    let mut frames = tip.frames(tip.volume.start().offset).map(Result::unwrap);
+    frames.any(|frame| {
+        holds_secret(&frame.entries().unwrap()) || holds_secret(&frame.data().unwrap())
+    })
+}
+
 /// The catalog has the text as a title, and any other volume would have it in a frame.
 fn assert_no_trace(store: &Store) {
+    assert!(!log_holds_secret(store));
     let volume = store.archive.log.tip().unwrap().volume;
     for entry in walkdir::WalkDir::new(store.dir()) {
         let path = entry.unwrap().into_path();
         let bytes = fs::read(&path).unwrap_or_default();
         let is_segment = path.extension().is_some_and(|kind| kind == "seg");
         assert!(!is_segment || path.starts_with(volume.dir()), "{}", path.display());
-        assert!(memchr::memmem::find(&bytes, SECRET.as_bytes()).is_none(), "{}", path.display());
+        assert!(!holds_secret(&bytes), "{}", path.display());
     }
 }
 

@@ -63,7 +63,9 @@ impl Scenario for Syncs {
     /// Finished syncs are there, and syncing again gives what an undisturbed store has.
     fn check(&self, store: &Store, acknowledged: usize) {
         assert!(self.states[acknowledged..].contains(&without_witness(store)));
-        self.homes[acknowledged..].iter().try_for_each(|home| sync(store, home)).unwrap();
+        for home in &self.homes[acknowledged..] {
+            sync(store, home).unwrap();
+        }
         assert!(Some(&without_witness(store)) == self.states.last());
         assert_eq!(store.all_files().unwrap().len(), 2);
     }

@@ -121,3 +121,24 @@ fn only_its_owner_can_enter_a_store() {
         assert!(!is_guarded || others == 0, "{}", entry.path().display());
     }
 }
+
+#[test]
+fn a_replay_tells_a_damaged_frame_from_a_position_that_is_no_frames_start() {
+    let folder = small_store();
+    let store = Store::open(&folder).unwrap();
+    let last = store.replay(None).unwrap().last().unwrap().unwrap();
+    let position = last.events().next().unwrap().position;
+    let text = position.to_string();
+    let [epoch, _, byte, _] = text.split(':').collect::<Vec<_>>()[..] else { panic!("{text}") };
+    let byte: usize = byte.parse().unwrap();
+    for (segment, byte) in [(1, byte - 1), (1, byte + 1), (1, 3), (0, byte), (2, byte)] {
+        let beside = format!("{epoch}:{segment}:{byte}:0").parse().unwrap();
+        assert!(matches!(store.replay(Some(beside)), Err(Error::StalePosition(_))), "{beside}");
+    }
+    for damaged in [byte, byte + 20] {
+        flip(&segments(folder.path())[0], damaged * 8);
+        let outcome = store.replay(Some(position));
+        assert!(matches!(outcome, Err(Error::Damaged(damage)) if damage.byte == byte as u64));
+        flip(&segments(folder.path())[0], damaged * 8);
+    }
+}

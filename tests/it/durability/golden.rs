@@ -1,6 +1,6 @@
-//! A store that an earlier release wrote, which every later one must open.
+//! A store of each format, which every later release must open.
 //!
-//! To write it again: `KINLOG_WRITE_GOLDEN=1 cargo test --test it golden`. Once a format has been
+//! To write the newest again: `KINLOG_WRITE_GOLDEN=1 cargo test --test it golden`. Once a format has been
 //! released, its store stays as it is, and a new format gets another beside it.
 
 use std::fmt::Write;
@@ -10,7 +10,7 @@ use std::path::Path;
 use kinlog::{Page, SessionStarted, Store, SyncOptions, Usage};
 use serde_json::json;
 
-use super::write_files;
+use super::{flip, segments, write_files};
 use crate::rewrite::{Contents, assert_sound, forget, say, turn};
 use crate::support::{Scratch, files_in, fixture, id, tokens};
 use crate::sync::transcript::{Agent, OTHER, ROOT, Transcript};
@@ -93,20 +93,68 @@ fn write_golden(to: &Path) {
     fs::write(to.join("contents.txt"), contents).unwrap();
 }
 
-#[test]
-fn the_golden_store_opens_and_holds_what_it_held() {
-    let golden = fixture("golden/format-1");
-    if std::env::var_os("KINLOG_WRITE_GOLDEN").is_some() {
-        write_golden(&golden);
-    }
-    let copy = tempfile::tempdir().unwrap();
-    write_files(copy.path(), &files_in(&golden));
-    let store = Store::open(&copy).unwrap();
-    assert_sound(&store);
-    assert_eq!(describe(&store), fs::read_to_string(golden.join("contents.txt")).unwrap());
+/// The format that this release writes.
+const NEWEST: &str = "2";
 
-    let files = Contents::of(&store).files;
-    store.reparse(&Default::default(), drop).unwrap();
-    assert_eq!(Contents::of(&store).files, files);
-    assert!(store.start_session(&id(OTHER), SessionStarted::default()).is_err(), "it is forgotten");
+fn copy_of(golden: &Path) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    write_files(copy.path(), &files_in(golden));
+    copy
+}
+
+fn format_of(store: &Path) -> String {
+    fs::read_to_string(store.join("log/CURRENT")).unwrap().split(' ').nth(1).unwrap().into()
+}
+
+#[test]
+fn each_golden_store_opens_and_holds_what_it_held() {
+    if std::env::var_os("KINLOG_WRITE_GOLDEN").is_some() {
+        write_golden(&fixture("golden").join(format!("format-{NEWEST}")));
+    }
+    for golden in fs::read_dir(fixture("golden")).unwrap() {
+        let golden = golden.unwrap().path();
+        let copy = copy_of(&golden);
+        let store = Store::open(&copy).unwrap();
+        assert_sound(&store);
+        assert_eq!(describe(&store), fs::read_to_string(golden.join("contents.txt")).unwrap());
+
+        let files = Contents::of(&store).files;
+        store.reparse(&Default::default(), drop).unwrap();
+        assert_eq!(Contents::of(&store).files, files);
+        assert_eq!(format_of(copy.path()), NEWEST);
+        let forgotten = store.start_session(&id(OTHER), SessionStarted::default());
+        assert!(forgotten.is_err());
+    }
+}
+
+#[test]
+fn a_golden_store_of_format_1_and_its_backup_keep_their_format_until_the_first_write() {
+    let (golden, stop) = (fixture("golden/format-1"), Default::default());
+    let (copy, backup, other) = (copy_of(&golden), tempfile::tempdir().unwrap(), Scratch::new());
+    let store = Store::open(&copy).unwrap();
+    let contents = describe(&store);
+    assert_sound(&store);
+    assert!(!Store::salvage(&copy, &stop, drop).unwrap().was_damaged);
+    store.backup(&backup, &stop, drop).unwrap();
+    other.store.merge(other.store.plan_merge(&backup).unwrap(), &stop, drop).unwrap();
+    assert_eq!(Contents::of(&other.store).files, Contents::of(&store).files);
+    fs::remove_file(copy.path().join("log/CURRENT")).unwrap();
+    assert!(Store::salvage(&copy, &stop, drop).unwrap().was_damaged);
+    for (path, bytes) in files_in(&golden.join("log")) {
+        for dir in [&copy, &backup] {
+            assert!(fs::read(dir.path().join("log").join(&path)).unwrap() == bytes, "{path:?}");
+        }
+    }
+
+    say(&store, "new", None, "Hello.");
+    assert!(!store.backup(&backup, &stop, drop).unwrap().replaced);
+    assert_eq!([format_of(copy.path()), format_of(backup.path())], [NEWEST; 2]);
+    let mixed = describe(&Store::open(&backup).unwrap());
+    assert!(mixed.contains("session new") && contents.lines().all(|line| mixed.contains(line)));
+
+    // A salvage finds the frames of both formats.
+    flip(&segments(backup.path())[0], 0);
+    assert_eq!(Store::salvage(&backup, &stop, drop).unwrap().gaps, []);
+    assert_eq!(Contents::of(&Store::open(&backup).unwrap()).files, Contents::of(&store).files);
+    Store::open(&backup).unwrap().session(&id("new")).unwrap();
 }

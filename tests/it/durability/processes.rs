@@ -140,8 +140,9 @@ fn syncs_an_appender_rewrites_and_readers_are_killed_at_once() {
     home.json(&["sync", &source]);
     check_batches(&home.json(&["stats"]), acknowledged);
     let (store, restored) = (Store::open(home.data_dir()).unwrap(), home.path().join("restored"));
-    (0..acknowledged)
-        .for_each(|number| drop(store.session(&id(&format!("batch-{number}"))).unwrap()));
+    for number in 0..acknowledged {
+        store.session(&id(&format!("batch-{number}"))).unwrap();
+    }
     assert_eq!(store.stats().unwrap().by_source["claude-code"].turns, files * TURNS_PER_FILE);
     store.restore(&store.all_files().unwrap(), &restored).unwrap();
     assert!(files_in(&restored) == files_in(&agent.home()));
@@ -180,7 +181,9 @@ fn ctrl_c_leaves_finished_work_in_place() {
         assert!(log() == before && !fs::exists(home.data_dir().join("log/NEXT")).unwrap());
     }
 
-    (0..20).for_each(|number| grow(&agent, number));
+    for number in 0..20 {
+        grow(&agent, number);
+    }
     let source = agent.home();
     let sync = ["sync", source.to_str().unwrap()];
     assert!(interrupt(&home, &sync).contains("interrupted"));

@@ -9,8 +9,10 @@ use std::thread;
 use kinlog::{Error, SessionStarted, Store};
 
 use super::{Answers, Machine, answers, chat, second};
-use crate::support::{files_in, id};
-use crate::sync::transcript::ROOT;
+use crate::support::{Scratch, files_in, id};
+use crate::sync::transcript::{OTHER, ROOT, Transcript};
+
+const LACKS: &str = "something that this store lacks; merge it";
 
 fn backed_up() -> (Machine, PathBuf) {
     let machine = Machine::new("laptop");
@@ -69,8 +71,11 @@ fn a_backup_opens_as_a_store_and_the_next_copies_only_what_is_new() {
 fn backups_beside_a_writer_hold_whole_batches_and_all_that_was_acknowledged() {
     let (machine, dir) = backed_up();
     thread::scope(|scope| {
-        let writer =
-            scope.spawn(|| (0..150).for_each(|n| _ = machine.spawn(&format!("c{n}"), "run")));
+        let writer = scope.spawn(|| {
+            for n in 0..150 {
+                machine.spawn(&format!("c{n}"), "run");
+            }
+        });
         let mut is_last = false;
         while !is_last {
             is_last = writer.is_finished();
@@ -149,11 +154,11 @@ fn a_backup_that_was_written_to_is_never_overwritten() {
         .unwrap()
         .start_session(&id("only-here"), SessionStarted::at(second(0)))
         .unwrap();
-    assert_refused(&machine, &dir, "something that this store lacks");
+    assert_refused(&machine, &dir, LACKS);
     machine.capture(ROOT, &chat(9));
-    assert_refused(&machine, &dir, "something that this store lacks");
+    assert_refused(&machine, &dir, LACKS);
     machine.store().vacuum(&Arc::default(), drop).unwrap();
-    assert_refused(&machine, &dir, "something that this store lacks");
+    assert_refused(&machine, &dir, LACKS);
 }
 
 #[test]
@@ -164,7 +169,112 @@ fn neither_damage_nor_its_salvage_reaches_the_backup_which_then_mends_the_store(
     assert!(matches!(machine.backup(&machine.spare("new")), Err(Error::Damaged(_))));
 
     Store::salvage(machine.store().dir(), &Arc::default(), drop).unwrap();
-    assert_refused(&machine, &dir, "salvaged");
+    assert_refused(&machine, &dir, LACKS);
     super::merge(machine.store(), &dir).unwrap();
     assert_eq!(machine.answers(), whole);
+    assert!(machine.backup(&dir).unwrap().replaced);
+    assert_eq!(answers_in(&dir), whole);
+}
+
+/// Runs `later`, backs up, and puts the store's folder back as it was before.
+fn rolled_back(mut machine: Machine, dir: &Path, later: impl Fn(&Machine)) -> Machine {
+    let home = machine.store().dir().to_owned();
+    let snapshot = files_in(&home.join("log"));
+    later(&machine);
+    machine.backup(dir).unwrap();
+    let Scratch { store, folder } = machine.agent.scratch;
+    drop(store);
+    fs::remove_dir_all(&home).unwrap();
+    for (path, bytes) in snapshot {
+        let path = home.join("log").join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    machine.agent.scratch = Scratch { store: Store::open(home).unwrap(), folder };
+    machine
+}
+
+fn vacuum(machine: &Machine) {
+    machine.store().vacuum(&Arc::default(), drop).unwrap();
+}
+
+/// Leaves the store with nothing but its contents to compare with its backups.
+fn lose_record_of_backups(machine: &Machine) {
+    fs::remove_file(segment_in(machine.store().dir()).with_file_name("COPIES")).unwrap();
+}
+
+#[test]
+fn a_store_that_was_rolled_back_replaces_its_newer_backup_only_after_merging_it() {
+    let lost: [fn(&Machine); 5] = [
+        |machine| _ = machine.capture(OTHER, &Transcript::of(OTHER).user("New file.")),
+        |machine| _ = machine.capture(ROOT, &chat(3)),
+        |machine| _ = machine.say("run", "t2", 2, "New turn."),
+        |machine| machine.forget("run"),
+        |machine| {
+            vacuum(machine);
+            machine.start("after-a-rewrite");
+        },
+    ];
+    let since: [fn(&Machine); 3] = [
+        |machine| _ = machine.say("run", "t2", 1, "Another way, and earlier."),
+        |machine| {
+            vacuum(machine);
+            vacuum(machine);
+        },
+        |machine| machine.start("brief").forget("brief"),
+    ];
+    for (lost, since) in lost.into_iter().flat_map(|lost| since.map(|since| (lost, since))) {
+        let (machine, dir) = backed_up();
+        let machine = rolled_back(machine, &dir, lost);
+        assert_refused(&machine, &dir, LACKS);
+        since(&machine);
+        assert_refused(&machine, &dir, LACKS);
+
+        super::merge(machine.store(), &dir).unwrap();
+        machine.backup(&dir).unwrap();
+        assert_eq!(answers_in(&dir), machine.answers());
+    }
+}
+
+#[test]
+fn a_forget_after_a_rollback_reaches_a_backup_that_has_more_only_of_that_session() {
+    let (machine, dir) = backed_up();
+    let machine = rolled_back(machine, &dir, |machine| _ = machine.capture(ROOT, &chat(3)));
+    machine.forget(ROOT);
+    assert!(machine.backup(&dir).unwrap().replaced);
+    assert_eq!(answers_in(&dir), machine.answers());
+}
+
+#[test]
+fn a_tombstone_that_was_lifted_before_a_backup_excuses_no_loss() {
+    let (machine, dir) = backed_up();
+    machine.forget("run");
+    machine.store().lift_tombstones(&["run"]).unwrap();
+    let machine = rolled_back(machine, &dir, |machine| _ = machine.start("run"));
+    vacuum(&machine);
+    assert_refused(&machine, &dir, LACKS);
+}
+
+#[test]
+fn without_a_record_of_a_backup_its_contents_show_that_nothing_is_lost() {
+    let (machine, dir) = backed_up();
+    lose_record_of_backups(&machine);
+    let open = Store::open(&dir).unwrap();
+    assert_eq!(answers(&open), machine.answers());
+    machine.capture(ROOT, &chat(5)).forget("run");
+    vacuum(&machine);
+    assert!(machine.backup(&dir).unwrap().replaced);
+    assert_eq!(answers(&open), machine.answers());
+}
+
+/// A comparison of contents would meet the damage.
+#[test]
+fn a_recorded_backup_is_replaced_unread_after_any_number_of_rewrites() {
+    let (machine, dir) = backed_up();
+    spoil(&segment_in(&dir), 200);
+    machine.forget("run");
+    machine.backup(&machine.spare("another")).unwrap();
+    vacuum(&machine);
+    assert!(machine.backup(&dir).unwrap().replaced);
+    assert_eq!(answers_in(&dir), machine.answers());
 }

@@ -18,6 +18,9 @@ const NEXT: &str = "NEXT";
 /// Holds the volumes that a salvage has replaced.
 const DAMAGED: &str = "DAMAGED";
 
+/// Marks a volume that lacks something that was forgotten, and that `DAMAGED` may still hold.
+const PURGE: &str = "PURGE";
+
 impl Log {
     pub fn disk(&self) -> Arc<dyn Disk> {
         self.disk.clone()
@@ -34,8 +37,11 @@ impl Log {
         self.disk.remove_dir(&self.dir.join(NEXT))
     }
 
-    /// Moves in the volume of `next`, and makes it the current one.
+    /// Moves in the volume of `next`, a rewrite of this log, and makes it the current one.
     pub fn switch(&self, writers_excluded: &LockGuard, next: Tip) -> Result<()> {
+        // The mark does not pass to the new volume.
+        self.purge_if_marked()?;
+        next.volume.inherit_copies(&*self.disk, &*self.current_volume()?)?;
         self.switch_to(writers_excluded, next, FORMAT)
     }
 
@@ -77,17 +83,40 @@ impl Log {
 
     /// Keeps a replaced volume for whoever wants to recover more of it, and says where.
     pub fn set_aside(&self, epoch: Epoch) -> Result<Option<PathBuf>> {
-        let (volume, shelf) = (Volume::open(&self.dir, epoch), self.dir.join(DAMAGED));
+        let (volume, damaged) = (Volume::open(&self.dir, epoch), self.dir.join(DAMAGED));
         if !volume.dir().exists() {
             return Ok(None);
         }
-        let kept = shelf.join(epoch.to_string());
-        self.disk.create_dir(&shelf)?;
+        let kept = damaged.join(epoch.to_string());
+        self.disk.create_dir(&damaged)?;
         self.move_dir(volume.dir(), &kept).map(|()| Some(kept))
     }
 
+    /// Removes the volumes that were set aside. While a rewrite is being written, they go only once
+    /// it has taken over, and then even if the process dies.
     pub fn remove_set_aside(&self) -> Result<()> {
-        self.disk.remove_dir(&self.dir.join(DAMAGED))
+        if !self.dir.join(DAMAGED).exists() {
+            return Ok(());
+        }
+        let next = self.dir.join(NEXT).join("log");
+        match current::read(&next)? {
+            Some(Current { epoch, .. }) => {
+                self.disk.replace(Volume::open(&next, epoch).dir(), PURGE, &[])
+            }
+            None => self.purge(),
+        }
+    }
+
+    fn purge_if_marked(&self) -> Result<()> {
+        let is_marked = self.current_volume()?.dir().join(PURGE).exists();
+        if is_marked { self.purge() } else { Ok(()) }
+    }
+
+    fn purge(&self) -> Result<()> {
+        // A power cut must not bring back the log that these volumes were kept for.
+        self.disk.sync_dir(&self.dir)?;
+        self.disk.remove_dir(&self.dir.join(DAMAGED))?;
+        self.disk.sync_dir(&self.dir)
     }
 
     /// Whether a rewrite is running, or was cut short.
@@ -110,7 +139,11 @@ impl Log {
         // A power cut must not bring back a `CURRENT` that names what is about to go.
         self.disk.sync_dir(&self.dir)?;
         self.abandon_next()?;
-        self.other_volumes()?.iter().try_for_each(|volume| self.disk.remove_dir(volume.dir()))?;
+        // The old volume goes last, because its presence tells the next process to finish this.
+        self.purge_if_marked()?;
+        for volume in self.other_volumes()? {
+            self.disk.remove_dir(volume.dir())?;
+        }
         self.disk.sync_dir(&self.dir)
     }
 }

@@ -1,0 +1,203 @@
+//! Compares what a backup holds with what its store does, when their logs share no known history.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use foldhash::{HashMap, HashSet};
+
+use crate::error::{Error, Result};
+use crate::ingest::Fingerprinter;
+use crate::log::Tip;
+use crate::model::codec::{self, digest};
+use crate::model::{
+    Entry, Fact, Fingerprint, GenerationId, Run, SessionHash, SessionId, Tombstone, TombstoneId,
+    filed_under,
+};
+use crate::projection::catalog::schema::Totals;
+use crate::projection::catalog::{Evidence, FrameCache, files};
+use crate::projection::{Tables, decode_frame};
+
+/// Whether the log at `store` has every archived byte, appended event and tombstone of the one at
+/// `backup`, except for what it has forgotten.
+pub(super) fn has_all_of(store: &Tip, backup: &Tip, stop: &AtomicBool) -> Result<bool> {
+    let (store, backup) = (Contents::read(store, stop)?, Contents::read(backup, stop)?);
+    // What a backup holds after it saw a tombstone lifted came later, and was never forgotten.
+    let mut forgotten = HashSet::<SessionHash>::default();
+    for tombstone in store.tombstones.values() {
+        if backup.tombstones.get(&tombstone.id).is_none_or(|theirs| !theirs.is_lifted) {
+            forgotten.extend(&tombstone.sessions);
+        }
+    }
+    let is_forgotten = |id: &str| forgotten.contains(&SessionHash::of(id));
+    Ok(store.has_tombstones_of(&backup)
+        && store.has_events_of(&backup, &is_forgotten)
+        && store.has_files_of(&backup, &is_forgotten, stop)?)
+}
+
+type Digest = [u8; 16];
+
+/// All of a log that nothing else could give again.
+struct Contents {
+    tip: Tip,
+    tombstones: HashMap<TombstoneId, Tombstone>,
+    /// Each session's appended events, as pairs of [`digests`].
+    events: HashMap<SessionId, HashSet<(Digest, Digest)>>,
+    files: HashMap<GenerationId, File>,
+    /// Where the files' bytes are.
+    extents: Tables,
+}
+
+/// One generation of an archived file.
+#[derive(Default)]
+struct File {
+    source: String,
+    stream: String,
+    owner: Option<SessionId>,
+    bytes: Fingerprint,
+}
+
+impl Contents {
+    fn read(tip: &Tip, stop: &AtomicBool) -> Result<Self> {
+        let mut contents = Self {
+            tip: tip.clone(),
+            tombstones: HashMap::default(),
+            events: HashMap::default(),
+            files: HashMap::default(),
+            extents: Tables::default(),
+        };
+        for stored in tip.frames(tip.volume.start().offset) {
+            check(stop)?;
+            let mut frame = decode_frame(&tip.volume, &stored?)?;
+            for entry in &frame.entries {
+                contents.note(entry);
+            }
+            frame.entries.retain(|entry| matches!(entry, Entry::Evidence(..) | Entry::Blob(..)));
+            files::fold(&frame, &mut contents.extents, &mut Totals::default())?;
+        }
+        Ok(contents)
+    }
+
+    fn note(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Tombstone(copy) => {
+                self.tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(copy);
+            }
+            Entry::Events(Run { session, import: None, facts }) => {
+                self.events.entry(session.clone()).or_default().extend(facts.iter().map(digests));
+            }
+            // A file that names no owner goes with its first session.
+            Entry::Events(Run { session, import: Some(import), .. }) => {
+                let file = self.files.entry(import.generation).or_default();
+                file.owner.get_or_insert_with(|| session.clone());
+            }
+            Entry::Generation(name) => {
+                let file = self.files.entry(name.id).or_default();
+                (file.source, file.stream) = (name.source.clone(), name.stream.clone());
+            }
+            Entry::Progress(id, progress) => {
+                let file = self.files.entry(*id).or_default();
+                file.bytes = progress.captured;
+                file.owner = progress.owner.clone().or(file.owner.take());
+            }
+            _ => {}
+        }
+    }
+
+    fn has_tombstones_of(&self, other: &Self) -> bool {
+        other.tombstones.values().all(|theirs| {
+            self.tombstones.get(&theirs.id).is_some_and(|ours| {
+                (ours.is_lifted || !theirs.is_lifted) && ours.sessions.is_superset(&theirs.sessions)
+            })
+        })
+    }
+
+    fn has_events_of(&self, other: &Self, is_forgotten: &dyn Fn(&str) -> bool) -> bool {
+        for (session, theirs) in &other.events {
+            let mut lacking = HashMap::<Digest, isize>::default();
+            for (event, _) in theirs {
+                *lacking.entry(*event).or_default() += 1;
+            }
+            for (event, _) in self.events.get(session).into_iter().flatten() {
+                *lacking.entry(*event).or_default() -= 1;
+            }
+            if lacking.values().any(|&count| count > 0) && !is_forgotten(session) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn has_files_of(
+        &self,
+        other: &Self,
+        is_forgotten: &dyn Fn(&str) -> bool,
+        stop: &AtomicBool,
+    ) -> Result<bool> {
+        let mut by_name = HashMap::<_, Vec<_>>::default();
+        for (&id, ours) in &self.files {
+            for name in ours.names() {
+                by_name.entry(name).or_default().push((id, ours.bytes));
+            }
+        }
+        let cache = &mut FrameCache::default();
+        let mut evidence = Evidence { tables: &self.extents, volume: &self.tip.volume, cache };
+        'files: for theirs in other.files.values() {
+            let candidates = || theirs.names().filter_map(|name| by_name.get(&name)).flatten();
+            if theirs.bytes.len == 0
+                || theirs.is_forgotten(is_forgotten)
+                || candidates().any(|(_, bytes)| *bytes == theirs.bytes)
+            {
+                continue;
+            }
+            for &(id, _) in candidates().filter(|(_, bytes)| bytes.len > theirs.bytes.len) {
+                check(stop)?;
+                if starts_with(&mut evidence, id, theirs.bytes)? {
+                    continue 'files;
+                }
+            }
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
+
+impl File {
+    /// What finds it in another log: its stream, or its owner if an adapter has renamed the stream.
+    fn names(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = [&*self.stream].into_iter().chain(self.owner.as_deref());
+        names.map(|name| (&*self.source, name))
+    }
+
+    fn is_forgotten(&self, is_forgotten: &dyn Fn(&str) -> bool) -> bool {
+        let Some(owner) = self.owner.as_deref() else { return false };
+        is_forgotten(owner) || filed_under(owner).into_iter().flatten().any(is_forgotten)
+    }
+}
+
+fn starts_with(evidence: &mut Evidence, id: GenerationId, start: Fingerprint) -> Result<bool> {
+    let mut found = Fingerprinter::default();
+    while found.len() < start.len {
+        found.update(evidence.extent(id, found.len(), start.len)?);
+    }
+    Ok(found.finish() == start)
+}
+
+/// A merge may shorten a turn's id and add `~` and a hash to it. The first digest is of what that
+/// leaves alone, and the second is of the whole event.
+fn digests(fact: &Fact) -> (Digest, Digest) {
+    const KEPT_ID_CHARS: usize = 100;
+    // Encoding into memory does not fail.
+    let of = |fact: &Fact| digest(&[&codec::encode(fact).unwrap_or_default()]);
+    let whole = of(fact);
+    let Fact::Turn(turn) = fact else { return (whole, whole) };
+    let stem: String = turn.id.chars().take_while(|&c| c != '~').take(KEPT_ID_CHARS).collect();
+    let mut renamed = turn.clone();
+    match format!("{stem}~").parse() {
+        Ok(id) => renamed.id = id,
+        Err(_) => return (whole, whole),
+    }
+    (of(&Fact::Turn(renamed)), whole)
+}
+
+fn check(stop: &AtomicBool) -> Result<()> {
+    if stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+}
