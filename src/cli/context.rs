@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use etcetera::BaseStrategy;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
-use kinlog::{Environment, Page, Paged, Store};
+use kinlog::query::Freshness;
+use kinlog::{Environment, Page, Paged, Store, Time};
 use serde::Serialize;
 
 use super::config::Config;
@@ -116,7 +117,7 @@ impl Context {
     pub fn open_to_query(&self) -> Outcome<Store> {
         let store = self.open()?;
         if io::stderr().is_terminal()
-            && let Some(note) = orient::staleness(&store)?
+            && let Some(note) = orient::staleness(Freshness::read(&store, Time::now())?)
         {
             tell(note);
         }

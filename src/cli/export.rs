@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, ValueEnum};
+use kinlog::query::{self, Parts};
 
 use super::context::Context;
 use super::failure::{Failure, Outcome};
 use super::output::{OutputFile, Protected, Readers};
-use crate::render::export::{self, Format, Options};
+use crate::export::{self, Format, Options};
 use crate::render::number::counted;
 
 /// Write a session as Markdown, JSON or one HTML page, or the archive as Parquet
@@ -60,10 +61,10 @@ impl Args {
         }
         let format = self.format(context.json)?;
         let subagents = self.with_subagents.unwrap_or(format == Format::Html);
-        let options =
-            Options { format, subagents, thinking: self.thinking, tool_results: self.tool_results };
+        let parts = Parts::default().thinking(self.thinking).tool_results(self.tool_results);
+        let options = Options { format, subagents, parts };
         let store = context.open_to_query()?;
-        let session = store.session(&store.resolve(self.id.as_deref().unwrap_or_default())?)?;
+        let session = query::session(&store, self.id.as_deref().unwrap_or_default())?;
         let write = |out: &mut dyn Write| {
             export::write(out, &store, &context.screen, &session.id, &options)
         };

@@ -23,7 +23,7 @@ impl Args {
         let store = context.open()?;
         let prices = &context.screen.prices;
         let briefing = Briefing::read(&store, prices)?;
-        let staleness = orient::freshness_warning(Freshness::read(&store, Time::now())?);
+        let staleness = orient::staleness(Freshness::read(&store, Time::now())?);
         let warnings = staleness.into_iter().chain(orient::caveats(&briefing, prices)).collect();
         if context.json {
             let briefing = BriefingJson::new(briefing, store.dir(), prices);

@@ -5,8 +5,8 @@ use kinlog::query::{self, ListSessions};
 use kinlog::{Page, Store};
 
 use super::context::Context;
-use super::failure::{Failure, Outcome};
-use super::sync;
+use super::failure::{Failure, Outcome, tell};
+use super::{sync, trace};
 use crate::tui::{self, App, Chores, Syncer, World};
 
 /// Browse and search the archive in the terminal
@@ -45,7 +45,17 @@ impl Args {
         });
         let folder = std::path::absolute(".").unwrap_or_else(|_| ".".into());
         let world = World { store, screen: context.screen.clone() };
-        tui::run(App::new(world, Chores::new(syncer, folder), session), &interrupted)
-            .map_err(|error| Failure::new(format_args!("cannot use the terminal: {error}")))
+        let app = App::new(world, Chores::new(syncer, folder), session);
+        // The screen has room for one warning at a time, so all are printed once it is closed.
+        let mut warnings = Vec::new();
+        let ended = tui::run(app, &interrupted, || {
+            let held = trace::take_held();
+            warnings.extend_from_slice(&held);
+            held.last().cloned()
+        });
+        for warning in warnings {
+            tell(warning);
+        }
+        ended.map_err(|error| Failure::new(format_args!("cannot use the terminal: {error}")))
     }
 }

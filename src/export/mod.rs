@@ -1,6 +1,8 @@
-//! Writes a session as a document: Markdown, JSON or one HTML page.
+//! Writes a session as Markdown, JSON or one HTML page, and the archive as [`parquet`].
 //!
 //! Each is written as its turns are read, so a large tree needs little memory.
+
+pub mod parquet;
 
 use std::io::{self, Write};
 
@@ -28,13 +30,12 @@ impl Format {
     }
 }
 
-/// The format, and what goes in besides what was said and which tools were called.
+/// The format, and what goes in.
 #[derive(Debug, Clone, Copy)]
 pub struct Options {
     pub format: Format,
     pub subagents: bool,
-    pub thinking: bool,
-    pub tool_results: bool,
+    pub parts: Parts,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +54,7 @@ pub fn write(
     options: &Options,
 ) -> Result<(), Error> {
     let tree = Tree::read(store, id, if options.subagents { None } else { Some(0) })?;
-    let parts = Parts::default().thinking(options.thinking).tool_results(options.tool_results);
+    let parts = options.parts;
     let document = Document { screen, tree: &tree, parts };
     match options.format {
         Format::Markdown => {

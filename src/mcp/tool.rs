@@ -85,7 +85,7 @@ fn reply<T: Tool>(mut call: Call, mut arguments: JsonObject) -> Outcome<CallTool
         let why = error.to_string().replace("expected u64", "expected a whole number, 0 or more");
         Mistake(format!("{why}. {}", usage::<T>()))
     })?;
-    call.warnings.extend(orient::freshness_warning(Freshness::read(call.store, Time::now())?));
+    call.warnings.extend(orient::staleness(Freshness::read(call.store, Time::now())?));
     let answer = tool.answer(&mut call)?;
     let reply = Reply { answer, hint: call.hints.join(" "), warnings: call.warnings };
 

@@ -85,7 +85,7 @@ pub fn problems(
     screen: &Screen,
     problems: &[ArchiveProblem],
 ) -> io::Result<()> {
-    problems.iter().try_for_each(|problem| {
+    for problem in problems {
         let place = match (&problem.file, problem.line, &problem.session) {
             (Some(file), Some(line), _) => format!("{file}:{line}"),
             (.., session) => session.as_deref().unwrap_or_default().to_owned(),
@@ -96,6 +96,7 @@ pub fn problems(
             one_line(&place),
             screen.strong(problem.kind),
             one_line(&problem.detail)
-        )
-    })
+        )?;
+    }
+    Ok(())
 }

@@ -193,7 +193,9 @@ fn shapes_suggested_by(text: &str) -> BTreeSet<usize> {
     static STARTS: LazyLock<Vec<u32>> = LazyLock::new(|| {
         let mut starts = vec![0; 1 << HASH_BITS];
         for (shape, (words, _)) in SHAPES.iter().enumerate() {
-            words.iter().for_each(|word| starts[hash_of_start(word.as_bytes())] |= 1 << shape);
+            for word in *words {
+                starts[hash_of_start(word.as_bytes())] |= 1 << shape;
+            }
         }
         starts
     });

@@ -11,7 +11,6 @@ pub mod merge;
 pub mod number;
 pub mod orient;
 pub mod overview;
-pub mod parquet;
 pub mod rewrite;
 mod screen;
 pub mod search;
@@ -20,5 +19,4 @@ pub mod text;
 pub mod tree;
 pub mod usage;
 
-pub(crate) use crate::export;
 pub use screen::Screen;

@@ -42,7 +42,7 @@ impl BriefingJson {
     }
 }
 
-/// Why a briefing's figures may fall short, apart from [`freshness_warning`].
+/// Why a briefing's figures may fall short, apart from [`staleness`].
 pub fn caveats(Briefing { stats, .. }: &Briefing, prices: &Prices) -> Vec<String> {
     let mut caveats = Vec::new();
     if stats.problems > 0 {
@@ -111,7 +111,7 @@ fn tally<'a>(counts: impl Iterator<Item = (&'a String, u64)>) -> Vec<String> {
 }
 
 /// Says so if the archive is empty, or its last sync is old.
-pub fn freshness_warning(freshness: Freshness) -> Option<String> {
+pub fn staleness(freshness: Freshness) -> Option<String> {
     match freshness {
         Freshness::Empty => Some(
             "The archive is empty. `kinlog sync` fills it, and `kinlog demo` shows a sample."
@@ -123,10 +123,6 @@ pub fn freshness_warning(freshness: Freshness) -> Option<String> {
         )),
         Freshness::Fresh => None,
     }
-}
-
-pub fn staleness(store: &kinlog::Store) -> kinlog::Result<Option<String>> {
-    Ok(freshness_warning(Freshness::read(store, Time::now())?))
 }
 
 /// Usage in two figures.

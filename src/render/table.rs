@@ -144,7 +144,9 @@ fn allot<const N: usize>(
     let find = |need| columns.iter().position(|column| column.need == need);
     let (elastic, id) = (find(Need::Elastic), find(Need::Id));
     let with = |mut widths: [_; N], index: Option<usize>, width: Option<usize>| {
-        index.into_iter().for_each(|index| widths[index] = natural[index].min(width));
+        if let Some(index) = index {
+            widths[index] = natural[index].min(width);
+        }
         widths
     };
     let Some(screen) = screen else { return with(natural, elastic, Some(MAX_ELASTIC_WIDTH)) };
@@ -185,14 +187,11 @@ pub fn write_fields(
     fields: &[(&str, String)],
 ) -> io::Result<()> {
     let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-    fields.iter().try_for_each(|(label, value)| {
-        writeln!(
-            out,
-            "{}  {}",
-            screen.faint(format!("{label:width$}")),
-            sanitise(value).replace('\n', " ")
-        )
-    })
+    for (label, value) in fields {
+        let value = sanitise(value).replace('\n', " ");
+        writeln!(out, "{}  {value}", screen.faint(format!("{label:width$}")))?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -120,6 +120,13 @@ impl App {
         self.attempt(self.view().state().postponed());
     }
 
+    /// Shows a warning of the library on the bottom line.
+    pub(super) fn warn(&mut self, warning: String) {
+        if let Some(notice) = self.chores.hear(warning) {
+            self.tell(notice);
+        }
+    }
+
     pub(super) fn take_request(&mut self) -> Option<Request> {
         self.request.take()
     }
@@ -235,7 +242,10 @@ impl App {
     }
 
     fn expire(&mut self) {
-        self.below.iter_mut().chain([&mut self.top]).for_each(|visit| visit.is_stale = true);
+        self.top.is_stale = true;
+        for visit in &mut self.below {
+            visit.is_stale = true;
+        }
     }
 
     fn say(&mut self, message: &str) {

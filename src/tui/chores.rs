@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
-use kinlog::{SessionId, Store, SyncProgress, SyncReport};
+use kinlog::query::Parts;
+use kinlog::{Error, SessionId, Store, SyncProgress, SyncReport};
 use parking_lot::Mutex;
 
 use super::World;
@@ -17,6 +18,8 @@ use crate::render::overview;
 
 /// Terminals drop a longer text without a word.
 const MAX_COPY_BYTES: usize = 500_000;
+
+const STOPPED: &str = "Stopped. What was finished is kept.";
 
 /// Syncs a store until a flag is set, and tells how far it has come.
 pub type Syncer = Arc<
@@ -50,13 +53,22 @@ pub struct Chores {
     sync: Task<Notice>,
     stop: Arc<AtomicBool>,
     progress: Arc<Mutex<SyncProgress>>,
+    /// Why the sync has not begun, such as that it waits for another process.
+    delay: Option<String>,
     exports: Vec<Task<Notice>>,
 }
 
 impl Chores {
     pub fn new(syncer: Syncer, folder: PathBuf) -> Self {
-        let (sync, stop, progress, exports) = Default::default();
-        Self { syncer, folder, sync, stop, progress, exports }
+        Self {
+            syncer,
+            folder,
+            sync: Task::default(),
+            stop: Arc::default(),
+            progress: Arc::default(),
+            delay: None,
+            exports: Vec::new(),
+        }
     }
 
     pub(super) fn start_or_stop_sync(&mut self, store: &Store) {
@@ -65,12 +77,14 @@ impl Chores {
             return;
         }
         self.progress = Arc::default();
+        self.delay = None;
         let (syncer, store) = (self.syncer.clone(), store.clone());
         let (stop, progress) = (self.stop.clone(), self.progress.clone());
         self.sync = Task::start(move || {
             let started = Instant::now();
             match syncer(&store, stop, &|reached| *progress.lock() = reached) {
                 Ok(report) => summarise(&report, started),
+                Err(Error::Stopped) => Notice::Done(STOPPED.into()),
                 Err(error) => Notice::Failed(error.to_string()),
             }
         });
@@ -95,6 +109,16 @@ impl Chores {
         }));
     }
 
+    /// Takes in a warning of the library. One that comes before a sync has found its files tells why
+    /// that takes so long, and stays in the status. Any other is returned as a notice.
+    pub(super) fn hear(&mut self, warning: String) -> Option<Notice> {
+        if self.sync.is_running() && self.progress.lock().total == 0 {
+            self.delay = Some(warning);
+            return None;
+        }
+        Some(Notice::Failed(warning))
+    }
+
     /// How a chore has just ended.
     pub(super) fn take(&mut self) -> Option<Notice> {
         let notice = self.sync.take().or_else(|| self.exports.iter_mut().find_map(Task::take));
@@ -108,17 +132,23 @@ impl Chores {
         match (self.sync.is_running(), total) {
             (false, _) => self.exports.first().map(|_| "Exporting…".into()),
             (true, _) if self.stop.load(Relaxed) => Some("Stopping the sync…".into()),
-            (true, 0) => Some("Syncing… s stops it".into()),
+            (true, 0) => Some(match &self.delay {
+                Some(why) => format!("Syncing… s stops it: {why}"),
+                None => "Syncing… s stops it".into(),
+            }),
             (true, _) => Some(format!("Syncing {} of {}… s stops it", bytes(done), bytes(total))),
         }
     }
 }
 
-/// Quitting leaves neither half an export nor a sync that was cut short.
+/// Quitting lets exports finish, and stops a sync, even one that is waiting for a lock.
 impl Drop for Chores {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
-        self.exports.iter_mut().chain([&mut self.sync]).for_each(Task::finish);
+        self.sync.finish();
+        for export in &mut self.exports {
+            export.finish();
+        }
     }
 }
 
@@ -129,7 +159,7 @@ fn summarise(report: &SyncReport, started: Instant) -> Notice {
     }
     let mut summary = Vec::new();
     match overview::sync_summary(&mut summary, report, started.elapsed()) {
-        Ok(()) if report.stopped => Notice::Done("Stopped. What was finished is kept.".into()),
+        Ok(()) if report.stopped => Notice::Done(STOPPED.into()),
         Ok(()) => {
             Notice::Done(String::from_utf8_lossy(&summary).lines().last().unwrap_or("").into())
         }
@@ -145,7 +175,7 @@ fn write(
     format: Format,
 ) -> Result<(), export::Error> {
     let subagents = format == Format::Html;
-    let options = Options { format, subagents, thinking: true, tool_results: true };
+    let options = Options { format, subagents, parts: Parts::default() };
     export::write(out, &world.store, &world.screen, id, &options)
 }
 

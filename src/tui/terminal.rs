@@ -18,8 +18,13 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 /// How often work on other threads is looked at, while there is any.
 const COLLECT_EVERY: Duration = Duration::from_millis(8);
 
-/// Runs until the person quits or `stop` is set.
-pub fn run(mut app: App, stop: &AtomicBool) -> io::Result<()> {
+/// Runs until the person quits or `stop` is set. `take_warning` gives the latest that the library has
+/// traced since it was last called.
+pub fn run(
+    mut app: App,
+    stop: &AtomicBool,
+    mut take_warning: impl FnMut() -> Option<String>,
+) -> io::Result<()> {
     with_terminal(|terminal| {
         let (mut followed, mut must_draw) = (None::<Instant>, true);
         while !stop.load(Relaxed) {
@@ -43,6 +48,10 @@ pub fn run(mut app: App, stop: &AtomicBool) -> io::Result<()> {
                 {
                     app.press(key);
                 }
+            }
+            if let Some(warning) = take_warning() {
+                app.warn(warning);
+                must_draw = true;
             }
             app.collect();
             match app.take_request() {

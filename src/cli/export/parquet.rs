@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 use crate::cli::context::{Context, progress_bar, stop_flag};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::Protected;
+use crate::export::parquet::{self, Error, Report};
 use crate::render::number::{bytes, counted};
-use crate::render::parquet::{self, Error, Report};
 use crate::render::text::sanitise;
 
 const TABLES: [&str; 4] = ["sessions", "turns", "responses", "tool_calls"];

@@ -53,7 +53,10 @@ pub fn markdown(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     let active = active_characters(text);
     for (at, character) in text.char_indices() {
-        escaped.extend(active.contains(&at).then_some('\\').into_iter().chain([character]));
+        if active.contains(&at) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
     }
     if active_characters(&escaped).is_empty() && is_self_contained(&escaped) {
         escaped

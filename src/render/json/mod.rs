@@ -83,6 +83,9 @@ impl Formatter for Inert {
         out: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
-        fragment.split(['\n', '\r']).try_for_each(|part| self.write_string_fragment(out, part))
+        for part in fragment.split(['\n', '\r']) {
+            self.write_string_fragment(out, part)?;
+        }
+        Ok(())
     }
 }

@@ -65,7 +65,9 @@ fn paint(frame: &mut Frame, app: &App) {
     title_line(frame, title, &chrome);
     frame.render_widget(bottom_line(app, &chrome, bottom.width.into()), inset(bottom));
     if !screen.has_colour {
-        frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+        for cell in &mut frame.buffer_mut().content {
+            cell.fg = Color::Reset;
+        }
     }
 }
 

@@ -58,8 +58,15 @@ impl Conversation {
     }
 
     fn of(document: Document) -> Self {
-        let (top, selected, step, rows, height) = Default::default();
-        Self { document, anchor: Anchor::Top, top, selected, step, rows, height }
+        Self {
+            document,
+            anchor: Anchor::Top,
+            top: Spot::default(),
+            selected: StepId::default(),
+            step: None,
+            rows: Vec::new(),
+            height: 0,
+        }
     }
 
     /// Opens at the hit, with what matched unfolded and highlighted.
@@ -216,7 +223,8 @@ impl State for Conversation {
         let selected = self.document.settle(world, self.selected)?;
         let Some((selected, top)) = selected.zip(self.document.settle(world, self.top.step)?)
         else {
-            (self.top, self.selected, self.step, self.rows) = Default::default();
+            (self.top, self.selected) = (Spot::default(), StepId::default());
+            (self.step, self.rows) = (None, Vec::new());
             return Ok(());
         };
         (self.selected, self.top.step) = (selected.id, top.id);

@@ -27,8 +27,14 @@ pub struct Page {
 
 impl Page {
     fn new(topic: Topic) -> Self {
-        let (session, title, lines, top, room) = Default::default();
-        Self { topic, session, title, lines, top, room }
+        Self {
+            topic,
+            session: None,
+            title: String::new(),
+            lines: Vec::new(),
+            top: 0,
+            room: Size::default(),
+        }
     }
 
     pub fn help() -> Self {

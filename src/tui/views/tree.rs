@@ -45,8 +45,17 @@ impl Tree {
     const TAKEN: u16 = 4;
 
     pub fn new(top: SessionId, wanted: Option<SessionId>) -> Self {
-        let (tree, span, folded, parted, rows, cursor) = Default::default();
-        Self { top, wanted, tree, span, folded, is_grouped: true, parted, rows, cursor }
+        Self {
+            top,
+            wanted,
+            tree: query::Tree::default(),
+            span: Default::default(),
+            folded: HashSet::new(),
+            is_grouped: true,
+            parted: HashSet::new(),
+            rows: Vec::new(),
+            cursor: Cursor::default(),
+        }
     }
 
     pub fn session_of(&self, row: &Row) -> &Session {

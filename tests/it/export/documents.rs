@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use parquet::file::reader::SerializedFileReader;
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::{Value, json};
 
@@ -122,6 +123,26 @@ fn a_result_stands_at_its_call_however_late_it_comes() {
     let document = home_with(events).run(&["export", "a"]);
     assert_in_order(&document, &["Slow", "Late", "Filler"]);
     assert_eq!(document.matches("Late").count(), 1);
+}
+
+#[test]
+fn parquet_joins_each_result_to_its_call_however_many_are_waiting() {
+    let call = |id: &str| json!([{"type": "tool_call", "id": id, "name": id, "input": {}}]);
+    let result = |id: &str| json!([{"type": "tool_result", "id": id, "text": id}]);
+    let ids: Vec<_> = (0..1100).map(|number| format!("c{number}")).collect();
+    let mut events = vec![started("a", "Top")];
+    events.extend(ids.iter().map(|id| turn("a", id, "assistant", call(id))));
+    events.extend(ids.iter().map(|id| turn("a", &format!("r{id}"), "tool", result(id))));
+    let home = home_with(events);
+    assert_eq!(home.json(&["export", "--parquet", "out"])["tool_calls"], 1100);
+
+    let folder = home.path().join("out/tool_calls");
+    let file = folder.join(crate::support::files_in(&folder).into_keys().next().unwrap());
+    let table = SerializedFileReader::new(fs::File::open(file).unwrap()).unwrap();
+    for (row, id) in table.into_iter().zip(&ids) {
+        let row = row.unwrap().to_string();
+        assert!(row.contains(&format!(r#"tool: "{id}", input: "{{}}", result: "{id}""#)), "{row}");
+    }
 }
 
 #[test]

@@ -48,6 +48,26 @@ fn s_fills_an_empty_archive() {
 }
 
 #[test]
+fn a_sync_that_waits_for_another_process_says_so_and_can_be_stopped_or_quit() {
+    let home = Home::with_claude(&Transcript::of(ROOT).user("Hello"));
+    let stats = home.json(&["stats"]);
+    let path = std::path::Path::new(stats["data_dir"].as_str().unwrap()).join("log/CAPTURE");
+    let lock = std::fs::File::create(path).unwrap();
+    lock.lock().unwrap();
+    let mut tui = Tui::start(&home, &[]);
+    tui.press("s");
+    let screen = tui.wait_for("waiting for");
+    assert!(screen.lines().last().unwrap().starts_with(" Syncing…"), "{screen}");
+    assert!(screen.lines().next().unwrap().contains("1 Sessions"), "{screen}");
+    tui.press("s");
+    tui.wait_for("Stopped.");
+    tui.press("s");
+    tui.wait_for("Syncing…");
+    tui.press("q");
+    assert!(tui.finish().success());
+}
+
+#[test]
 fn a_copy_reaches_the_terminal() {
     let home = Home::with_claude(&Transcript::of(ROOT).user("Hello"));
     home.json(&["sync"]);

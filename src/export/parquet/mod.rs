@@ -11,17 +11,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use indexmap::IndexMap;
-use kinlog::{Bill, Block, CallId, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
+use kinlog::query::{Pairing, Turns};
+use kinlog::{Bill, Block, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
 
 use folder::{Folder, Published};
 use sink::Sink;
 use tables::{Answer, CallItem, Placed, Priced, Request, SessionItem, TurnItem, TurnStamp};
 
-const PAGE_TURNS: u64 = 256;
-
-/// A call is written without its result once this many later ones wait for theirs.
-const MAX_OPEN_CALLS: usize = 1024;
+/// Once so many calls wait for their results, further ones wait without their input, which is read
+/// again when their row is written.
+const MAX_WAITING_INPUTS: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -73,8 +72,8 @@ struct Export<'a> {
     prices: &'a Prices,
     /// Of the parents met so far, so that a long chain is climbed once.
     depths: HashMap<SessionId, u64>,
-    /// The current session's calls that have no result yet, oldest first.
-    open_calls: IndexMap<CallId, CallItem>,
+    /// The current session's calls that have no result yet.
+    waiting: Pairing<CallItem>,
     sessions: Sink<'a, Priced<SessionItem>>,
     turns: Sink<'a, TurnItem>,
     responses: Sink<'a, Priced<CountedResponse>>,
@@ -87,7 +86,7 @@ impl<'a> Export<'a> {
             store,
             prices,
             depths: HashMap::default(),
-            open_calls: IndexMap::new(),
+            waiting: Pairing::default(),
             sessions: Sink::new(folder),
             turns: Sink::new(folder),
             responses: Sink::new(folder),
@@ -97,7 +96,7 @@ impl<'a> Export<'a> {
 
     fn add(&mut self, session: Session) -> Result<(), Error> {
         let placed = Arc::new(Placed { depth: self.depth(&session)?, session });
-        let Session { id, own, machines, started_at, turn_count, .. } = &placed.session;
+        let Session { id, own, machines, started_at, .. } = &placed.session;
         let machines = serde_json::Value::from(machines.clone()).to_string();
         let item = self.priced(own, SessionItem { machines });
         self.sessions.push(&placed, Some(*started_at), item)?;
@@ -105,14 +104,16 @@ impl<'a> Export<'a> {
             let item = self.priced(&response.bill(), response);
             self.responses.push(&placed, item.what.at, item)?;
         }
-        for offset in (0..*turn_count).step_by(PAGE_TURNS as usize) {
-            let page = Page { offset, limit: PAGE_TURNS.min(turn_count - offset) };
-            for (turn, ordinal) in self.store.turns(id, page)?.items.into_iter().zip(offset..) {
-                self.add_turn(&placed, ordinal, turn)?;
-            }
+        for turn in Turns::of(self.store, &placed.session) {
+            let (ordinal, turn) = turn?;
+            self.add_turn(&placed, ordinal, turn)?;
         }
-        let unanswered = std::mem::take(&mut self.open_calls);
-        unanswered.into_values().try_for_each(|call| self.add_call(&placed, call))
+        let mut unanswered: Vec<_> = std::mem::take(&mut self.waiting).into_unanswered().collect();
+        unanswered.sort_by_key(|call| (call.turn.ordinal, call.block));
+        for call in unanswered {
+            self.add_call(&placed, call)?;
+        }
+        Ok(())
     }
 
     fn priced<T>(&self, bill: &Bill, what: T) -> Priced<T> {
@@ -145,13 +146,21 @@ impl<'a> Export<'a> {
                 Block::Thinking(part) => add_paragraph(&mut thinking, part),
                 Block::ToolCall { id, name: tool, input } => {
                     tool_calls += 1;
-                    let request = Some(Request { tool, input });
-                    self.open_call(placed, CallItem { request, ..bare(id) })?;
+                    let has_room = self.waiting.waiting_count() < MAX_WAITING_INPUTS;
+                    let request = has_room.then_some(Request { tool, input });
+                    let call = CallItem { request, ..bare(id.clone()) };
+                    if let Some(unanswered) = self.waiting.call(id.as_ref(), call) {
+                        self.add_call(placed, unanswered)?;
+                    }
                 }
                 Block::ToolResult { call: id, text, is_error } => {
-                    let call = id.as_ref().and_then(|id| self.open_calls.shift_remove(id));
                     let answer = Some(Answer { at, text, is_error });
-                    self.add_call(placed, CallItem { answer, ..call.unwrap_or_else(|| bare(id)) })?;
+                    match self.waiting.result(id.as_ref()) {
+                        Some(call) => self.add_call(placed, CallItem { answer, ..call })?,
+                        None => {
+                            self.calls.push(placed, Some(at), CallItem { answer, ..bare(id) })?
+                        }
+                    }
                 }
                 Block::Media(_) => {}
             }
@@ -160,18 +169,15 @@ impl<'a> Export<'a> {
         self.turns.push(placed, Some(at), item)
     }
 
-    fn open_call(&mut self, placed: &Arc<Placed>, call: CallItem) -> Result<(), Error> {
-        let hopeless = match call.id.clone() {
-            Some(id) => self.open_calls.insert(id, call),
-            None => Some(call),
-        };
-        let is_crowded = self.open_calls.len() > MAX_OPEN_CALLS;
-        let oldest = is_crowded.then(|| self.open_calls.shift_remove_index(0)).flatten();
-        let mut closed = hopeless.into_iter().chain(oldest.map(|(_, call)| call));
-        closed.try_for_each(|call| self.add_call(placed, call))
-    }
-
-    fn add_call(&mut self, placed: &Arc<Placed>, call: CallItem) -> Result<(), Error> {
+    fn add_call(&mut self, placed: &Arc<Placed>, mut call: CallItem) -> Result<(), Error> {
+        if call.request.is_none() {
+            let page = Page { offset: call.turn.ordinal, limit: 1 };
+            let turns = self.store.turns(&placed.session.id, page)?.items;
+            let block = turns.into_iter().flat_map(|turn| turn.blocks).nth(call.block as usize);
+            if let Some(Block::ToolCall { name: tool, input, .. }) = block {
+                call.request = Some(Request { tool, input });
+            }
+        }
         self.calls.push(placed, Some(call.turn.at), call)
     }
 }
