@@ -16,7 +16,7 @@ use super::config::Config;
 use super::failure::{Failure, Outcome, tell};
 pub use super::interrupt::stop_flag;
 use super::trace;
-use crate::render::{Screen, json, mask, number, orient};
+use crate::render::{Mask, Screen, json, number, orient};
 
 /// There may be several: indexing shows its bar while that of a sync still stands.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -72,9 +72,6 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: GlobalArgs) -> Outcome<Self> {
-        if args.no_mask {
-            mask::turn_off();
-        }
         let data_dir = match args.data_dir {
             Some(dir) => dir,
             None => etcetera::base_strategy::choose_native_strategy()
@@ -91,7 +88,9 @@ impl Context {
         let has_colour =
             anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         let config = Config::read(args.config.as_deref(), &data_dir)?;
-        let screen = Screen { width, has_colour, ..Screen::plain(args.timezone, config.prices()) };
+        let mask = if args.no_mask { Mask::Off } else { Mask::On };
+        let screen =
+            Screen { width, has_colour, mask, ..Screen::plain(args.timezone, config.prices()) };
         Ok(Self {
             config,
             config_file: args.config,
@@ -125,7 +124,7 @@ impl Context {
     }
 
     pub fn write_json(&mut self, value: &impl Serialize) -> Outcome {
-        Ok(json::write(&mut self.out, value)?)
+        Ok(json::write(&mut self.out, self.screen.mask, value)?)
     }
 
     /// Says how much a list has left out, and how to get it.

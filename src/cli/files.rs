@@ -19,7 +19,11 @@ impl Args {
         let id = store.resolve(&self.id)?;
         let files = if self.with_subagents { store.tree_files(&id) } else { store.files(&id) }?;
         if context.json {
-            Ok(json::write_list(&mut context.out, files.iter().map(files::file_json))?)
+            Ok(json::write_list(
+                &mut context.out,
+                context.screen.mask,
+                files.iter().map(files::file_json),
+            )?)
         } else if files.is_empty() {
             context.note(format_args!("{id} was appended by a program, and has no files."))
         } else {

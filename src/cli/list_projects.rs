@@ -23,7 +23,11 @@ impl Args {
         let projects = context.open_to_query()?.projects(self.sort, page(0, self.limit))?;
         if context.json {
             let json = |project| ProjectJson::new(project, &context.screen.prices);
-            json::write_list(&mut context.out, projects.items.iter().map(json))?;
+            json::write_list(
+                &mut context.out,
+                context.screen.mask,
+                projects.items.iter().map(json),
+            )?;
         } else {
             listing::projects(&mut context.out, &context.screen, &projects.items)?;
         }

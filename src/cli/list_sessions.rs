@@ -47,7 +47,11 @@ impl Args {
             .run(&context.open_to_query()?)?;
         if context.json {
             let json = |session| SessionJson::new(session, &context.screen.prices);
-            json::write_list(&mut context.out, sessions.items.iter().map(json))?;
+            json::write_list(
+                &mut context.out,
+                context.screen.mask,
+                sessions.items.iter().map(json),
+            )?;
         } else if sessions.total == 0 && is_filtered {
             context.note("No session matches the filters.")?;
         } else {

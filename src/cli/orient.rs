@@ -24,7 +24,8 @@ impl Args {
         let prices = &context.screen.prices;
         let briefing = Briefing::read(&store, prices)?;
         let staleness = orient::staleness(Freshness::read(&store, Time::now())?);
-        let warnings = staleness.into_iter().chain(orient::caveats(&briefing, prices)).collect();
+        let warnings =
+            staleness.into_iter().chain(orient::caveats(&briefing, &context.screen)).collect();
         if context.json {
             let briefing = BriefingJson::new(briefing, store.dir(), prices);
             return context.write_json(&Answer { briefing, warnings });

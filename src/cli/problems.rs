@@ -18,7 +18,11 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let problems = context.open_to_query()?.problems(page(0, self.limit))?;
         if context.json {
-            json::write_list(&mut context.out, problems.items.iter().map(ProblemJson::from))?;
+            json::write_list(
+                &mut context.out,
+                context.screen.mask,
+                problems.items.iter().map(ProblemJson::from),
+            )?;
         } else if problems.total == 0 {
             writeln!(context.out, "No problems.")?;
         } else {

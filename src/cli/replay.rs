@@ -5,9 +5,8 @@ use kinlog::{APPENDED, Error, Position, SessionId, Store, StoredEvent};
 
 use super::context::Context;
 use super::failure::Outcome;
+use crate::render::Mask;
 use crate::render::json::{self, EventJson};
-use crate::render::mask;
-use crate::render::text::one_line;
 
 /// Print the log's events in order, exact and unmasked
 #[derive(clap::Args)]
@@ -31,7 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        mask::turn_off();
+        context.screen.mask = Mask::Off;
         let store = context.open()?;
         let session = match &self.session {
             Some(name) if self.follow => Some(session_to_follow(&store, name, context)?),
@@ -84,9 +83,9 @@ fn write_event(context: &mut Context, event: StoredEvent) -> Outcome {
             "{} {} {} ",
             screen.faint(&event.position),
             screen.strong(event.kind),
-            one_line(event.session)
+            screen.mask.one_line(event.session)
         )?;
-        return Ok(json::write(out, &event.fields)?);
+        return Ok(json::write(out, screen.mask, &event.fields)?);
     }
     context.write_json(&event)
 }

@@ -7,7 +7,7 @@ use super::failure::{Failure, Outcome};
 use super::restore;
 use crate::render::number::counted;
 use crate::render::text::is_active;
-use crate::render::{files, mask};
+use crate::render::{Mask, files};
 
 /// Print the agent's own command that continues a session
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         // The line is to be run, and holds nothing but an id and a folder.
-        mask::turn_off();
+        context.screen.mask = Mask::Off;
         let (store, environment) = (context.open_to_query()?, environment()?);
         let id = store.resolve(&self.id)?;
         let Some(resumption) = store.resumption(&id, &environment)? else {

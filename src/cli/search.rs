@@ -56,7 +56,7 @@ impl Args {
         let zone = if text.contains(':') { &*context.screen.zone } else { &TimeZone::UTC };
         let query = parse(&text, zone).map_err(|error| Failure::WrongCall(error.to_string()))?;
         let request = Search::new(query);
-        let mut options = search::options(page(self.offset, self.limit));
+        let mut options = search::options(context.screen.mask, page(self.offset, self.limit));
         options.one_per_session = self.sessions;
         let found = request.run(&context.open_to_query()?, &options).map_err(explain)?;
 

@@ -32,7 +32,7 @@ impl Args {
         let store = context.open_to_query()?;
         let tree = Tree::read(&store, &store.resolve(&self.id)?, self.depth)?;
         if context.json {
-            json::write_tree(&mut context.out, &tree.nodes, &context.screen.prices)?;
+            json::write_tree(&mut context.out, &context.screen, &tree.nodes)?;
         } else {
             let lines = tree.lines(!self.all);
             tree::write(&mut context.out, &context.screen, &tree, &lines)?;

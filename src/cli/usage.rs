@@ -65,7 +65,7 @@ impl Args {
             })?;
         } else {
             usage::write(&mut context.out, &context.screen, by, shown, &total)?;
-            for caveat in usage::caveats(&context.screen.prices, &total.bill) {
+            for caveat in usage::caveats(&context.screen, &total.bill) {
                 context.note(caveat)?;
             }
             if context.screen.prices.cost(&total.bill).unpriced_tokens > 0 {

@@ -9,9 +9,9 @@ use std::io::{self, Write};
 use kinlog::query::{Parts, Tree, TreeWalk, Turns};
 use kinlog::{Session, SessionId, Store, Time};
 
-use crate::render::Screen;
 use crate::render::document::{Document, html, markdown};
 use crate::render::json::{SessionJson, TurnJson, to_string, write_nested};
+use crate::render::{Mask, Screen};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -74,9 +74,9 @@ pub fn write(
         }
         // That of `show`, with the same for each subagent nested under `subagents`.
         Format::Json => write_nested::<Error>(out, &tree.nodes, |out, node| {
-            let session = to_string(&SessionJson::new(&node.session, &screen.prices))?;
+            let session = to_string(screen.mask, &SessionJson::new(&node.session, &screen.prices))?;
             write!(out, r#"{{"session":{session},"turns":["#)?;
-            write_turns(out, store, &node.session, parts)?;
+            write_turns(out, store, screen.mask, &node.session, parts)?;
             Ok(write!(out, r#"],"subagents":["#)?)
         })?,
     }
@@ -99,6 +99,7 @@ fn response_times(store: &Store, tree: &Tree) -> kinlog::Result<Option<Vec<Time>
 fn write_turns(
     out: &mut dyn Write,
     store: &Store,
+    mask: Mask,
     session: &Session,
     parts: Parts,
 ) -> Result<(), Error> {
@@ -110,7 +111,7 @@ fn write_turns(
         if had_blocks && turn.blocks.is_empty() {
             continue;
         }
-        write!(out, "{separator}{}", to_string(&TurnJson::from((ordinal, &turn)))?)?;
+        write!(out, "{separator}{}", to_string(mask, &TurnJson::from((ordinal, &turn)))?)?;
         separator = ",";
     }
     Ok(())

@@ -90,7 +90,7 @@ fn reply<T: Tool>(mut call: Call, mut arguments: JsonObject) -> Outcome<CallTool
     let reply = Reply { answer, hint: call.hints.join(" "), warnings: call.warnings };
 
     // Both forms come from the masked text.
-    let text = json::to_string(&reply).map_err(Mistake::new)?;
+    let text = json::to_string(call.screen.mask, &reply).map_err(Mistake::new)?;
     let structured = serde_json::from_str(&text).map_err(Mistake::new)?;
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
     result.structured_content = Some(structured);

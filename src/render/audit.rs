@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::Screen;
 use super::number::{bytes, counted, exact};
 use super::table::write_fields;
-use super::text::one_line;
 
 /// The totals, and the first `limit` violations.
 pub fn write(
@@ -47,10 +46,11 @@ pub fn write(
 
 fn write_violation(out: &mut dyn Write, screen: &Screen, violation: &Violation) -> io::Result<()> {
     let Violation { check, position, session, detail, .. } = violation;
-    let session = session.as_ref().map(|id| format!("{}: ", one_line(id))).unwrap_or_default();
+    let session =
+        session.as_ref().map(|id| format!("{}: ", screen.mask.one_line(id))).unwrap_or_default();
     let preposition = if *check == Check::Log { "after" } else { "at" };
     let position = position.map(|at| format!(" ({preposition} {at})")).unwrap_or_default();
-    writeln!(out, "  {session}{}{}", one_line(detail), screen.faint(position))
+    writeln!(out, "  {session}{}{}", screen.mask.one_line(detail), screen.faint(position))
 }
 
 fn heading(check: Check) -> String {

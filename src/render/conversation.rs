@@ -8,8 +8,8 @@ use kinlog::{Bill, OriginKind, Paged, Role, Session, Turn};
 use serde_json::Value;
 
 use super::number::{self, brief, counted, exact};
-use super::text::{fit, one_line, sanitise};
-use super::{Screen, listing, mask, table};
+use super::text::fit;
+use super::{Mask, Screen, listing, table};
 
 /// How many lines of a tool's input or output, a thought or a notice are shown, unless all are asked for.
 const PREVIEW_LINES: usize = 6;
@@ -36,26 +36,28 @@ pub enum Detail {
 /// What a step shows, sanitised.
 pub type Body = Content<Tool>;
 
-pub fn sanitised(content: Content) -> Body {
+pub fn sanitised(mask: Mask, content: Content) -> Body {
     match content {
-        Content::Prompt(text) => Content::Prompt(trimmed(&text)),
-        Content::Answer(text) => Content::Answer(trimmed(&text)),
-        Content::Thinking(text) => Content::Thinking(trimmed(&text)),
-        Content::Notice(text) => Content::Notice(trimmed(&text)),
-        Content::Media(kind) => Content::Media(one_line(&kind)),
+        Content::Prompt(text) => Content::Prompt(trimmed(mask, &text)),
+        Content::Answer(text) => Content::Answer(trimmed(mask, &text)),
+        Content::Thinking(text) => Content::Thinking(trimmed(mask, &text)),
+        Content::Notice(text) => Content::Notice(trimmed(mask, &text)),
+        Content::Media(kind) => Content::Media(mask.one_line(&kind)),
         Content::Tool(ToolUse { call, result, .. }) => Content::Tool(Tool {
-            name: call.as_ref().map_or("Result".into(), |call| one_line(&call.name)),
-            arguments: call.map(|call| argument_fields(&call.input)).unwrap_or_default(),
+            name: call.as_ref().map_or("Result".into(), |call| mask.one_line(&call.name)),
+            arguments: call.map(|call| argument_fields(mask, &call.input)).unwrap_or_default(),
             failed: result.as_ref().is_some_and(|result| result.is_error),
-            output: result.map(|result| trimmed(&result.text)).filter(|text| !text.is_empty()),
+            output: result
+                .map(|result| trimmed(mask, &result.text))
+                .filter(|text| !text.is_empty()),
         }),
         Content::Subagents => Content::Subagents,
     }
 }
 
 /// Sanitised, and without empty lines around it.
-fn trimmed(text: &str) -> String {
-    sanitise(text).trim_end().trim_start_matches('\n').to_owned()
+fn trimmed(mask: Mask, text: &str) -> String {
+    mask.sanitise(text).trim_end().trim_start_matches('\n').to_owned()
 }
 
 /// A call and its result, sanitised.
@@ -82,7 +84,7 @@ pub fn gist(text: &str) -> String {
 }
 
 pub fn header(out: &mut dyn Write, screen: &Screen, session: &Session) -> io::Result<()> {
-    let title = listing::title(session);
+    let title = listing::title(screen.mask, session);
     writeln!(out, "{}", screen.strong(fit(&title, screen.width.unwrap_or(usize::MAX))))?;
     table::write_fields(out, screen, &facts(screen, session))
 }
@@ -119,7 +121,10 @@ pub fn facts(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> 
             subagents.map(|count| format!("{count}; with them, {}", used(&session.tree))),
         ),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, one_line(&value?)))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, screen.mask.one_line(&value?))))
+        .collect()
 }
 
 pub fn turns(
@@ -143,11 +148,11 @@ pub fn turns(
         for block in &turn.blocks {
             let content = Content::of(turn.role, block);
             let is_speech = matches!(content, Content::Prompt(_) | Content::Answer(_));
-            let (label, body) = describe(content);
+            let (label, body) = describe(screen.mask, content);
             if let Some(label) = label {
-                writeln!(out, "  {}", screen.strong(one_line(&label)))?;
+                writeln!(out, "  {}", screen.strong(screen.mask.one_line(&label)))?;
             }
-            let body = trimmed(&body).replace('\t', "    ");
+            let body = trimmed(screen.mask, &body).replace('\t', "    ");
             if is_speech || detail == Detail::Full {
                 write_all(out, screen, &body)?
             } else {
@@ -159,14 +164,15 @@ pub fn turns(
 }
 
 /// The label of a block by itself, if it needs one, and its text. Neither is sanitised yet.
-pub fn describe(content: Content) -> (Option<String>, String) {
+pub fn describe(mask: Mask, content: Content) -> (Option<String>, String) {
     match content {
         Content::Prompt(text) | Content::Answer(text) | Content::Notice(text) => (None, text),
         Content::Thinking(text) => (Some("(thinking)".into()), text),
         Content::Media(media_type) => (Some(format!("[{media_type}]")), String::new()),
-        Content::Tool(ToolUse { call: Some(call), .. }) => {
-            (Some(format!("→ {}", call.name)), joined_arguments(&argument_fields(&call.input)))
-        }
+        Content::Tool(ToolUse { call: Some(call), .. }) => (
+            Some(format!("→ {}", call.name)),
+            joined_arguments(&argument_fields(mask, &call.input)),
+        ),
         Content::Tool(ToolUse { result: Some(result), .. }) => {
             (result.is_error.then(|| FAILED.into()), result.text)
         }
@@ -185,13 +191,13 @@ pub fn joined_arguments(fields: &[(String, String)]) -> String {
 
 /// A tool's arguments, sanitised, with those of one line first. Input that
 /// is no JSON object is one argument without a name.
-fn argument_fields(input: &str) -> Vec<(String, String)> {
-    let Ok(Value::Object(fields)) = serde_json::from_str(&mask::json(input)) else {
-        return vec![(String::new(), sanitise(input).into())];
+fn argument_fields(mask: Mask, input: &str) -> Vec<(String, String)> {
+    let Ok(Value::Object(fields)) = serde_json::from_str(&mask.json(input)) else {
+        return vec![(String::new(), mask.sanitise(input).into())];
     };
     let text = |(name, value): (String, Value)| match value {
-        Value::String(text) => (one_line(&name), sanitise(&text).into()),
-        other => (one_line(&name), sanitise(&other.to_string()).into()),
+        Value::String(text) => (mask.one_line(&name), mask.sanitise(&text).into()),
+        other => (mask.one_line(&name), mask.sanitise(&other.to_string()).into()),
     };
     let mut fields: Vec<(String, String)> = fields.into_iter().map(text).collect();
     // What an edit removes is read before what it adds.

@@ -4,27 +4,27 @@ use std::io::{self, Write};
 
 use kinlog::{ArchiveProblem, Project, Session};
 
-use super::Screen;
 use super::number::{brief, exact};
 use super::table::{self, Column};
-use super::text::{fit, one_line};
+use super::text::fit;
+use super::{Mask, Screen};
 
 /// For a project's name beside a session, and in the list of projects.
 const MAX_PROJECT_WIDTH: usize = 16;
 const MAX_NAME_WIDTH: usize = 24;
 
-pub fn title(session: &Session) -> String {
-    session.title.as_deref().map(one_line).unwrap_or_else(|| "(untitled)".into())
+pub fn title(mask: Mask, session: &Session) -> String {
+    session.title.as_deref().map(|text| mask.one_line(text)).unwrap_or_else(|| "(untitled)".into())
 }
 
 /// The title, after a mark if it is a subagent's.
-pub fn marked_title(session: &Session) -> String {
+pub fn marked_title(mask: Mask, session: &Session) -> String {
     let mark = match (&session.parent, session.parent_missing) {
         (None, _) => "",
         (Some(_), false) => "↳ ",
         (Some(_), true) => "(orphan) ",
     };
-    format!("{mark}{}", title(session))
+    format!("{mark}{}", title(mask, session))
 }
 
 pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> io::Result<()> {
@@ -43,13 +43,14 @@ pub fn sessions(out: &mut dyn Write, screen: &Screen, sessions: &[Session]) -> i
         [
             session.id.to_string(),
             screen.minute(session.started_at),
-            fit(&one_line(session.project_name().unwrap_or("-")), MAX_PROJECT_WIDTH).into(),
+            fit(&screen.mask.one_line(session.project_name().unwrap_or("-")), MAX_PROJECT_WIDTH)
+                .into(),
             exact(session.turn_count),
             exact(session.subagent_count),
             brief(session.tree.usage().total()),
             screen.cost(&session.own),
             screen.cost(&session.tree),
-            marked_title(session),
+            marked_title(screen.mask, session),
         ]
     };
     table::write(out, screen, columns, sessions.iter().map(row))
@@ -67,7 +68,7 @@ pub fn projects(out: &mut dyn Write, screen: &Screen, projects: &[Project]) -> i
     ];
     let row = |project: &Project| {
         [
-            fit(&one_line(project.name().unwrap_or("(none)")), MAX_NAME_WIDTH).into(),
+            fit(&screen.mask.one_line(project.name().unwrap_or("(none)")), MAX_NAME_WIDTH).into(),
             exact(project.counts.sessions),
             exact(project.counts.subagents),
             brief(project.bill.usage().total()),
@@ -93,9 +94,9 @@ pub fn problems(
         writeln!(
             out,
             "{}: {}: {}",
-            one_line(&place),
+            screen.mask.one_line(&place),
             screen.strong(problem.kind),
-            one_line(&problem.detail)
+            screen.mask.one_line(&problem.detail)
         )?;
     }
     Ok(())

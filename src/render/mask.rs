@@ -1,19 +1,18 @@
 //! Hides secrets in what is shown or exported. The archive itself keeps every byte.
 //!
-//! [`sanitise`](super::text::sanitise) and [`json::write`](super::json::write) call this, so a
-//! surface masks by using either. Half a secret is not recognised: mask first, and then cut.
+//! All text is shown through a [`Mask`], or through [`sanitise`], which always masks. No way of
+//! showing text leaves secrets in by default. Half a secret is not recognised: mask first, and then cut.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
 use serde_bytes::ByteBuf;
 
-use super::text::{all_bytes, without_controls};
+use super::text::{all_bytes, joined_words, sanitise, without_controls};
 
 const MASK: &str = "[masked]";
 
@@ -70,21 +69,58 @@ const SHAPES: &[(&[&str], &str)] = &[
     (&["PRIVATE KEY"], r"((?:[[:alnum:]+/]{60,}\s+)+[[:alnum:]+/=]*)\s*-----END[A-Z0-9 ]* PRIVATE KEY"),
 ];
 
-static IS_ON: AtomicBool = AtomicBool::new(true);
+/// Whether secrets are hidden.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mask {
+    #[default]
+    On,
+    /// For `--no-mask`, and for output that has to be exact.
+    Off,
+}
 
-/// Shows secrets from now on. It is one switch for the process, so that no surface can miss it.
-pub fn turn_off() {
-    IS_ON.store(false, Ordering::Relaxed);
+impl Mask {
+    /// Text as every surface shows it: without controls, and masked.
+    pub fn sanitise(self, text: &str) -> Cow<'_, str> {
+        self.sanitiser()(text)
+    }
+
+    /// [`sanitise`](Self::sanitise) as a plain function.
+    pub fn sanitiser(self) -> fn(&str) -> Cow<str> {
+        match self {
+            Self::On => sanitise,
+            Self::Off => without_controls,
+        }
+    }
+
+    /// Sanitised text on one line.
+    pub fn one_line(self, text: &str) -> String {
+        joined_words(&self.sanitise(text))
+    }
+
+    /// Masks a text that keeps its controls.
+    pub fn verbatim(self, text: &str) -> Cow<'_, str> {
+        if self == Self::On { verbatim(text) } else { text.into() }
+    }
+
+    /// Masks a text that should be JSON, as a tool's input should. If it is, it stays so.
+    pub fn json(self, text: &str) -> Cow<'_, str> {
+        if self == Self::On { json(text) } else { text.into() }
+    }
+
+    /// As [`json`](Self::json), for a text that is known to be JSON.
+    pub(super) fn valid_json(self, text: &str) -> Cow<'_, str> {
+        if self == Self::On { valid_json(text) } else { text.into() }
+    }
 }
 
 /// `text` with each secret replaced. What tells its kind, such as `ghp_`, stays.
-pub fn secrets(text: &str) -> Cow<'_, str> {
+pub(super) fn secrets(text: &str) -> Cow<'_, str> {
     replaced(text, find(text).into_iter().map(|secret| (secret, MASK)))
 }
 
 /// As [`secrets`], for text that keeps its controls. If they break up a secret, as the colours of
 /// `grep` do, they go too.
-pub fn verbatim(text: &str) -> Cow<'_, str> {
+fn verbatim(text: &str) -> Cow<'_, str> {
     let masked = secrets(text);
     if let Cow::Owned(plain) = without_controls(&masked)
         && let Cow::Owned(hidden) = secrets(&plain)
@@ -94,13 +130,12 @@ pub fn verbatim(text: &str) -> Cow<'_, str> {
     masked
 }
 
-/// Masks a text that should be JSON, as a tool's input should. If it is, it stays so.
-pub fn json(text: &str) -> Cow<'_, str> {
+fn json(text: &str) -> Cow<'_, str> {
     if serde_json::from_str::<IgnoredAny>(text).is_ok() { valid_json(text) } else { verbatim(text) }
 }
 
 /// Masks each string of a JSON text, which stays valid and otherwise the same.
-pub(super) fn valid_json(text: &str) -> Cow<'_, str> {
+fn valid_json(text: &str) -> Cow<'_, str> {
     if is_plainly_clear(text) {
         return text.into();
     }
@@ -161,7 +196,7 @@ fn replaced(
 fn find(text: &str) -> Vec<Range<usize>> {
     static PATTERNS: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
 
-    if text.len() < SHORTEST_SECRET || !IS_ON.load(Ordering::Relaxed) {
+    if text.len() < SHORTEST_SECRET {
         return Vec::new();
     }
     let mut found = Vec::new();
@@ -228,7 +263,6 @@ fn compile(pattern: &str) -> Regex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::text::sanitise;
 
     /// Made here, so that no scanner takes this file for a leak.
     fn random(length: usize) -> String {
@@ -263,6 +297,17 @@ mod tests {
             untried = &untried - &shapes_suggested_by(&text);
         }
         assert_eq!(untried, BTreeSet::new());
+    }
+
+    #[test]
+    fn one_caller_without_a_mask_does_not_unmask_another() {
+        let key = format!("ghp_{}", random(36));
+        let text = format!("\x1b[2J{key}");
+        assert_eq!(
+            [Mask::Off, Mask::default()].map(|mask| mask.one_line(&text)),
+            [&*key, "ghp_[masked]"]
+        );
+        assert_eq!(sanitise(&text), "ghp_[masked]");
     }
 
     #[test]

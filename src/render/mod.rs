@@ -6,7 +6,7 @@ pub mod document;
 pub mod files;
 pub mod json;
 pub mod listing;
-pub mod mask;
+mod mask;
 pub mod merge;
 pub mod number;
 pub mod orient;
@@ -19,4 +19,5 @@ pub mod text;
 pub mod tree;
 pub mod usage;
 
+pub use mask::Mask;
 pub use screen::Screen;

@@ -43,7 +43,7 @@ impl BriefingJson {
 }
 
 /// Why a briefing's figures may fall short, apart from [`staleness`].
-pub fn caveats(Briefing { stats, .. }: &Briefing, prices: &Prices) -> Vec<String> {
+pub fn caveats(Briefing { stats, .. }: &Briefing, screen: &Screen) -> Vec<String> {
     let mut caveats = Vec::new();
     if stats.problems > 0 {
         let problems = counted(stats.problems, "problem");
@@ -51,7 +51,7 @@ pub fn caveats(Briefing { stats, .. }: &Briefing, prices: &Prices) -> Vec<String
             "Syncs met {problems} in the agents' files. `kinlog problems` lists them."
         ));
     }
-    caveats.extend(usage::caveats(prices, &stats.bill));
+    caveats.extend(usage::caveats(screen, &stats.bill));
     caveats
 }
 
@@ -70,8 +70,9 @@ pub fn write(
     let tools = briefing.tools.iter().map(|tool| (&tool.name, tool.count));
     let span = |(first, last)| format!("{} to {}", screen.minute(first), screen.minute(last));
     let size = bytes(stats.log_bytes + stats.derived_bytes);
-    let model =
-        |row: &UsageRow| format!("{}: {}", usage::names(Grouping::Model, row).0, used(&row.bill));
+    let model = |row: &UsageRow| {
+        format!("{}: {}", usage::names(screen.mask, Grouping::Model, row).0, used(&row.bill))
+    };
     let project = |project: &Project| {
         let path = project.path.as_deref().unwrap_or("(no project)");
         let sessions = counted(project.counts.sessions, "session");

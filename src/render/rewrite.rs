@@ -63,7 +63,7 @@ pub fn plan(out: &mut dyn Write, screen: &Screen, plan: &ForgetPlan) -> io::Resu
         writeln!(out, "\nThese stay and hold copies; forget them too to remove those:")?;
     }
     plan.holders.iter().try_for_each(|holder| {
-        writeln!(out, "  {}  {}", sanitise(&holder.session), copies(holder.holds).1)
+        writeln!(out, "  {}  {}", screen.mask.sanitise(&holder.session), copies(holder.holds).1)
     })
 }
 

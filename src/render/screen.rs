@@ -7,7 +7,7 @@ use console::{Style, StyledObject};
 use jiff::tz::TimeZone;
 use kinlog::{Bill, Prices, Time};
 
-use super::number;
+use super::{Mask, number};
 
 type FindZone = Box<dyn FnOnce() -> TimeZone + Send>;
 
@@ -15,6 +15,7 @@ pub struct Screen {
     /// `None` where lines may be of any length.
     pub width: Option<usize>,
     pub has_colour: bool,
+    pub mask: Mask,
     /// The system's is slow to find, and most JSON does not need it.
     pub zone: LazyLock<TimeZone, FindZone>,
     pub prices: Prices,
@@ -23,15 +24,15 @@ pub struct Screen {
 impl Clone for Screen {
     fn clone(&self) -> Self {
         let plain = Self::plain(Some(self.zone.clone()), self.prices.clone());
-        Self { width: self.width, has_colour: self.has_colour, ..plain }
+        Self { width: self.width, has_colour: self.has_colour, mask: self.mask, ..plain }
     }
 }
 
 impl Screen {
-    /// Lines of any length without colour, in `zone` or else the system's.
+    /// Masked lines of any length without colour, in `zone` or else the system's.
     pub fn plain(zone: Option<TimeZone>, prices: Prices) -> Self {
         let find: FindZone = Box::new(|| zone.unwrap_or_else(TimeZone::system));
-        Self { width: None, has_colour: false, zone: LazyLock::new(find), prices }
+        Self { width: None, has_colour: false, mask: Mask::On, zone: LazyLock::new(find), prices }
     }
 
     pub fn cost(&self, bill: &Bill) -> String {

@@ -7,16 +7,16 @@ use kinlog::query::Search;
 use kinlog::{Found, Hit, Page, Role, SearchOptions, SessionId, TextKind, Time, TurnId};
 use serde::Serialize;
 
-use super::Screen;
 use super::number::{bytes, counted};
-use super::text::{fit, one_line, sanitise};
+use super::text::fit;
+use super::{Mask, Screen};
 
 const INDENT: &str = "  ";
 
 /// How every surface searches: each text is masked and sanitised whole, before its snippet is cut.
-pub fn options(page: Page) -> SearchOptions {
+pub fn options(mask: Mask, page: Page) -> SearchOptions {
     let mut options = SearchOptions::new(page);
-    options.prepare = sanitise;
+    options.prepare = mask.sanitiser();
     options
 }
 
@@ -58,18 +58,22 @@ pub fn hits(out: &mut dyn Write, screen: &Screen, hits: &[Hit]) -> io::Result<()
         if number > 0 {
             writeln!(out)?;
         }
-        let place = format!("{} --from {}", one_line(&session.id), hit.ordinal);
+        let place = format!("{} --from {}", screen.mask.one_line(&session.id), hit.ordinal);
         writeln!(out, "{}", screen.paint(Style::new().cyan(), place))?;
 
         let about = [session.project_name(), session.title.as_deref()].into_iter().flatten();
         let about = about
             .fold(format!("{} · {}", screen.minute(hit.at), label(hit)), |line, more| {
-                format!("{line} · {}", one_line(more))
+                format!("{line} · {}", screen.mask.one_line(more))
             });
         let width = screen.width.map_or(usize::MAX, |width| width.saturating_sub(INDENT.len()));
         writeln!(out, "{INDENT}{}", screen.faint(fit(&about, width)))?;
         if let Some(parent) = &session.parent {
-            writeln!(out, "{INDENT}{}", screen.faint(format!("subagent of {}", one_line(parent))))?;
+            writeln!(
+                out,
+                "{INDENT}{}",
+                screen.faint(format!("subagent of {}", screen.mask.one_line(parent)))
+            )?;
         }
 
         let pieces = hit.snippet.pieces().map(|(piece, is_match)| {

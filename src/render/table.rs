@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, presets};
 use console::measure_text_width;
 
 use super::Screen;
-use super::text::{fit, fit_end, sanitise};
+use super::text::{fit, fit_end};
 
 const GAP: usize = 2;
 
@@ -83,7 +83,7 @@ pub fn write<const N: usize>(
     columns: [Column; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let clean = |cell: String| sanitise(&cell).replace(['\n', '\t'], " ");
+    let clean = |cell: String| screen.mask.sanitise(&cell).replace(['\n', '\t'], " ");
     let header = columns.map(|column| column.name.to_owned());
     let rows: Vec<_> = std::iter::once(header).chain(rows).map(|row| row.map(clean)).collect();
     let widths = allot(&columns, &rows, screen.width);
@@ -188,7 +188,7 @@ pub fn write_fields(
 ) -> io::Result<()> {
     let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
     for (label, value) in fields {
-        let value = sanitise(value).replace('\n', " ");
+        let value = screen.mask.sanitise(value).replace('\n', " ");
         writeln!(out, "{}  {value}", screen.faint(format!("{label:width$}")))?;
     }
     Ok(())

@@ -10,7 +10,8 @@ pub fn is_active(character: char) -> bool {
     character.is_control() || reorders_text || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
-/// Text as every surface shows it: without controls, and with its secrets masked.
+/// Without controls, and always masked. It is for messages. An answer goes through its screen's
+/// [`Mask`](mask::Mask), which `--no-mask` turns off.
 pub fn sanitise(text: &str) -> Cow<'_, str> {
     match without_controls(text) {
         Cow::Borrowed(text) => mask::secrets(text),
@@ -37,9 +38,13 @@ pub fn all_bytes(text: &str, test: impl Fn(u8) -> bool) -> bool {
     text.bytes().fold(true, |all, byte| all & test(byte))
 }
 
-/// Sanitised text on one line.
+/// As [`sanitise`], on one line.
 pub fn one_line(text: &str) -> String {
-    sanitise(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    joined_words(&sanitise(text))
+}
+
+pub(super) fn joined_words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Cuts `line` to `width` columns, with an ellipsis if anything is lost.

@@ -7,21 +7,22 @@ use kinlog::query::{Tree, TreeLine};
 
 use super::number::{self, brief, counted, exact};
 use super::table::{self, Column};
-use super::text::one_line;
-use super::{Screen, listing};
+use super::{Mask, Screen, listing};
 
 /// Deeper lines give their depth as a number, so that a long chain stays narrow.
 const MAX_INDENT: usize = 12;
 
 /// What to call a line. It is sanitised.
-pub fn label(tree: &Tree, line: &TreeLine) -> String {
+pub fn label(mask: Mask, tree: &Tree, line: &TreeLine) -> String {
     let (session, sessions) = (tree.first_of(line), line.members.len() as u64);
-    let title = listing::title(session);
+    let title = listing::title(mask, session);
     match (sessions, session.helper, &session.agent_type) {
         (2.., Some(Helper::Warmup), _) => counted(sessions, "warm-up"),
         (2.., Some(Helper::Compaction), _) => counted(sessions, "compaction"),
         (2.., None, _) => format!("[{}] {title}", counted(sessions, "wake-up")),
-        (_, _, Some(kind)) if kind != "general-purpose" => format!("{}: {title}", one_line(kind)),
+        (_, _, Some(kind)) if kind != "general-purpose" => {
+            format!("{}: {title}", mask.one_line(kind))
+        }
         _ => title,
     }
 }
@@ -47,7 +48,7 @@ pub fn write(
         // For a session without subagents, these would only repeat its own.
         let total = (session.subagent_count > 0).then_some(&line.tree);
         [
-            branch + &label(tree, line),
+            branch + &label(screen.mask, tree, line),
             exact(line.turns),
             brief(line.own.usage().total()),
             screen.cost(&line.own),

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 
 use kinlog::{Bill, Grouping, Money, Prices, UsageRow};
 
-use super::Screen;
 use super::number::{brief, counted, exact};
 use super::table::{self, Column};
-use super::text::one_line;
+use super::{Mask, Screen};
 
 /// Writes `rows`, which may be only some of those that make up `total`.
 pub fn write(
@@ -35,7 +34,8 @@ pub fn write(
         let [input, output, written, read, tokens, cost, share] = figures(screen, row);
         [name, input, output, written, read, tokens, cost, share, bar, detail]
     };
-    let rows = rows.iter().map(|row| cells(row, names(by, row), scale.bar(row, bar_width)));
+    let rows =
+        rows.iter().map(|row| cells(row, names(screen.mask, by, row), scale.bar(row, bar_width)));
     let total = cells(total, ("Total".into(), String::new()), String::new());
     table::write(out, screen, columns, rows.chain([total]))
 }
@@ -69,12 +69,12 @@ pub fn heading(by: Grouping) -> &'static str {
 }
 
 /// What to call a row, and its session's id if it has one.
-pub fn names(by: Grouping, row: &UsageRow) -> (String, String) {
+pub fn names(mask: Mask, by: Grouping, row: &UsageRow) -> (String, String) {
     let Some(key) = &row.key else { return ("(not recorded)".into(), String::new()) };
     if by.is_session() {
-        (one_line(row.title.as_deref().unwrap_or("(untitled)")), key.clone())
+        (mask.one_line(row.title.as_deref().unwrap_or("(untitled)")), key.clone())
     } else {
-        (one_line(key), String::new())
+        (mask.one_line(key), String::new())
     }
 }
 
@@ -122,7 +122,7 @@ fn size(prices: Option<&Prices>, bill: &Bill) -> f64 {
 }
 
 /// Why the cost of `bill` is a floor, a sentence for each reason.
-pub fn caveats(prices: &Prices, bill: &Bill) -> Vec<String> {
+pub fn caveats(Screen { prices, mask, .. }: &Screen, bill: &Bill) -> Vec<String> {
     let (cost, mut caveats) = (prices.cost(bill), Vec::new());
     if cost.unfinished_responses > 0 {
         caveats.push(format!(
@@ -133,7 +133,7 @@ pub fn caveats(prices: &Prices, bill: &Bill) -> Vec<String> {
     }
     if cost.unpriced_tokens > 0 {
         let name = |model: &str| {
-            if model.is_empty() { "an unnamed model".into() } else { one_line(model) }
+            if model.is_empty() { "an unnamed model".into() } else { mask.one_line(model) }
         };
         let models: Vec<_> = prices.unpriced_models(bill).into_iter().map(name).collect();
         caveats.push(format!(

@@ -11,7 +11,6 @@ use super::keys::{self, Action, Tab};
 use super::views::{Conversation, Page, Search, Sessions, Tree, View};
 use crate::export::Format;
 use crate::render::number::counted;
-use crate::render::text::sanitise;
 
 /// Back goes this far. Beyond it, the oldest views are closed, but for the first.
 const MAX_VIEWS: usize = 100;
@@ -186,7 +185,9 @@ impl App {
                     View::Conversation(conversation) => conversation.selected_text(),
                     _ => None,
                 };
-                self.tell(Notice::copy(text.unwrap_or_else(|| sanitise(id).into())));
+                self.tell(Notice::copy(
+                    text.unwrap_or_else(|| self.world.screen.mask.sanitise(id).into()),
+                ));
             }
             _ => {}
         }

@@ -10,7 +10,6 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::output::Protected;
 use crate::export::parquet::{self, Error, Report};
 use crate::render::number::{bytes, counted};
-use crate::render::text::sanitise;
 
 const TABLES: [&str; 4] = ["sessions", "turns", "responses", "tool_calls"];
 
@@ -18,16 +17,11 @@ pub fn run(dir: &Path, context: &mut Context) -> Outcome {
     let store = context.open_to_query()?;
     let real = check_folder(dir, &Protected::new(context, Some(&store)))?;
     let bar = progress_bar("Exporting").with_style(ProgressStyle::default_bar());
-    let written = parquet::write(
-        &real,
-        &store,
-        &context.screen.prices,
-        &*stop_flag()?,
-        move |done, total| {
+    let written =
+        parquet::write(&real, &store, &context.screen, &*stop_flag()?, move |done, total| {
             bar.set_length(total);
             bar.set_position(done);
-        },
-    );
+        });
     let Report { rows, published } = written.map_err(|error| match error {
         Error::Read(error) => error.into(),
         error => Failure::new(error),
@@ -42,7 +36,7 @@ pub fn run(dir: &Path, context: &mut Context) -> Outcome {
         writeln!(
             context.out,
             "Wrote {sessions}, {turns}, {responses} and {calls} to {} ({}, {}).",
-            sanitise(&dir.to_string_lossy()),
+            context.screen.mask.sanitise(&dir.to_string_lossy()),
             counted(published.files, "file"),
             bytes(published.bytes),
         )?;

@@ -12,7 +12,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
 
-use crate::render::mask;
+use crate::render::Mask;
 
 /// Its bytes are taken out after each row group, so that no file has to stay open.
 pub type Writer = SerializedFileWriter<Vec<u8>>;
@@ -50,11 +50,15 @@ impl<R> Cell<R> {
         }
     }
 
-    fn write(&self, rows: &[R], out: &mut SerializedColumnWriter) -> Result<()> {
+    fn write(&self, mask: Mask, rows: &[R], out: &mut SerializedColumnWriter) -> Result<()> {
         let rows = rows.iter();
         match self {
-            Self::Text(get) => write::<ByteArrayType>(out, masked(rows.map(get), mask::verbatim)),
-            Self::Json(get) => write::<ByteArrayType>(out, masked(rows.map(get), mask::json)),
+            Self::Text(get) => {
+                write::<ByteArrayType>(out, masked(rows.map(get), |text| mask.verbatim(text)))
+            }
+            Self::Json(get) => {
+                write::<ByteArrayType>(out, masked(rows.map(get), |text| mask.json(text)))
+            }
             Self::Count(get) => write::<Int64Type>(out, rows.map(|row| get(row)?.try_into().ok())),
             Self::Flag(get) => write::<BoolType>(out, rows.map(get)),
             Self::Instant(get) => {
@@ -71,7 +75,7 @@ impl<R> Cell<R> {
 /// A session's ids repeat in each of its rows, and are masked once.
 fn masked<'a>(
     texts: impl Iterator<Item = Option<&'a str>>,
-    mask: fn(&str) -> std::borrow::Cow<str>,
+    mask: impl Fn(&'a str) -> std::borrow::Cow<'a, str>,
 ) -> impl Iterator<Item = Option<ByteArray>> {
     let mut last = ("", ByteArray::from(""));
     texts.map(move |text| {
@@ -107,11 +111,16 @@ pub fn writer<R>(table: &str, columns: &[Column<R>]) -> Result<Writer> {
     Writer::new(Vec::new(), Arc::new(schema), Arc::new(properties))
 }
 
-pub fn write_row_group<R>(writer: &mut Writer, columns: &[Column<R>], rows: &[R]) -> Result<()> {
+pub fn write_row_group<R>(
+    writer: &mut Writer,
+    mask: Mask,
+    columns: &[Column<R>],
+    rows: &[R],
+) -> Result<()> {
     let mut group = writer.next_row_group()?;
     for (_, cell) in columns {
         if let Some(mut column) = group.next_column()? {
-            cell.write(rows, &mut column)?;
+            cell.write(mask, rows, &mut column)?;
             column.close()?;
         }
     }

@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use kinlog::query::{Pairing, Turns};
 use kinlog::{Bill, Block, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
 
+use crate::render::Screen;
 use folder::{Folder, Published};
 use sink::Sink;
 use tables::{Answer, CallItem, Placed, Priced, Request, SessionItem, TurnItem, TurnStamp};
@@ -43,12 +44,12 @@ pub struct Report {
 pub fn write(
     dir: &Path,
     store: &Store,
-    prices: &Prices,
+    screen: &Screen,
     stop: &AtomicBool,
     mut observe: impl FnMut(u64, u64),
 ) -> Result<Report, Error> {
     let folder = Folder::open(dir, &store.identity()?)?;
-    let mut export = Export::new(store, prices, &folder);
+    let mut export = Export::new(store, screen, &folder);
     let ids = store.sessions_in_log_order()?;
     for (id, done) in ids.iter().zip(1..) {
         if stop.load(Relaxed) {
@@ -81,16 +82,16 @@ struct Export<'a> {
 }
 
 impl<'a> Export<'a> {
-    fn new(store: &'a Store, prices: &'a Prices, folder: &'a Folder) -> Self {
+    fn new(store: &'a Store, screen: &'a Screen, folder: &'a Folder) -> Self {
         Self {
             store,
-            prices,
+            prices: &screen.prices,
             depths: HashMap::default(),
             waiting: Pairing::default(),
-            sessions: Sink::new(folder),
-            turns: Sink::new(folder),
-            responses: Sink::new(folder),
-            calls: Sink::new(folder),
+            sessions: Sink::new(folder, screen.mask),
+            turns: Sink::new(folder, screen.mask),
+            responses: Sink::new(folder, screen.mask),
+            calls: Sink::new(folder, screen.mask),
         }
     }
 

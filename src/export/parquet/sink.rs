@@ -13,6 +13,7 @@ use super::Error;
 use super::columns::{self, Column, Writer};
 use super::folder::{Folder, at};
 use super::tables::{self, Item, Placed, Row};
+use crate::render::Mask;
 
 /// Once this much waits in all partitions together, the fullest becomes a row group.
 const WAITING_BYTES: usize = 16 << 20;
@@ -53,9 +54,14 @@ struct Part<T> {
 }
 
 impl<T> Part<T> {
-    fn write_waiting(&mut self, columns: &[Column<Row<T>>], folder: &Folder) -> Result<(), Error> {
+    fn write_waiting(
+        &mut self,
+        columns: &[Column<Row<T>>],
+        folder: &Folder,
+        mask: Mask,
+    ) -> Result<(), Error> {
         if !self.rows.is_empty() {
-            columns::write_row_group(&mut self.writer, columns, &take(&mut self.rows))?;
+            columns::write_row_group(&mut self.writer, mask, columns, &take(&mut self.rows))?;
             folder.append(&self.path, &take(self.writer.inner_mut()))?;
         }
         Ok(())
@@ -64,6 +70,7 @@ impl<T> Part<T> {
 
 pub struct Sink<'a, T> {
     folder: &'a Folder,
+    mask: Mask,
     columns: Vec<Column<Row<T>>>,
     parts: BTreeMap<Partition, Part<T>>,
     waiting_bytes: usize,
@@ -71,9 +78,10 @@ pub struct Sink<'a, T> {
 }
 
 impl<'a, T: Item> Sink<'a, T> {
-    pub fn new(folder: &'a Folder) -> Self {
+    pub fn new(folder: &'a Folder, mask: Mask) -> Self {
         Self {
             folder,
+            mask,
             columns: tables::columns(),
             parts: BTreeMap::new(),
             waiting_bytes: 0,
@@ -95,7 +103,7 @@ impl<'a, T: Item> Sink<'a, T> {
             && let Some(fullest) = self.parts.values_mut().max_by_key(|part| part.bytes)
         {
             self.waiting_bytes -= take(&mut fullest.bytes);
-            fullest.write_waiting(&self.columns, self.folder)?;
+            fullest.write_waiting(&self.columns, self.folder, self.mask)?;
         }
         Ok(())
     }
@@ -107,7 +115,7 @@ impl<'a, T: Item> Sink<'a, T> {
             self.part(Partition::of(None, None))?;
         }
         for mut part in self.parts.into_values() {
-            part.write_waiting(&self.columns, self.folder)?;
+            part.write_waiting(&self.columns, self.folder, self.mask)?;
             let file = self.folder.append(&part.path, &part.writer.into_inner()?)?;
             file.sync_data().map_err(at(&part.path))?;
             written.push(part.path);

@@ -9,9 +9,9 @@ use crate::mcp::call::{Call, Outcome, number};
 use crate::mcp::names::ByName;
 use crate::mcp::paging::Paging;
 use crate::mcp::tool::Tool;
-use crate::render::listing;
 use crate::render::orient::{ProjectBrief, to_the_second};
 use crate::render::text::fit;
+use crate::render::{Mask, listing};
 
 pub const TITLE_WIDTH: usize = 80;
 
@@ -76,11 +76,11 @@ struct SessionRow {
     parent_missing: bool,
 }
 
-impl From<Session> for SessionRow {
-    fn from(session: Session) -> Self {
+impl SessionRow {
+    fn new(mask: Mask, session: Session) -> Self {
         Self {
             id: session.id.to_string(),
-            title: fit(&listing::title(&session), TITLE_WIDTH).into(),
+            title: fit(&listing::title(mask, &session), TITLE_WIDTH).into(),
             project_name: session.project_name().map(Into::into),
             started_at: to_the_second(session.started_at),
             turn_count: session.turn_count,
@@ -115,7 +115,11 @@ impl Tool for ListSessions {
             .run(call.store)?;
         Ok(Sessions {
             paging: Paging::new(call, page, sessions.total, "session"),
-            sessions: sessions.items.into_iter().map(SessionRow::from).collect(),
+            sessions: sessions
+                .items
+                .into_iter()
+                .map(|it| SessionRow::new(call.screen.mask, it))
+                .collect(),
             ambiguous_project_filter: !matched_projects.is_empty(),
             matched_projects,
         })

@@ -29,7 +29,7 @@ impl Tool for GetStats {
     fn answer(self, call: &mut Call) -> Outcome<BriefingJson> {
         let prices = &call.screen.prices;
         let briefing = Briefing::read(call.store, prices)?;
-        call.warnings.extend(orient::caveats(&briefing, prices));
+        call.warnings.extend(orient::caveats(&briefing, call.screen));
         Ok(BriefingJson::new(briefing, call.store.dir(), prices))
     }
 }
@@ -90,7 +90,7 @@ impl Tool for GetAnalytics {
         if over_time.rows.is_empty() && self.days > 0 {
             call.hints.push("Nothing was used in those days: days 0 covers all time.".into());
         }
-        call.warnings.extend(caveats(&screen.prices, &over_time.total.bill));
+        call.warnings.extend(caveats(screen, &over_time.total.bill));
         Ok(Analytics {
             since: filter.since.map(to_the_second),
             total: UsageJson::new(&over_time.total.bill, &screen.prices),

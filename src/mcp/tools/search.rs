@@ -82,7 +82,7 @@ impl Tool for Search {
             request = request.of_source(name)?;
         }
         let page = Page { offset: self.offset, limit: call.at_most(50, "limit", self.limit) };
-        let mut options = search::options(page);
+        let mut options = search::options(call.screen.mask, page);
         options.one_per_session = self.one_per_session;
         options.snippet_chars = call.at_most(1000, "snippet_chars", self.snippet_chars) as usize;
         let found = request.run(call.store, &options)?;

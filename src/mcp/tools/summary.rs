@@ -12,8 +12,8 @@ use crate::mcp::call::{Call, Outcome};
 use crate::mcp::paging::excerpt;
 use crate::mcp::tool::Tool;
 use crate::render::json::UsageJson;
-use crate::render::listing;
 use crate::render::orient::{Spend, to_the_second};
+use crate::render::{Mask, listing};
 
 const QUOTE_CHARS: u64 = 500;
 
@@ -82,7 +82,7 @@ impl Tool for GetSummary {
         let (session, prices) = (call.session(&self.session_id)?, &call.screen.prices);
         let summary = query::Summary::read(call.store, &session)?;
         let quotes = [summary.first_prompt, summary.last_prompt, summary.last_reply];
-        let quotes = quotes.map(|turn| turn.map(Quote::from));
+        let quotes = quotes.map(|turn| turn.map(|turn| Quote::new(call.screen.mask, turn)));
         if quotes.iter().flatten().any(|quote| quote.cut_chars.is_some()) {
             call.hints
                 .push("For all of a cut text, call get_turns with its ordinal as offset.".into());
@@ -90,7 +90,7 @@ impl Tool for GetSummary {
         let [first_prompt, last_prompt, last_reply] = quotes;
         Ok(Summary {
             id: session.id.to_string(),
-            title: listing::title(&session),
+            title: listing::title(call.screen.mask, &session),
             started_at: to_the_second(session.started_at),
             ended_at: to_the_second(session.ended_at),
             parent_session_id: session.parent.as_deref().map(Into::into),
@@ -122,9 +122,9 @@ impl Tool for GetSummary {
     }
 }
 
-impl From<(u64, Turn)> for Quote {
-    fn from((ordinal, turn): (u64, Turn)) -> Self {
-        let said = speech(&turn);
+impl Quote {
+    fn new(mask: Mask, (ordinal, turn): (u64, Turn)) -> Self {
+        let said = speech(mask, &turn);
         let (text, cut) = excerpt(&said, 0, QUOTE_CHARS);
         Self { ordinal, text: text.into(), cut_chars: Some(cut).filter(|&cut| cut > 0) }
     }

@@ -99,7 +99,7 @@ impl Node {
         Ok(Self {
             depth: line.depth,
             id: session.id.to_string(),
-            title: fit(&label(tree, line), TITLE_WIDTH).into(),
+            title: fit(&label(call.screen.mask, tree, line), TITLE_WIDTH).into(),
             folded: Some(line.members.len() as u64).filter(|&sessions| sessions > 1),
             spawned_at_ordinal: dispatching_turn(call.store, session)?,
             turn_count: line.turns,

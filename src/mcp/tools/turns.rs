@@ -1,7 +1,7 @@
 //! `get_turns` and `get_session`.
 
 use kinlog::query::{self, Content};
-use kinlog::{Block, Role, Session, Store, Turn};
+use kinlog::{Block, Role, Session, Turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +9,10 @@ use crate::mcp::call::{Call, Mistake, Outcome, number};
 use crate::mcp::paging::excerpt;
 use crate::mcp::tool::Tool;
 use crate::render::conversation::{FAILED, describe, facts};
-use crate::render::listing;
 use crate::render::number::counted;
 use crate::render::orient::to_the_second;
-use crate::render::text::{fit, one_line, sanitise};
+use crate::render::text::fit;
+use crate::render::{Mask, listing};
 
 /// The most text in one answer, whatever is asked for.
 const MAX_CHARS: u64 = 50_000;
@@ -104,7 +104,7 @@ impl Tool for GetTurns {
         let session = call.session(&self.session_id)?;
         let limit = call.at_most(50, "limit", self.limit);
         let max_chars = call.at_most(MAX_CHARS, "max_chars", self.max_chars);
-        let (turns, has_more) = self.page(call.store, &session, limit, max_chars)?;
+        let (turns, has_more) = self.page(call, &session, limit, max_chars)?;
 
         let next_after_ordinal = turns.last().map(|last| last.ordinal).filter(|_| has_more);
         call.hints.extend(next_after_ordinal.map(more_follows));
@@ -135,7 +135,7 @@ impl GetTurns {
     /// The turns that are asked for and fit in an answer, and whether another follows.
     fn page(
         &self,
-        store: &Store,
+        call: &Call,
         session: &Session,
         limit: u64,
         max_chars: u64,
@@ -146,7 +146,7 @@ impl GetTurns {
             Some(_) => (first, self.offset, BATCH),
         };
         let (mut rows, mut chars) = (Vec::new(), 0);
-        for turn in query::Turns::of(store, session).starting_at(first).in_batches_of(batch) {
+        for turn in query::Turns::of(call.store, session).starting_at(first).in_batches_of(batch) {
             let (ordinal, turn) = turn?;
             if self.r#type.is_some_and(|wanted| wanted != turn.role.into()) {
                 continue;
@@ -156,7 +156,7 @@ impl GetTurns {
             } else if rows.len() as u64 == limit {
                 return Ok((rows, true));
             }
-            let whole = content(&turn);
+            let whole = content(call.screen.mask, &turn);
             let (text, cut) = excerpt(&whole, self.from_char, max_chars);
             chars += text.chars().count() as u64;
             if chars > MAX_CHARS {
@@ -211,7 +211,7 @@ impl Tool for GetSession {
         let (mut last_shown, mut next_after_ordinal) = (None, None);
         for turn in query::Turns::of(call.store, &session).starting_at(first).in_batches_of(BATCH) {
             let (ordinal, turn) = turn?;
-            let Some(section) = section(ordinal, &turn) else { continue };
+            let Some(section) = section(call.screen.mask, ordinal, &turn) else { continue };
             let (fitting, cut) = excerpt(&section, 0, room);
             if cut > 0 && last_shown.is_some() {
                 next_after_ordinal = last_shown;
@@ -241,21 +241,23 @@ impl Tool for GetSession {
 fn header(call: &Call, session: &Session) -> String {
     let facts = facts(call.screen, session).into_iter();
     let facts = facts.map(|(label, value)| format!("- {label}: {value}\n"));
-    format!("# {}\n{}", listing::title(session), facts.collect::<String>())
+    format!("# {}\n{}", listing::title(call.screen.mask, session), facts.collect::<String>())
 }
 
 /// A turn as Markdown, unless it has neither speech nor a tool call.
-fn section(ordinal: u64, turn: &Turn) -> Option<String> {
+fn section(mask: Mask, ordinal: u64, turn: &Turn) -> Option<String> {
     let mut section = String::new();
     if matches!(turn.role, Role::User | Role::Assistant) {
-        let said = speech(turn);
+        let said = speech(mask, turn);
         if !said.is_empty() {
             section = format!("\n## [{ordinal}] {}\n{said}\n", turn.role);
         }
     }
     for block in &turn.blocks {
         let line = match block {
-            Block::ToolCall { .. } => fit(&one_line(&labelled(turn, block)), CALL_WIDTH).into(),
+            Block::ToolCall { .. } => {
+                fit(&mask.one_line(&labelled(mask, turn, block)), CALL_WIDTH).into()
+            }
             Block::ToolResult { is_error: true, .. } => FAILED.to_owned(),
             _ => continue,
         };
@@ -265,22 +267,22 @@ fn section(ordinal: u64, turn: &Turn) -> Option<String> {
 }
 
 /// Everything in a turn, masked.
-fn content(turn: &Turn) -> String {
-    joined(turn, |_| true)
+fn content(mask: Mask, turn: &Turn) -> String {
+    joined(mask, turn, |_| true)
 }
 
 /// What a turn says, masked.
-pub fn speech(turn: &Turn) -> String {
-    joined(turn, |block| matches!(block, Block::Text(_)))
+pub fn speech(mask: Mask, turn: &Turn) -> String {
+    joined(mask, turn, |block| matches!(block, Block::Text(_)))
 }
 
-fn joined(turn: &Turn, is_wanted: fn(&&Block) -> bool) -> String {
-    let blocks = turn.blocks.iter().filter(is_wanted).map(|block| labelled(turn, block));
-    sanitise(blocks.collect::<Vec<_>>().join("\n").trim()).into()
+fn joined(mask: Mask, turn: &Turn, is_wanted: fn(&&Block) -> bool) -> String {
+    let blocks = turn.blocks.iter().filter(is_wanted).map(|block| labelled(mask, turn, block));
+    mask.sanitise(blocks.collect::<Vec<_>>().join("\n").trim()).into()
 }
 
-fn labelled(turn: &Turn, block: &Block) -> String {
-    match describe(Content::of(turn.role, block)) {
+fn labelled(mask: Mask, turn: &Turn, block: &Block) -> String {
+    match describe(mask, Content::of(turn.role, block)) {
         (Some(label), text) => format!("{label}\n{text}"),
         (None, text) => text,
     }

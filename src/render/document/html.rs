@@ -10,7 +10,7 @@ use super::timeline::Timeline;
 use super::{Document, inert};
 use crate::render::conversation::{self, Body};
 use crate::render::number::{self, brief, counted, exact};
-use crate::render::text::{fit, one_line};
+use crate::render::text::fit;
 use crate::render::{Screen, listing, tree, usage};
 
 const STYLE: &str = include_str!("../../../templates/page.css");
@@ -41,6 +41,10 @@ struct StepHtml<'a> {
 }
 
 impl StepHtml<'_> {
+    fn prose(&self, markdown: &str) -> String {
+        inert::html(self.screen.mask, markdown)
+    }
+
     fn name_of(&self, role: &Role) -> &'static str {
         match (role, self.depth) {
             (Role::User, 0) => "User",
@@ -77,14 +81,21 @@ impl SubagentHtml<'_> {
             figures.insert(0, counted(below, "subagent"));
         }
         Card {
-            node: line.members[0], label: tree::label(tree, line), figures: figures.join(" · ")
+            node: line.members[0],
+            label: tree::label(screen.mask, tree, line),
+            figures: figures.join(" · "),
         }
     }
 
     fn identity(&self, node: &usize) -> String {
-        let session = self.document.session(*node);
+        let (screen, session) = (self.document.screen, self.document.session(*node));
         let parts = [Some(session.id.as_str()), session.model.as_deref()];
-        parts.into_iter().flatten().map(one_line).collect::<Vec<_>>().join(" · ")
+        parts
+            .into_iter()
+            .flatten()
+            .map(|text| screen.mask.one_line(text))
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 }
 
@@ -96,7 +107,7 @@ pub fn write_top(
 ) -> io::Result<()> {
     let (screen, session) = (document.screen, document.session(0));
     let top = Top {
-        title: fit(&listing::title(session), MAX_TITLE_WIDTH).into(),
+        title: fit(&listing::title(screen.mask, session), MAX_TITLE_WIDTH).into(),
         setting: setting(screen, session),
         figures: figures(screen, session),
         facts: conversation::facts(screen, session),
@@ -116,7 +127,8 @@ pub fn write_visit(
         // Each of those is visited next.
         Visit::Step(step) if step.content == Content::Subagents => return Ok(()),
         Visit::Step(step) => {
-            let (screen, body) = (document.screen, conversation::sanitised(step.content));
+            let (screen, body) =
+                (document.screen, conversation::sanitised(document.screen.mask, step.content));
             StepHtml { screen, speaker: step.speaker, at: step.at, body, depth }.write_into(out)?;
         }
         _ => SubagentHtml { document, visit, depth }.write_into(out)?,
@@ -138,7 +150,7 @@ fn setting(screen: &Screen, session: &Session) -> Vec<String> {
         session.model.as_deref(),
         Some(&started),
     ];
-    parts.into_iter().flatten().map(one_line).collect()
+    parts.into_iter().flatten().map(|text| screen.mask.one_line(text)).collect()
 }
 
 fn figures(screen: &Screen, session: &Session) -> Vec<(&'static str, String)> {
@@ -160,7 +172,7 @@ fn notes(Document { screen, tree, parts }: Document, session: &Session) -> Vec<S
     if screen.prices.cost(&session.tree).amount.is_some() {
         notes.push(format!("Costs are at API prices of {}.", Prices::DATE));
     }
-    notes.extend(usage::caveats(&screen.prices, &session.tree));
+    notes.extend(usage::caveats(screen, &session.tree));
     let parts = [
         ("subagents", tree.left_out() == 0),
         ("thinking", parts.thinking),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream};
 
-use crate::render::text::sanitise;
+use crate::render::Mask;
 
 fn parser(markdown: &str) -> Parser<'_> {
     let options =
@@ -18,9 +18,9 @@ fn is_web_address(url: &str) -> bool {
 }
 
 /// Rendered. HTML in it is shown as text, an image as a link, and a link only if it leads to the web.
-pub fn html(markdown: &str) -> String {
+pub fn html(mask: Mask, markdown: &str) -> String {
     // Again, because an entity or an escape may have spelt a control or a part of a secret.
-    let clean = |text: &str| sanitise(text).into_owned().into();
+    let clean = |text: &str| mask.sanitise(text).into_owned().into();
     let mut kept_links = Vec::new();
     let events = TextMergeStream::new(parser(markdown)).filter_map(|event| {
         Some(match event {
@@ -123,11 +123,14 @@ mod tests {
     #[test]
     fn html_keeps_formatting_and_nothing_active() {
         assert_eq!(
-            html("**a** <b onclick=x> [b](JavaScript:x) ![c](https://example.com/c.png) &#x202e;"),
+            html(
+                Mask::On,
+                "**a** <b onclick=x> [b](JavaScript:x) ![c](https://example.com/c.png) &#x202e;"
+            ),
             "<p><strong>a</strong> &lt;b onclick=x&gt; b <a href=\"https://example.com/c.png\">c</a> </p>\n"
         );
         assert_eq!(
-            html("<script>x</script>"),
+            html(Mask::On, "<script>x</script>"),
             r#"<p class="raw">&lt;script&gt;x&lt;/script&gt;</p>"#
         );
     }

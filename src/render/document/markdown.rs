@@ -8,7 +8,6 @@ use kinlog::{Role, Session};
 use super::Document;
 use super::inert::{self, code, fenced, plain};
 use crate::render::conversation::{Tool, facts, joined_arguments, sanitised};
-use crate::render::text::one_line;
 use crate::render::{Screen, listing};
 
 /// Deeper subagents are quoted no further, so that a long chain stays readable.
@@ -33,7 +32,7 @@ pub fn write_visit(
             write_quoted(out, depth, &header(screen, "### Subagent: ", session))
         }
         Visit::Resume(node) => {
-            let id = code(&one_line(&document.session(node).id));
+            let id = code(&screen.mask.one_line(&document.session(node).id));
             write_paragraph(out, depth, &format!("---\n\nThen, as {id}:"))
         }
         Visit::Leave => Ok(()),
@@ -47,7 +46,7 @@ fn write_step(out: &mut dyn Write, screen: &Screen, step: Step, depth: usize) ->
         let name = if role == Role::User { "User" } else { "Assistant" };
         write_paragraph(out, depth, &format!("{heading} {name} · {}", screen.second(step.at)))?;
     }
-    let text = match sanitised(step.content) {
+    let text = match sanitised(screen.mask, step.content) {
         Content::Prompt(text) | Content::Answer(text) => inert::markdown(&text),
         Content::Thinking(text) => folded("Thinking", &inert::markdown(&text)),
         Content::Notice(text) => folded("Notice", &fenced(&text)),
@@ -65,7 +64,11 @@ fn header(screen: &Screen, heading: &str, session: &Session) -> String {
         let value = if is_id { code } else { plain }(&value);
         format!("\n- **{label}:** {value}")
     });
-    format!("{heading}{}\n{}", plain(&listing::title(session)), facts.collect::<String>())
+    format!(
+        "{heading}{}\n{}",
+        plain(&listing::title(screen.mask, session)),
+        facts.collect::<String>()
+    )
 }
 
 fn call(tool: &Tool) -> String {

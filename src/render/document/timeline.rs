@@ -73,7 +73,7 @@ impl Timeline {
         let row = |line: &TreeLine| Row {
             node: line.members[0],
             indent: line.depth.min(MAX_INDENT),
-            label: tree::label(tree, line),
+            label: tree::label(screen.mask, tree, line),
             bars: line.members.iter().map(|&member| work(document.session(member))).collect(),
             time: number::duration(line.duration),
             tokens: number::brief(line.own.usage().total()),

@@ -19,30 +19,31 @@ pub use session::{SessionJson, UsageJson, write_nested, write_tree};
 pub use turn::TurnJson;
 pub use usage::UsageReportJson;
 
-use super::mask;
+use super::Mask;
 use super::text::{all_bytes, is_active};
 
-/// Writes `value` on one line, with the secrets in every string masked.
-pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    writeln!(out, "{}", to_string(value)?)
+/// Writes `value` on one line, with `mask` applied to every string.
+pub fn write(out: &mut dyn Write, mask: Mask, value: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", to_string(mask, value)?)
 }
 
 /// As [`write`] for an array, of which it holds only one item at a time.
 pub fn write_list(
     out: &mut dyn Write,
+    mask: Mask,
     items: impl IntoIterator<Item = impl Serialize>,
 ) -> io::Result<()> {
     out.write_all(b"[")?;
     for (number, item) in items.into_iter().enumerate() {
-        write!(out, "{}{}", if number > 0 { "," } else { "" }, to_string(&item)?)?;
+        write!(out, "{}{}", if number > 0 { "," } else { "" }, to_string(mask, &item)?)?;
     }
     writeln!(out, "]")
 }
 
 /// What [`write`] writes, without the line's end.
-pub fn to_string(value: &impl Serialize) -> io::Result<String> {
+pub fn to_string(mask: Mask, value: &impl Serialize) -> io::Result<String> {
     let text = exact(value)?;
-    Ok(match mask::valid_json(&text) {
+    Ok(match mask.valid_json(&text) {
         Cow::Borrowed(_) => text,
         Cow::Owned(masked) => exact(&RawValue::from_string(masked)?)?,
     })

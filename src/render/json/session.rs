@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::to_string;
-use crate::render::number;
+use crate::render::{Screen, number};
 
 #[derive(Serialize, JsonSchema)]
 pub struct UsageJson {
@@ -122,7 +122,7 @@ impl<'a> SessionJson<'a> {
 const CLOSE: &str = "]}";
 
 /// The nodes, nested under `children`.
-pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode], prices: &Prices) -> io::Result<()> {
+pub fn write_tree(out: &mut dyn Write, screen: &Screen, nodes: &[TreeNode]) -> io::Result<()> {
     #[derive(Serialize)]
     struct Node<'a> {
         #[serde(flatten)]
@@ -132,11 +132,14 @@ pub fn write_tree(out: &mut dyn Write, nodes: &[TreeNode], prices: &Prices) -> i
     }
 
     write_nested(out, nodes, |out, node| {
-        let whole = to_string(&Node {
-            session: SessionJson::new(&node.session, prices),
-            continues_session_id: node.continues.as_ref(),
-            children: [],
-        })?;
+        let whole = to_string(
+            screen.mask,
+            &Node {
+                session: SessionJson::new(&node.session, &screen.prices),
+                continues_session_id: node.continues.as_ref(),
+                children: [],
+            },
+        )?;
         out.write_all(&whole.as_bytes()[..whole.len() - CLOSE.len()])
     })
 }

@@ -11,8 +11,8 @@ use super::steps::Step;
 use super::wrap::{mark, wrap};
 use crate::render::conversation::{FAILED, Tool, gist};
 use crate::render::number::counted;
-use crate::render::text::{fit, one_line};
-use crate::render::{Screen, listing};
+use crate::render::text::fit;
+use crate::render::{Mask, Screen, listing};
 use crate::tui::theme;
 
 /// A folded prompt shows so many lines, unless that would hide only a few.
@@ -42,7 +42,7 @@ impl Layout<'_> {
         }
         let body = match &step.body {
             Content::Prompt(text) => self.prompt(text),
-            Content::Answer(text) => markdown(text, self.width, self.marks),
+            Content::Answer(text) => markdown(self.screen.mask, text, self.width, self.marks),
             Content::Thinking(text) => self.aside("Thinking", text),
             Content::Notice(text) => self.aside("Notice", text),
             Content::Media(kind) => self.aside("Attached", kind),
@@ -153,8 +153,9 @@ impl Layout<'_> {
                 counted(child.turn_count, "turn"),
                 self.screen.cost(&child.tree)
             );
-            let kind = child.agent_type.as_deref().map_or("subagent".into(), one_line);
-            let label = format!("  ↳ {kind}: {}", listing::title(child));
+            let kind = child.agent_type.as_deref().unwrap_or("subagent");
+            let kind = self.screen.mask.one_line(kind);
+            let label = format!("  ↳ {kind}: {}", listing::title(self.screen.mask, child));
             let label = fit(&label, self.width.saturating_sub(size.chars().count())).into_owned();
             Line::from(vec![Span::styled(label, theme::SUBAGENT), Span::styled(size, theme::FAINT)])
         });
@@ -165,13 +166,18 @@ impl Layout<'_> {
 }
 
 /// Each label beside its value, which is sanitised and wrapped.
-pub fn fields(fields: &[(impl AsRef<str>, String)], label_style: Style, width: usize) -> Lines {
+pub fn fields(
+    mask: Mask,
+    fields: &[(impl AsRef<str>, String)],
+    label_style: Style,
+    width: usize,
+) -> Lines {
     let column =
         fields.iter().map(|(label, _)| label.as_ref().chars().count()).max().unwrap_or(0) + 2;
     let mut lines = Vec::new();
     for (label, value) in fields {
         let mut label = label.as_ref();
-        for mut line in wrap(&one_line(value).into(), width.saturating_sub(column)) {
+        for mut line in wrap(&mask.one_line(value).into(), width.saturating_sub(column)) {
             line.spans.insert(0, Span::styled(format!("{label:column$}"), label_style));
             lines.push(line);
             label = "";

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span, Text};
 use regex::Regex;
 
 use super::wrap::{mark, wrap};
-use crate::render::text::sanitise;
+use crate::render::Mask;
 use crate::tui::theme;
 
 /// A text that is longer, or nested deeper, is shown as it was written.
@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 200_000;
 const MAX_DEPTH: usize = 24;
 
 /// Renders `text`, which is already sanitised, and highlights `marks` in it.
-pub fn markdown(text: &str, width: usize, marks: Option<&Regex>) -> Vec<Line<'static>> {
+pub fn markdown(mask: Mask, text: &str, width: usize, marks: Option<&Regex>) -> Vec<Line<'static>> {
     let source = with_hard_breaks(text);
     let options = tui_markdown::Options::new(theme::Markdown).table_width(width as u16);
     let rendered = match &source {
@@ -22,7 +22,7 @@ pub fn markdown(text: &str, width: usize, marks: Option<&Regex>) -> Vec<Line<'st
     };
     // Markdown's escapes and entities can spell what the source did not.
     let clean =
-        |span: &Span| Span::styled(sanitise(&span.content).replace('\t', "    "), span.style);
+        |span: &Span| Span::styled(mask.sanitise(&span.content).replace('\t', "    "), span.style);
     let lines =
         rendered.iter().map(|line| Line::from_iter(line.iter().map(clean)).style(line.style));
     lines.flat_map(|line| wrap(&mark(line, marks), width)).collect()

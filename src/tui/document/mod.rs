@@ -179,7 +179,7 @@ impl Document {
         for step in page.steps {
             let subagents =
                 step.subagents.iter().filter_map(|id| children.get(id)).cloned().collect();
-            chunk.insert(step.id, (Rc::new(Step::new(step, subagents)), None));
+            chunk.insert(step.id, (Rc::new(Step::new(world.screen.mask, step, subagents)), None));
         }
         Ok(chunk)
     }

@@ -3,6 +3,7 @@
 use kinlog::query::{self, Content, StepId};
 use kinlog::{Role, Session, Time};
 
+use crate::render::Mask;
 use crate::render::conversation::{Body, Tool, joined_arguments, sanitised};
 
 /// A [`query::Step`] with its text sanitised and its subagents looked up.
@@ -16,9 +17,9 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(step: query::Step, children: Vec<Session>) -> Self {
+    pub fn new(mask: Mask, step: query::Step, children: Vec<Session>) -> Self {
         let query::Step { id, at, speaker, starts_paragraph, content, .. } = step;
-        Self { id, at, speaker, starts_paragraph, body: sanitised(content), children }
+        Self { id, at, speaker, starts_paragraph, body: sanitised(mask, content), children }
     }
 
     pub fn text(&self) -> Option<String> {

@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Conversation)
     let following = if view.is_following() { "following · " } else { "" };
     let place = turn.map(|turn| format!("{following}#{turn} of {}", exact(session.turn_count)));
     Chrome {
-        title: listing::marked_title(session),
+        title: listing::marked_title(screen.mask, session),
         place: place.unwrap_or_default(),
         hints: hints(view),
     }

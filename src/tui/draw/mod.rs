@@ -20,6 +20,7 @@ use super::cursor::Cursor;
 use super::keys::Tab;
 use super::theme;
 use super::views::{Page, View};
+use crate::render::Screen;
 use crate::render::number::{brief, counted, exact};
 use crate::render::text::{fit, one_line};
 
@@ -62,7 +63,7 @@ fn paint(frame: &mut Frame, app: &App) {
         (_, View::Page(view)) => page(frame, body, view),
     };
     tabs(frame, top, app);
-    title_line(frame, title, &chrome);
+    title_line(frame, title, screen, &chrome);
     frame.render_widget(bottom_line(app, &chrome, bottom.width.into()), inset(bottom));
     if !screen.has_colour {
         for cell in &mut frame.buffer_mut().content {
@@ -100,10 +101,16 @@ fn tabs(frame: &mut Frame, area: Rect, app: &App) {
     }
 }
 
-fn title_line(frame: &mut Frame, area: Rect, Chrome { title, place, .. }: &Chrome) {
+fn title_line(
+    frame: &mut Frame,
+    area: Rect,
+    screen: &Screen,
+    Chrome { title, place, .. }: &Chrome,
+) {
     let place = if place.is_empty() { String::new() } else { format!(" {place} ─") };
     let room = usize::from(area.width).saturating_sub(place.chars().count() + 4);
-    let title = Span::styled(format!(" {} ", fit(&one_line(title), room)), theme::STRONG);
+    let title =
+        Span::styled(format!(" {} ", fit(&screen.mask.one_line(title), room)), theme::STRONG);
     let rule = format!("{}{place}", "─".repeat((room + 3).saturating_sub(title.width())));
     let faint = |text| Span::styled(text, theme::FAINT);
     frame.render_widget(Line::from(vec![faint("─".to_owned()), title, faint(rule)]), area);

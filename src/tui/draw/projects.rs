@@ -8,7 +8,6 @@ use super::grid::{self, Column};
 use super::{Chrome, place};
 use crate::render::Screen;
 use crate::render::number::{brief, exact};
-use crate::render::text::one_line;
 use crate::tui::theme;
 use crate::tui::views::Projects;
 
@@ -25,8 +24,8 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Projects) -> 
     grid::draw(frame, area, columns, &view.cursor, |row| {
         let project = view.rows.get(row)?;
         Some([
-            one_line(project.name().unwrap_or("(none)")),
-            one_line(project.path.as_deref().unwrap_or_default()),
+            screen.mask.one_line(project.name().unwrap_or("(none)")),
+            screen.mask.one_line(project.path.as_deref().unwrap_or_default()),
             exact(project.counts.sessions),
             exact(project.counts.subagents),
             brief(project.bill.usage().total()),

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Paragraph;
 
 use super::{Chrome, inset, padded, place, split_top};
-use crate::render::text::{fit, one_line};
+use crate::render::text::fit;
 use crate::render::{Screen, listing, search};
 use crate::tui::document::fields;
 use crate::tui::theme;
@@ -38,12 +38,12 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Search) -> Ch
         }
         None => (&*view.results.summary, theme::FAINT),
     };
-    let text = fit(&one_line(text), status.width.into()).into_owned();
+    let text = fit(&screen.mask.one_line(text), status.width.into()).into_owned();
     frame.render_widget(Line::styled(text, style), status);
 
     if view.input.value().is_empty() {
         let syntax = SYNTAX.map(|(form, meaning)| (form, meaning.to_owned()));
-        let lines = fields(&syntax, theme::ACCENT, inset(body).width.into());
+        let lines = fields(screen.mask, &syntax, theme::ACCENT, inset(body).width.into());
         frame.render_widget(Text::from(lines), inset(body));
     } else {
         let lines = view.cursor.visible().flat_map(|row| match view.results.hits.get(row) {
@@ -52,7 +52,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Search) -> Ch
         });
         frame.render_widget(Text::from_iter(lines), body);
     }
-    Chrome { title: title(view), place: place(&view.cursor), hints: hints(view) }
+    Chrome { title: title(screen, view), place: place(&view.cursor), hints: hints(view) }
 }
 
 fn text_box(frame: &mut Frame, area: Rect, view: &Search) {
@@ -74,7 +74,10 @@ fn hit(
     width: usize,
 ) -> [Line<'static>; Search::LINES_PER_HIT] {
     let bar = || Span::styled(if is_selected { "▌ " } else { "  " }, theme::ACCENT);
-    let project = hit.session.project_name().map(|name| format!("{} · ", fit(&one_line(name), 16)));
+    let project = hit
+        .session
+        .project_name()
+        .map(|name| format!("{} · ", fit(&screen.mask.one_line(name), 16)));
     let about = format!(
         "  {}{} · {}",
         project.unwrap_or_default(),
@@ -82,7 +85,7 @@ fn hit(
         screen.minute(hit.at)
     );
     let about = Span::styled(about, theme::FAINT);
-    let title = listing::marked_title(&hit.session);
+    let title = listing::marked_title(screen.mask, &hit.session);
     let title = padded(&title, width.saturating_sub(about.width() + 3));
     let style = if hit.session.parent.is_some() { theme::SUBAGENT } else { theme::ACCENT };
     let title = Span::styled(title, if is_selected { style.bold() } else { style });
@@ -92,11 +95,11 @@ fn hit(
     [Line::default(), vec![bar(), title, about].into(), [bar()].into_iter().chain(pieces).collect()]
 }
 
-fn title(view: &Search) -> String {
+fn title(screen: &Screen, view: &Search) -> String {
     let parts = [
         Some(if view.is_regex { "Search by regular expression" } else { "Search" }.to_owned()),
         view.one_per_session.then(|| ", one hit for each session".into()),
-        view.within.as_ref().map(|session| format!(" in {}", listing::title(session))),
+        view.within.as_ref().map(|session| format!(" in {}", listing::title(screen.mask, session))),
     ];
     parts.into_iter().flatten().collect()
 }

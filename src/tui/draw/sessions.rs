@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, Borders, Padding};
 use super::grid::{self, Column};
 use super::{Chrome, inset, message, padded, place, split_bottom};
 use crate::render::number::{self, brief, counted, exact};
-use crate::render::text::{fit, one_line};
+use crate::render::text::fit;
 use crate::render::{Screen, conversation, listing};
 use crate::tui::document::{fields, markdown};
 use crate::tui::theme;
@@ -30,7 +30,12 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) -> 
             beside(frame, side, screen, selected, preview);
         }
         (Some(selected), None) => {
-            let rows = below(frame, area, &listing::title(selected), &in_brief(screen, selected));
+            let rows = below(
+                frame,
+                area,
+                &listing::title(screen.mask, selected),
+                &in_brief(screen, selected),
+            );
             list(frame, rows, screen, view);
         }
     }
@@ -71,9 +76,9 @@ fn list(frame: &mut Frame, area: Rect, screen: &Screen, view: &Sessions) {
         let day = started.split(' ').next().unwrap_or_default().to_owned();
         Some([
             if has_time { started } else { day },
-            one_line(session.project_name().unwrap_or("-")),
-            listing::marked_title(session),
-            one_line(&session.source),
+            screen.mask.one_line(session.project_name().unwrap_or("-")),
+            listing::marked_title(screen.mask, session),
+            screen.mask.one_line(&session.source),
             exact(session.turn_count),
             exact(session.subagent_count),
             brief(session.tree.usage().total()),
@@ -96,7 +101,7 @@ pub fn in_brief(screen: &Screen, session: &Session) -> String {
         session.project_name().map(str::to_owned),
         session.git_branch.clone(),
     ];
-    one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    screen.mask.one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
 }
 
 /// Describes the selection at the bottom of `area`, and returns what is left of that.
@@ -118,17 +123,18 @@ fn beside(frame: &mut Frame, area: Rect, screen: &Screen, session: &Session, pre
         .padding(Padding::horizontal(1));
     let inner = block.inner(area);
     let width = usize::from(inner.width);
-    let title = listing::title(session);
+    let title = listing::title(screen.mask, session);
     let title =
         textwrap::wrap(&title, width).into_iter().map(|line| Line::styled(line, theme::STRONG));
-    let facts = fields(&conversation::facts(screen, session), theme::FAINT, width);
+    let facts = fields(screen.mask, &conversation::facts(screen, session), theme::FAINT, width);
     let children = preview.children.iter().map(|child| {
         let cost = format!(" {}", screen.cost(&child.tree));
         let room = width.saturating_sub(cost.chars().count());
-        let title = padded(&format!("↳ {}", listing::title(child)), room);
+        let title = padded(&format!("↳ {}", listing::title(screen.mask, child)), room);
         Line::from(vec![Span::styled(title, theme::SUBAGENT), Span::styled(cost, theme::FAINT)])
     });
-    let answer = markdown(preview.last_answer.as_deref().unwrap_or_default(), width, None);
+    let answer =
+        markdown(screen.mask, preview.last_answer.as_deref().unwrap_or_default(), width, None);
     let parts: [Vec<_>; 4] = [title.collect(), facts, children.collect(), answer];
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     frame.render_widget(block, area);

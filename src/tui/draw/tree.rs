@@ -8,6 +8,7 @@ use super::grid::{self, Column};
 use super::{Chrome, place, sessions};
 use crate::render::Screen;
 use crate::render::number::{self, brief, counted, exact};
+use crate::render::tree::label;
 use crate::tui::theme;
 use crate::tui::views::{Row, Tree};
 
@@ -17,7 +18,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chro
             1 => sessions::in_brief(screen, view.session_of(row)),
             count => format!("{} share this line. Enter parts them.", counted(count, "session")),
         };
-        sessions::below(frame, area, &row.label, &about)
+        sessions::below(frame, area, &label(screen.mask, &view.tree, &row.line), &about)
     });
     let timeline_width = area.width / 6;
     let columns = [
@@ -39,7 +40,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Tree) -> Chro
             (false, None) => "",
         };
         Some([
-            format!("{}{arrow}{}", row.branch, row.label),
+            format!("{}{arrow}{}", row.branch, label(screen.mask, &view.tree, &row.line)),
             exact(row.line.turns),
             subagents.map(exact).unwrap_or_default(),
             brief(row.line.own.usage().total()),

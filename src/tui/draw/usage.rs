@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen, view: &Usage) -> Chr
     };
 
     let [area, foot] = split_bottom(area, 1);
-    let caveat = caveats(&screen.prices, &view.total.bill).join(" ");
+    let caveat = caveats(screen, &view.total.bill).join(" ");
     frame.render_widget(
         Line::styled(fit(&caveat, inset(foot).width.into()), theme::FAINT),
         inset(foot),
@@ -134,7 +134,7 @@ fn table(
     ];
     let cells = |row: &UsageRow| {
         let [input, output, written, read, tokens, cost, share] = figures(screen, row);
-        let (name, bar) = (names(by, row).0, scale.bar(row, bar_width.into()));
+        let (name, bar) = (names(screen.mask, by, row).0, scale.bar(row, bar_width.into()));
         [name, input, output, written, read, tokens, cost, share, bar]
     };
     grid::draw(frame, area, columns, &view.cursor, |row| view.rows.get(row).map(cells));

@@ -5,7 +5,7 @@ use ratatui::layout::Size;
 use ratatui::text::Line;
 
 use super::{State, View, rows_in};
-use crate::render::{conversation, listing, overview};
+use crate::render::{Mask, conversation, listing, overview};
 use crate::tui::document::fields;
 use crate::tui::keys::{Action, BINDINGS, Binding, Move};
 use crate::tui::{World, theme};
@@ -62,7 +62,7 @@ fn help(width: usize) -> Vec<Line<'static>> {
     let section = |(title, bindings): &(&'static str, &[Binding])| {
         let keys: Vec<_> = bindings.iter().map(field).collect();
         let title = Line::styled(*title, theme::STRONG);
-        [vec![title], fields(&keys, theme::ACCENT, width), vec![Line::default()]].concat()
+        [vec![title], fields(Mask::On, &keys, theme::ACCENT, width), vec![Line::default()]].concat()
     };
     BINDINGS.iter().flat_map(section).collect()
 }
@@ -82,13 +82,16 @@ impl State for Page {
             Topic::Help => ("Keys".into(), help(width)),
             Topic::Stats => {
                 let totals = overview::stats_fields(screen, store.dir(), &store.stats()?);
-                ("The archive".into(), fields(&totals, theme::FAINT, width))
+                ("The archive".into(), fields(screen.mask, &totals, theme::FAINT, width))
             }
             Topic::Facts(id) => {
                 let session = self.session.insert(store.session(id)?);
                 let mut facts = conversation::facts(screen, session);
                 facts.extend(session.source_file.clone().map(|path| ("File", path)));
-                (listing::title(session), fields(&facts, theme::FAINT, width))
+                (
+                    listing::title(screen.mask, session),
+                    fields(screen.mask, &facts, theme::FAINT, width),
+                )
             }
         };
         Ok(())

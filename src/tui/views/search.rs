@@ -106,7 +106,7 @@ fn find(world: &World, (terms, page, chars): &(Terms, Page, usize)) -> Result<Re
     if let Some(id) = &terms.within {
         request = request.within(id);
     }
-    let mut options = search::options(*page);
+    let mut options = search::options(world.screen.mask, *page);
     (options.snippet_chars, options.one_per_session) = (*chars, terms.one_per_session);
     let found = request.run(&world.store, &options).map_err(|error| error.to_string())?;
     let warning = search::warning(&found).unwrap_or_default();

@@ -1,11 +1,10 @@
 //! A list of sessions, of which only the rows near the screen are in memory.
 
 use kinlog::query::ListSessions;
-use kinlog::{Block, Filter, Page, Result, Role, Scope, Session, SessionId, Store};
+use kinlog::{Block, Filter, Page, Result, Role, Scope, Session, SessionId};
 use ratatui::layout::Size;
 
 use super::{State, View, rows_in};
-use crate::render::text::sanitise;
 use crate::tui::World;
 use crate::tui::cursor::{Cursor, Window};
 use crate::tui::keys::Action;
@@ -25,7 +24,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    fn read(store: &Store, session: &Session) -> Result<Self> {
+    fn read(World { store, screen }: &World, session: &Session) -> Result<Self> {
         let latest = ListSessions::new(Page::first(PREVIEW)).subagents_of(session.id.to_string());
         let children = latest.run(store)?.items;
         let end = Page { offset: session.turn_count.saturating_sub(PREVIEW), limit: PREVIEW };
@@ -33,7 +32,7 @@ impl Preview {
         let answers = turns.iter().filter(|turn| turn.role == Role::Assistant);
         let last =
             answers.flat_map(|turn| &turn.blocks).rfind(|block| matches!(block, Block::Text(_)));
-        let last_answer = last.map(|block| sanitise(block.text()).into());
+        let last_answer = last.map(|block| screen.mask.sanitise(block.text()).into());
         Ok(Self { of: session.id.clone(), children, last_answer })
     }
 }
@@ -117,8 +116,7 @@ impl State for Sessions {
         }
         let selected = self.session().filter(|_| is_wide);
         if selected.map(|session| &session.id) != self.preview.as_ref().map(|preview| &preview.of) {
-            self.preview =
-                selected.map(|session| Preview::read(&world.store, session)).transpose()?;
+            self.preview = selected.map(|session| Preview::read(world, session)).transpose()?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use kinlog::{Result, Session, SessionId, Time};
 use ratatui::layout::Size;
 
 use super::{State, View, rows_in};
-use crate::render::tree::{branches, label};
+use crate::render::tree::branches;
 use crate::tui::World;
 use crate::tui::cursor::Cursor;
 use crate::tui::keys::Action;
@@ -19,7 +19,6 @@ pub struct Row {
     group: Option<SessionId>,
     /// What is drawn before its label.
     pub branch: String,
-    pub label: String,
     /// Whether it hides sessions: its subagents, or siblings that share its line.
     pub is_folded: bool,
 }
@@ -88,7 +87,7 @@ impl Tree {
         for ((branch, group), line) in branches(&shown).into_iter().zip(groups).zip(shown) {
             let is_folded =
                 line.members.len() > 1 || self.folded.contains(&self.tree.first_of(&line).id);
-            self.rows.push(Row { label: label(&self.tree, &line), line, group, branch, is_folded });
+            self.rows.push(Row { line, group, branch, is_folded });
         }
         if let Some(row) = wanted.and_then(|id| self.row_of(id)) {
             self.cursor.shift_to(row);
