@@ -140,7 +140,7 @@ impl<'a> Pass<'a> {
             ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.turns.iter().eq(&theirs.turns))
         };
         let differing = self.welcome().filter(differs);
-        differing.filter_map(|id| Some((id, self.union().parting(id)?))).collect()
+        differing.filter_map(|id| Some((id, self.union().first_difference(id)?))).collect()
     }
 
     /// These claims go first, so that the log is sound wherever the merge is cut short.
@@ -148,12 +148,13 @@ impl<'a> Pass<'a> {
         let only_theirs = self.welcome().filter(|id| !self.ours.sessions.contains_key(*id));
         let disputed = self.union().disputed(self.ours.sessions.keys().chain(only_theirs));
         let disputed = disputed.into_iter().map(|id| (id, None));
-        let mut claims: Vec<_> =
-            disputed.chain(forks.iter().map(|(&id, &parting)| (id, Some(parting)))).collect();
+        let mut claims: Vec<_> = disputed
+            .chain(forks.iter().map(|(&id, &first_difference)| (id, Some(first_difference))))
+            .collect();
         claims.sort();
-        for (id, parting) in claims {
-            if !self.ours.has(id, &contested(parting)) {
-                out.push(id, contested(parting));
+        for (id, first_difference) in claims {
+            if !self.ours.has(id, &contested(first_difference)) {
+                out.push(id, contested(first_difference));
                 out.flush_if_full()?;
             }
         }
@@ -178,10 +179,12 @@ impl<'a> Pass<'a> {
             let runs = appended_runs(frame).filter(|run| behind.contains(&run.session));
             for Run { session, facts, .. } in runs {
                 let is_fork = forks.contains_key(&session);
-                let facts = facts.into_iter().filter(|fact| {
-                    !(self.ours.has(&session, fact) || is_fork && matches!(fact, Fact::Turn(_)))
-                });
-                facts.for_each(|fact| out.push(&session, fact));
+                for fact in facts {
+                    let is_joined_later = is_fork && matches!(fact, Fact::Turn(_));
+                    if !is_joined_later && !self.ours.has(&session, &fact) {
+                        out.push(&session, fact);
+                    }
+                }
             }
             out.flush_if_full()?;
             check(self.stop)
@@ -195,9 +198,9 @@ impl<'a> Pass<'a> {
             return Ok(reordered);
         }
         let (ours, theirs) = (turns_of(forks, &self.tip)?, turns_of(forks, &self.other.tip)?);
-        for (&id, &parting) in forks {
+        for (&id, &first_difference) in forks {
             let histories = [&ours, &theirs].map(|all| all.get(id).map_or(&[][..], Vec::as_slice));
-            let joined = fork::join(histories, parting);
+            let joined = fork::join(histories, first_difference);
             let Some(rest) = joined.strip_prefix(histories[0]) else {
                 reordered.push((id, joined));
                 continue;

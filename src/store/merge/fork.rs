@@ -1,10 +1,12 @@
 //! One order for the turns of a session that went on differently in two stores.
 //!
-//! The turns before the parting stay as they are. The rest follow by time. Of turns with one id, the
-//! first keeps it and the others get a suffix, so none is lost. The result depends only on the set of
-//! turns and the earliest parting, which is why any order of merges arrives at it.
+//! The turns before the first difference stay as they are. The rest follow by time. Of turns with
+//! one id, the first keeps it and the others are renamed to `<stem>~<digest>`, so none is lost. The
+//! result depends only on the set of turns and the earliest difference, which is why any order of
+//! merges arrives at it.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 
 use crate::model::{Turn, TurnId, codec};
 
@@ -13,51 +15,92 @@ const STEM_CHARS: usize = 100;
 
 const DIGEST_DIGITS: usize = 32;
 
-/// Stands for a turn as it was appended, even once it is renamed.
+/// A hash of a whole turn, its id included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct TurnDigest([u8; 16]);
+pub(super) struct TurnDigest(u128);
 
 impl TurnDigest {
     pub fn of(turn: &Turn) -> Self {
         // Encoding into memory does not fail.
-        let computed = || Self(codec::digest(&[&codec::encode(turn).unwrap_or_default()]));
-        renamed(&turn.id).map_or_else(computed, |(_, digest)| digest)
+        Self(u128::from_be_bytes(codec::digest(&[&codec::encode(turn).unwrap_or_default()])))
     }
 }
 
-/// The two parts of an id of the form `<stem>~<digest>`.
-fn renamed(id: &str) -> Option<(&str, TurnDigest)> {
-    let (stem, hex) = id.rsplit_once('~').filter(|(_, hex)| hex.len() == DIGEST_DIGITS)?;
-    Some((stem, TurnDigest(u128::from_str_radix(hex, 16).ok()?.to_be_bytes())))
+/// Tells the turns that a merge renamed from those whose ids only look that way.
+#[derive(Default)]
+pub(super) struct Renames {
+    /// The session's ids that renaming would shorten, by their stem. One turn always keeps the id,
+    /// so a renamed turn's is among them.
+    long_ids: HashMap<String, IndexSet<TurnId>>,
+}
+
+impl Renames {
+    pub fn note(&mut self, id: &TurnId) {
+        let stem = stem(id);
+        if stem.len() < id.len() {
+            self.long_ids.entry(stem.into()).or_default().insert(id.clone());
+        }
+    }
+
+    /// The stem and the digest that a turn had when it was appended.
+    pub fn original<'a>(&self, turn: &'a Turn) -> (&'a str, TurnDigest) {
+        self.proven_rename(turn).unwrap_or_else(|| (stem(&turn.id), TurnDigest::of(turn)))
+    }
+
+    /// A runtime may end its own ids in `~` and 32 digits. So a turn counts as renamed only if the
+    /// digits are its digest under an id with that stem.
+    fn proven_rename<'a>(&self, turn: &'a Turn) -> Option<(&'a str, TurnDigest)> {
+        let (stem, hex) = turn.id.rsplit_once('~').filter(|(_, hex)| hex.len() == DIGEST_DIGITS)?;
+        let digest = TurnDigest(u128::from_str_radix(hex, 16).ok()?);
+        let whole = TurnId::new(stem).ok()?;
+        let mut original = turn.clone();
+        for id in self.long_ids.get(stem).into_iter().flatten().chain([&whole]).rev() {
+            original.id = id.clone();
+            if TurnDigest::of(&original) == digest {
+                return Some((stem, digest));
+            }
+        }
+        None
+    }
 }
 
 /// What renaming leaves of an id.
-fn stem(id: &str) -> String {
-    renamed(id).map_or(id, |(stem, _)| stem).chars().take(STEM_CHARS).collect()
+fn stem(id: &str) -> &str {
+    id.char_indices().nth(STEM_CHARS).map_or(id, |(end, _)| &id[..end])
 }
 
-/// Joins two histories that agree on the turns before `parting`, which is counted from 1.
-pub(super) fn join(histories: [&[Turn]; 2], parting: usize) -> Vec<Turn> {
+/// Joins two histories that agree before the turn `first_difference`, which is counted from 1.
+pub(super) fn join(histories: [&[Turn]; 2], first_difference: usize) -> Vec<Turn> {
     let [ours, theirs] = histories;
     let longer_first = if ours.len() >= theirs.len() { [ours, theirs] } else { [theirs, ours] };
-    let mut seen = HashSet::default();
-    let turns = longer_first.into_iter().flatten().map(|turn| (TurnDigest::of(turn), turn));
-    let mut turns: Vec<_> = turns.filter(|(digest, _)| seen.insert(*digest)).collect();
+    let mut renames = Renames::default();
+    for turn in ours.iter().chain(theirs) {
+        renames.note(&turn.id);
+    }
+    let (mut seen, mut turns) = (HashSet::default(), Vec::new());
+    for turn in longer_first.into_iter().flatten() {
+        let (stem, digest) = renames.original(turn);
+        if seen.insert(digest) {
+            turns.push((turn, stem, digest));
+        }
+    }
+    let shared = turns.len().min(first_difference - 1);
+    // Shorter first, so that `t9` comes before `t10`.
+    turns[shared..].sort_by_key(|&(turn, stem, digest)| (turn.at, stem.len(), stem, digest));
 
-    let shared = turns.len().min(parting - 1);
-    turns[shared..].sort_by_cached_key(|(digest, turn)| {
-        // Shorter first, so that `t9` comes before `t10`.
-        let stem = stem(&turn.id);
-        (turn.at, stem.len(), stem, *digest)
-    });
-    let mut ids = HashSet::default();
-    let name = |(digest, turn): (TurnDigest, &Turn)| {
-        let suffixed = || {
-            let digest = u128::from_be_bytes(digest.0);
-            TurnId::new(format!("{}~{digest:0DIGEST_DIGITS$x}", stem(&turn.id))).ok()
-        };
-        let new_id = if ids.insert(turn.id.clone()) { None } else { suffixed() };
-        Turn { id: new_id.unwrap_or_else(|| turn.id.clone()), ..turn.clone() }
-    };
-    turns.into_iter().map(name).collect()
+    // Each turn's new id is set aside for it, because a runtime may have given that to another.
+    let new_id = |stem: &str, digest: TurnDigest| format!("{stem}~{:0DIGEST_DIGITS$x}", digest.0);
+    let mut taken: HashSet<_> =
+        turns.iter().map(|&(_, stem, digest)| new_id(stem, digest)).collect();
+    let mut joined = Vec::with_capacity(turns.len());
+    for (turn, stem, digest) in turns {
+        let mut turn = turn.clone();
+        if !taken.insert(turn.id.to_string())
+            && let Ok(id) = TurnId::new(new_id(stem, digest))
+        {
+            turn.id = id;
+        }
+        joined.push(turn);
+    }
+    joined
 }

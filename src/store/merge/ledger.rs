@@ -4,7 +4,7 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
-use super::fork::TurnDigest;
+use super::fork::{Renames, TurnDigest};
 use crate::error::Result;
 use crate::log::Tip;
 use crate::model::{Claim, Entry, Fact, Frame, Offset, Revealed, Run, SessionId, SubagentParent};
@@ -20,7 +20,9 @@ pub(super) struct Ledger {
 pub(super) struct Story {
     /// All but its turns, each once.
     pub statements: Vec<Fact>,
+    /// Each as it was appended, even once it is renamed.
     pub turns: IndexSet<TurnDigest, RandomState>,
+    renames: Renames,
 }
 
 impl Ledger {
@@ -29,7 +31,10 @@ impl Ledger {
             let story = self.sessions.entry(run.session.clone()).or_default();
             for fact in &run.facts {
                 match fact {
-                    Fact::Turn(turn) => drop(story.turns.insert(TurnDigest::of(turn))),
+                    Fact::Turn(turn) => {
+                        story.turns.insert(story.renames.original(turn).1);
+                        story.renames.note(&turn.id);
+                    }
                     _ if story.has(fact) => {}
                     _ => story.statements.push(fact.clone()),
                 }
@@ -45,7 +50,10 @@ impl Ledger {
 impl Story {
     pub fn has(&self, fact: &Fact) -> bool {
         match fact {
-            Fact::Turn(turn) => self.turns.contains(&TurnDigest::of(turn)),
+            Fact::Turn(turn) => {
+                self.turns.contains(&TurnDigest::of(turn))
+                    || self.turns.contains(&self.renames.original(turn).1)
+            }
             _ => self.statements.contains(fact),
         }
     }
@@ -67,10 +75,11 @@ pub(super) fn appended_runs(frame: Frame) -> impl Iterator<Item = Run> {
     })
 }
 
-/// Marks a session whose events contradict each other. If it is its turns that do, `parting` is the
+/// Marks a session whose events contradict each other. If it is its turns that do, `first_difference` is the
 /// first of them, counted from 1, on which the stores differed.
-pub(super) fn contested(parting: Option<usize>) -> Fact {
-    Claim { at: None, offset: parting.unwrap_or(0) as u64, what: Revealed::Contested }.into()
+pub(super) fn contested(first_difference: Option<usize>) -> Fact {
+    Claim { at: None, offset: first_difference.unwrap_or(0) as u64, what: Revealed::Contested }
+        .into()
 }
 
 /// What two ledgers say of the sessions between them.
@@ -99,7 +108,7 @@ impl<'a> Union<'a> {
     }
 
     /// The first turn, counted from 1, on which these or any earlier merged stores differ.
-    pub fn parting(self, id: &SessionId) -> Option<usize> {
+    pub fn first_difference(self, id: &SessionId) -> Option<usize> {
         let earlier = self.statements(id).into_iter().filter_map(|fact| match fact {
             Fact::Claim(Claim { offset: offset @ 1.., what: Revealed::Contested, .. }) => {
                 Some(*offset as usize)
@@ -128,7 +137,9 @@ impl<'a> Union<'a> {
                     _ => {}
                 }
             }
-            disputed.extend((starts > 1 || links.len() - before > 1).then_some(id));
+            if starts > 1 || links.len() - before > 1 {
+                disputed.insert(id);
+            }
         }
         let backwards = fed_by_cycles(links).into_iter().map(|(from, to)| (to, from)).collect();
         disputed.extend(fed_by_cycles(backwards).into_iter().map(|(member, _)| member));
@@ -152,7 +163,9 @@ fn fed_by_cycles(links: Vec<Link>) -> Vec<Link> {
         for to in outgoing.remove(id).unwrap_or_default() {
             let left = incoming.entry(to).or_default();
             *left -= 1;
-            free.extend((*left == 0).then_some(to));
+            if *left == 0 {
+                free.push(to);
+            }
         }
     }
     links.into_iter().filter(|(from, _)| outgoing.contains_key(from)).collect()

@@ -85,3 +85,53 @@ fn turns_that_are_appended_during_a_merge_are_all_kept() {
     right.merge(left);
     assert_eq!(left.answers(), right.answers());
 }
+
+fn turn_ids(machine: &Machine) -> Vec<String> {
+    let turns = machine.store().turns(&id("run"), Page::ALL).unwrap().items;
+    turns.iter().map(|turn| turn.id.to_string()).collect()
+}
+
+#[test]
+fn ids_that_only_look_renamed_are_turns_of_their_own() {
+    let machines @ [left, right] = &pair();
+    let [t1, t2, t3] = ["t1", "t2", "t3"].map(|stem| format!("{stem}~{}", "0f".repeat(16)));
+    left.start("run").say("run", &t1, 1, "one");
+    right.merge(left);
+    left.say("run", &t2, 2, "two");
+    assert_eq!(exchange(machines), [""; 0]);
+    assert_eq!(turn_ids(right), [t1, t2]);
+
+    left.say("run", &t3, 4, "left");
+    right.say("run", &t3, 3, "right");
+    assert_eq!(exchange(machines), ["run"]);
+    assert_eq!(left.agent.said("run"), ["one", "two", "right", "left"]);
+}
+
+#[test]
+fn a_renamed_turn_is_recognised_in_a_store_that_has_it_under_its_first_id() {
+    for name in ["t".into(), "é".repeat(100), "é".repeat(512), format!("t~{}", "a".repeat(32))] {
+        let [left, right, late] = ["left", "right", "late"].map(Machine::new);
+        left.start("run").say("run", &name, 2, "left");
+        right.start("run").say("run", &name, 1, "right");
+        late.merge(&left);
+        late.say("run", "next", 3, "late");
+        left.merge(&right);
+
+        let machines = [left, late];
+        assert_eq!(exchange(&machines), ["run"]);
+        assert_eq!(machines[0].agent.said("run"), ["right", "left", "late"]);
+    }
+}
+
+#[test]
+fn a_turn_that_was_given_the_new_id_of_another_is_kept_too() {
+    let [left, right, third] = ["left", "right", "third"].map(Machine::new);
+    left.start("run").say("run", "t", 2, "left");
+    right.start("run").say("run", "t", 1, "right");
+    left.merge(&right);
+    third.start("run").say("run", &turn_ids(&left)[1], 0, "third");
+
+    let machines = [left, third];
+    assert_eq!(exchange(&machines), ["run"]);
+    assert_eq!(machines[0].agent.said("run"), ["third", "right", "left"]);
+}
