@@ -28,8 +28,12 @@ pub(crate) struct Table {
     pub name: &'static str,
     /// Whether some versions of the agent lack it.
     pub is_optional: bool,
-    /// Selects, for every row, its session, its size in bytes, and whatever changes when it does.
+    /// The columns of `queries` that tell one of a session's rows from the others.
+    pub key: &'static [&'static str],
+    /// Selects, for every row, its session, its size in bytes, and then all its columns.
     pub survey: &'static str,
+    /// The same for each other table that `queries` read. One that does not fit is passed over.
+    pub joined_surveys: &'static [&'static str],
     /// Each selects the rows of session `?1`, in order. The first that fits the schema is used.
     pub queries: &'static [&'static str],
     /// The columns that hold JSON, which is embedded as it is wherever it is an object or a list.

@@ -1,13 +1,38 @@
-//! Writes a row as one line of JSON, with every byte of its text.
+//! Writes a row as one line of JSON, with every byte of its text, and tells which row a line is.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::sqlite::unreadable;
+use crate::model::codec;
+use crate::sources::mend;
 use crate::sources::rows::Table;
+
+/// A hash of a row's table and key. It is the same for every state of the row.
+pub(super) type RowKey = [u8; 16];
+
+/// `None` if the line is damaged, or not of one of `tables`.
+pub(super) fn row_key(tables: &[Table], line: &[u8]) -> Option<RowKey> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        table: &'a str,
+        #[serde(borrow)]
+        row: BTreeMap<String, &'a RawValue>,
+    }
+    let text = mend(line);
+    let Line { table, row } = serde_json::from_str(&text).ok()?;
+    let mut parts = vec![table.as_bytes()];
+    for &column in tables.iter().find(|known| known.name == table)?.key {
+        parts.push(row.get(column).map_or(&[], |value| value.get().as_bytes()));
+    }
+    Some(codec::digest(&parts))
+}
 
 /// Null columns are left out, so a row's line stays the same when its table gains a column.
 pub(super) fn push_row(
@@ -24,7 +49,9 @@ pub(super) fn push_row(
         if value == ValueRef::Null {
             continue;
         }
-        line.extend((line.last() != Some(&b'{')).then_some(b','));
+        if line.last() != Some(&b'{') {
+            line.push(b',');
+        }
         serde_json::to_writer(&mut *line, name)?;
         line.push(b':');
         match value.as_bytes() {
@@ -32,7 +59,9 @@ pub(super) fn push_row(
                 let start = line.len();
                 line.extend(json);
                 // In JSON a line end can only be white space.
-                memchr::memchr_iter(b'\n', json).for_each(|at| line[start + at] = b' ');
+                for at in memchr::memchr_iter(b'\n', json) {
+                    line[start + at] = b' ';
+                }
             }
             _ => push_value(value, line)?,
         }
@@ -45,7 +74,7 @@ fn is_structured(json: &[u8]) -> bool {
     matches!(json, [b'{' | b'[', ..]) && serde_json::from_slice::<IgnoredAny>(json).is_ok()
 }
 
-pub(super) fn push_value(value: ValueRef, line: &mut Vec<u8>) -> io::Result<()> {
+fn push_value(value: ValueRef, line: &mut Vec<u8>) -> io::Result<()> {
     match value {
         ValueRef::Null => line.extend(b"null"),
         ValueRef::Integer(number) => serde_json::to_writer(line, &number)?,

@@ -1,4 +1,4 @@
-//! Appends the rows that one session's stream lacks.
+//! Appends the rows that one session's stream lacks, so that a row's last line is its last state.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,8 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::line::row_key;
 use super::sqlite::{Sqlite, Summary};
 use crate::error::Result;
 use crate::ingest::SyncOptions;
@@ -23,8 +24,8 @@ use crate::projection::catalog::schema::CURSORS;
 use crate::projection::catalog::{Evidence, FrameCache, path_key};
 use crate::sources::{Source, rows};
 
-/// Rows are handed over in stretches of about this size.
-const STRETCH_BYTES: usize = 256 << 10;
+/// Rows are handed over in chunks of about this size.
+const CHUNK_BYTES: usize = 256 << 10;
 
 type LineHash = [u8; 16];
 
@@ -94,14 +95,9 @@ impl Job for SessionRows<'_> {
         let base = base.map(|row| (row.generation.id, row.progress.captured.len));
         let archived = Archived { archive: self.archive, base, cache: RefCell::default() };
 
-        let mut reader = BufReader::with_capacity(STRETCH_BYTES, archived.read_from(0)?);
-        let (mut known, mut opening, mut line) = (HashSet::default(), Vec::new(), Vec::new());
-        while reader.read_until(b'\n', &mut line)? > 0 {
-            known.insert(hash(&line));
-            // A restored copy may have been cut short.
-            opening.extend((line.last() != Some(&b'\n')).then_some(b'\n'));
-            line.clear();
-        }
+        let (known, ends_mid_line) = self.known_lines(&archived)?;
+        // A restored copy may have been cut short.
+        let opening = if ends_mid_line { vec![b'\n'] } else { Vec::new() };
         let input =
             Continued { archived: &archived, fresh: RefCell::new(self.lines_but(known, opening)?) };
         let (generation, len) = worker.capture(self, history, &input, base)?;
@@ -115,34 +111,54 @@ fn hash(line: &[u8]) -> LineHash {
 }
 
 impl SessionRows<'_> {
+    /// The archived lines that need not be written again, and whether the last is unfinished.
+    fn known_lines(&self, archived: &Archived) -> io::Result<(HashSet<LineHash>, bool)> {
+        // If this file has changed, a row in one of its earlier states has gone back to that.
+        // Otherwise the file is an older copy of the database, which must undo nothing.
+        let has_changed =
+            self.file.cursor.is_some_and(|was| was.stamp.changed_ns != self.file.stamp.changed_ns);
+        let tables = self.file.source.database().map_or(&[][..], |database| database.tables);
+
+        let mut reader = BufReader::with_capacity(CHUNK_BYTES, archived.read_from(0)?);
+        let (mut last_states, mut line, mut ends_mid_line) =
+            (HashMap::default(), Vec::new(), false);
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            let state = hash(&line);
+            let row = if has_changed { row_key(tables, &line) } else { None };
+            last_states.insert(row.unwrap_or(state), state);
+            ends_mid_line = line.last() != Some(&b'\n');
+            line.clear();
+        }
+        Ok((last_states.into_values().collect(), ends_mid_line))
+    }
+
     /// `opening`, and then the session's lines that are not `known`. They are read on a thread of
     /// their own, a little ahead of their reader, so a session of any size takes little memory.
     fn lines_but(&self, known: HashSet<LineHash>, opening: Vec<u8>) -> io::Result<Box<dyn Read>> {
         let (sqlite, session) = (self.sqlite.clone(), self.session.clone());
-        let (send, stretches) = crossbeam_channel::bounded(1);
+        let (send, chunks) = crossbeam_channel::bounded(1);
         thread::Builder::new().spawn(move || {
-            let mut stretch = opening;
+            let mut chunk = opening;
             let outcome = sqlite.lines(&session, |line| {
                 if known.is_empty() || !known.contains(&hash(line)) {
-                    stretch.append(line);
+                    chunk.append(line);
                 }
-                if stretch.len() >= STRETCH_BYTES {
+                if chunk.len() >= CHUNK_BYTES {
                     sqlite.check()?;
-                    let full = Stretch { bytes: std::mem::take(&mut stretch), is_last: false };
+                    let full = Chunk { bytes: std::mem::take(&mut chunk), is_last: false };
                     send.send(Ok(full)).map_err(|_| io::ErrorKind::BrokenPipe)?;
                 }
                 Ok(())
             });
-            let last =
-                sqlite.check().and(outcome).map(|()| Stretch { bytes: stretch, is_last: true });
+            let last = sqlite.check().and(outcome).map(|()| Chunk { bytes: chunk, is_last: true });
             // The file is closed by the time that the sync returns.
             drop(sqlite);
             let _ = send.send(last);
         })?;
         let mut has_ended = false;
         Ok(Box::new(joined(std::iter::from_fn(move || {
-            let received = (!has_ended).then(|| stretches.recv().map_err(io::Error::other))?;
-            Some(received.flatten().map(|Stretch { bytes, is_last }| {
+            let received = (!has_ended).then(|| chunks.recv().map_err(io::Error::other))?;
+            Some(received.flatten().map(|Chunk { bytes, is_last }| {
                 has_ended = is_last;
                 bytes
             }))
@@ -150,7 +166,7 @@ impl SessionRows<'_> {
     }
 }
 
-struct Stretch {
+struct Chunk {
     bytes: Vec<u8>,
     /// Tells the end of the rows from the end of a thread that panicked.
     is_last: bool,

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Statement};
 
 use super::line;
 use crate::ingest::discover::stamp_of;
@@ -40,6 +41,13 @@ pub(super) struct Sqlite {
 pub(super) struct Summary {
     pub bytes: u64,
     pub hash: i64,
+}
+
+impl Summary {
+    fn add(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.hash = self.hash.wrapping_add(other.hash);
+    }
 }
 
 /// What a side file holds beyond the database, if anything.
@@ -107,30 +115,29 @@ impl Sqlite {
         self.tables.iter().map(finding).collect()
     }
 
-    /// Every session that has rows. It reads no large column.
+    /// Every session that has rows. It reads every column, because an agent may change a row and
+    /// leave its size and its times as they were.
     pub fn survey(&self) -> io::Result<BTreeMap<String, Summary>> {
         let sessions = self.read(|connection| {
-            let (mut sessions, mut encoded) = (BTreeMap::<_, Summary>::new(), Vec::new());
+            let mut sessions = BTreeMap::new();
             for (table, _) in self.readable() {
-                let mut statement = connection.prepare(table.survey).map_err(unreadable)?;
-                let columns = statement.column_count();
-                let mut rows = statement.query([]).map_err(unreadable)?;
-                while let Some(row) = rows.next().map_err(unreadable)? {
-                    let Ok(session) = row.get::<_, String>(0) else { continue };
-                    encoded.clear();
-                    for column in 1..columns {
-                        line::push_value(row.get_ref(column).map_err(unreadable)?, &mut encoded)?;
-                        encoded.push(b',');
-                    }
-                    let summary = sessions.entry(session).or_default();
-                    summary.bytes += u64::from(row.get::<_, u32>(1).unwrap_or_default());
-                    let hash = i64::from_le_bytes(codec::truncated(blake3::hash(&encoded)));
-                    summary.hash = summary.hash.wrapping_add(hash);
+                let statement = connection.prepare(table.survey).map_err(unreadable)?;
+                summarise(statement, &mut sessions).map_err(unreadable)?;
+            }
+            let mut joined = BTreeMap::new();
+            for survey in self.readable().flat_map(|(table, _)| table.joined_surveys) {
+                if let Ok(statement) = prepare(connection, survey)? {
+                    summarise(statement, &mut joined).map_err(unreadable)?;
                 }
+            }
+            // Rows that nothing is joined to make no session.
+            for (session, more) in joined {
+                sessions.entry(session).and_modify(|summary| summary.add(more));
             }
             Ok(sessions)
         })?;
-        self.check().map(|()| sessions)
+        self.check()?;
+        Ok(sessions)
     }
 
     /// Gives `take` each of a session's rows, as a line. The caller has to [`check`](Self::check)
@@ -156,10 +163,10 @@ impl Sqlite {
     }
 
     pub fn check(&self) -> io::Result<()> {
-        match self.was_disturbed() {
-            true => Err(io::Error::other("it changed while it was being read")),
-            false => Ok(()),
+        if self.was_disturbed() {
+            return Err(io::Error::other("it changed while it was being read"));
         }
+        Ok(())
     }
 
     fn readable(&self) -> impl Iterator<Item = (&'static Table, &'static str)> {
@@ -187,23 +194,70 @@ impl Sqlite {
     }
 }
 
+/// Adds each row of a survey to the summary of its session.
+fn summarise(
+    mut survey: Statement,
+    sessions: &mut BTreeMap<String, Summary>,
+) -> rusqlite::Result<()> {
+    let (mut rows, mut scratch) = (survey.query([])?, Vec::new());
+    while let Some(row) = rows.next()? {
+        let Ok(session) = row.get::<_, String>(0) else { continue };
+        let bytes = row.get::<_, u32>(1).unwrap_or_default().into();
+        let hash = hash_row(row, &mut scratch)?;
+        sessions.entry(session).or_default().add(Summary { bytes, hash });
+    }
+    Ok(())
+}
+
+/// Text is reduced to a checksum first, which takes less time than SQLite does to read it.
+fn hash_row(row: &Row, scratch: &mut Vec<u8>) -> rusqlite::Result<i64> {
+    scratch.clear();
+    for column in 2..row.as_ref().column_count() {
+        let value = match row.get_ref(column)? {
+            ValueRef::Null => continue,
+            ValueRef::Integer(number) => number.cast_unsigned(),
+            ValueRef::Real(number) => number.to_bits(),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+                (bytes.len() as u64) << 32 | u64::from(crc32fast::hash(bytes))
+            }
+        };
+        scratch.push(column as u8);
+        scratch.extend(value.to_le_bytes());
+    }
+    Ok(i64::from_le_bytes(codec::truncated(blake3::hash(scratch))))
+}
+
 /// The inner error says what the schema lacks.
 fn fitting_query(
     connection: &Connection,
     table: &Table,
 ) -> io::Result<Result<&'static str, String>> {
-    let mut misfit = String::new();
+    if let Err(lack) = prepare(connection, table.survey)? {
+        return Ok(Err(lack));
+    }
+    let mut last_lack = String::new();
     for &query in table.queries {
-        match connection.prepare(table.survey).and_then(|_| connection.prepare(query)) {
+        match prepare(connection, query)? {
             Ok(_) => return Ok(Ok(query)),
-            Err(rusqlite::Error::SqlInputError { msg, .. }) => misfit = msg,
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => {
-                misfit = error.to_string();
-            }
-            Err(error) => return Err(unreadable(error)),
+            Err(lack) => last_lack = lack,
         }
     }
-    Ok(Err(misfit))
+    Ok(Err(last_lack))
+}
+
+/// The inner error says what the schema lacks.
+fn prepare<'a>(
+    connection: &'a Connection,
+    query: &str,
+) -> io::Result<Result<Statement<'a>, String>> {
+    match connection.prepare(query) {
+        Ok(statement) => Ok(Ok(statement)),
+        Err(rusqlite::Error::SqlInputError { msg, .. }) => Ok(Err(msg)),
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => {
+            Ok(Err(error.to_string()))
+        }
+        Err(error) => Err(unreadable(error)),
+    }
 }
 
 pub(super) fn unreadable(error: rusqlite::Error) -> io::Error {

@@ -41,7 +41,10 @@ const DATABASE: Database = Database {
         Table {
             name: "sessions",
             is_optional: false,
+            key: &[],
             survey: "SELECT id, 512, * FROM sessions",
+            joined_surveys: &["SELECT sessions.id, 0, projects.path
+                FROM sessions JOIN projects ON projects.id = project_id"],
             queries: &["SELECT sessions.*, projects.path AS project_path
                 FROM sessions LEFT JOIN projects ON projects.id = project_id WHERE sessions.id = ?1"],
             json: &[],
@@ -49,7 +52,9 @@ const DATABASE: Database = Database {
         Table {
             name: "turns",
             is_optional: false,
-            survey: "SELECT session_id, octet_length(raw_json), id FROM turns",
+            key: &["id"],
+            survey: "SELECT session_id, octet_length(raw_json), * FROM turns",
+            joined_surveys: &["SELECT session_id, 0, * FROM tool_uses"],
             queries: &[
                 turns!("ordinal", "file_path", "tool_use_id", "input_json", "result_content", "is_error"),
                 turns!("ordinal", "file_path", "tool_use_id", "input_json", "result_content"),

@@ -27,14 +27,18 @@ const DATABASE: Database = Database {
         Table {
             name: "session_metadata",
             is_optional: false,
-            survey: "SELECT session_id, octet_length(payload_json), payload_json FROM session_metadata",
+            key: &[],
+            survey: "SELECT session_id, octet_length(payload_json), * FROM session_metadata",
+            joined_surveys: &[],
             queries: &["SELECT * FROM session_metadata WHERE session_id = ?1"],
             json: &["payload_json"],
         },
         Table {
             name: "session_messages",
             is_optional: true,
-            survey: "SELECT session_id, octet_length(record_json), sequence, message_id FROM session_messages",
+            key: &["sequence"],
+            survey: "SELECT session_id, octet_length(record_json), * FROM session_messages",
+            joined_surveys: &["SELECT session_id, octet_length(data), * FROM session_message_chunks"],
             // A long record is a stub, and its bytes lie in chunks that may end inside a character.
             queries: &[
                 "SELECT *, (SELECT group_concat(CAST(data AS TEXT), '' ORDER BY chunk_index)

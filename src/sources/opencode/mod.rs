@@ -20,14 +20,18 @@ const DATABASE: Database = Database {
         Table {
             name: "session",
             is_optional: false,
+            key: &[],
             survey: "SELECT id, 512, * FROM session",
+            joined_surveys: &[],
             queries: &["SELECT * FROM session WHERE id = ?1"],
             json: &[],
         },
         Table {
             name: "part",
             is_optional: false,
-            survey: "SELECT session_id, octet_length(data), id, time_updated FROM part",
+            key: &["id", "of_message"],
+            survey: "SELECT session_id, octet_length(data), * FROM part",
+            joined_surveys: &[],
             // A part may be captured long after its message, so it takes along what it needs of that.
             // A request's error goes with the last part, or with a row of nulls if there is none.
             queries: &["WITH facts AS MATERIALIZED (
@@ -48,14 +52,18 @@ const DATABASE: Database = Database {
         Table {
             name: "message",
             is_optional: false,
-            survey: "SELECT session_id, octet_length(data), id, time_updated FROM message",
+            key: &["id"],
+            survey: "SELECT session_id, octet_length(data), * FROM message",
+            joined_surveys: &[],
             queries: &["SELECT * FROM message WHERE session_id = ?1 ORDER BY time_created, id"],
             json: &["data"],
         },
         Table {
             name: "session_message",
             is_optional: true,
-            survey: "SELECT session_id, octet_length(data), id, time_updated FROM session_message",
+            key: &["id"],
+            survey: "SELECT session_id, octet_length(data), * FROM session_message",
+            joined_surveys: &[],
             queries: &["SELECT * FROM session_message WHERE session_id = ?1 ORDER BY time_created, id"],
             json: &["data"],
         },

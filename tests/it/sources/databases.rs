@@ -179,3 +179,63 @@ fn files_left_beside_the_database_count_once() {
     scratch.sync(home.path());
     assert_eq!(answers(&scratch), answers(&home.synced()));
 }
+
+/// Changes a database from one word to another of the same length and back, and back again, with
+/// `update`. It has `{old}` and `{new}` for the words, and touches none of the agent's times.
+fn flip_a_row(agent: &str, script: &str, update: &str, [a, b]: [&str; 2]) {
+    let home = Home::of(agent);
+    let scratch = home.synced();
+    for (old, new) in [(a, b), (b, a), (a, b)] {
+        let before = archived(&scratch);
+        home.write(script, update.replace("{old}", old).replace("{new}", new));
+        scratch.sync(home.path());
+        let after = archived(&scratch);
+        assert!(after.matches(new).count() > before.matches(new).count(), "{update}: {new}");
+        assert_eq!(after.matches(old).count(), before.matches(old).count(), "{update}: {old}");
+    }
+    assert_eq!(scratch.store.audit().unwrap().violations, []);
+}
+
+const MAKA_SCRIPT: &str = "workspaces/default/runtime.sqlite.sql";
+
+#[test]
+fn an_opencode_row_ends_at_its_last_state() {
+    let part = "UPDATE part SET data = replace(data, '{old}', '{new}')";
+    flip_a_row("opencode", SCRIPT, part, ["region", "county"]);
+    let title = "UPDATE session SET title = replace(title, '{old}', '{new}')";
+    flip_a_row("opencode", SCRIPT, title, ["(fork #1)", "(fork #2)"]);
+}
+
+#[test]
+fn a_maka_row_ends_at_its_last_state() {
+    let message =
+        "UPDATE session_messages SET record_json = replace(record_json, '{old}', '{new}')";
+    flip_a_row("maka-runtime", MAKA_SCRIPT, message, ["are stale", "are fresh"]);
+    let chunk = "UPDATE session_message_chunks SET data = replace(data, '{old}', '{new}')";
+    flip_a_row("maka-runtime", MAKA_SCRIPT, chunk, ["有问题", "有答案"]);
+}
+
+#[test]
+fn a_ccvault_row_ends_at_its_last_state() {
+    let turn = "UPDATE turns SET content = replace(content, '{old}', '{new}')";
+    flip_a_row("ccvault", "ccvault.db.sql", turn, ["Thanks.", "Cheers."]);
+    let call = "UPDATE tool_uses SET result_content = '{new}'";
+    flip_a_row("ccvault", "ccvault.db.sql", call, ["all green", "all amber"]);
+}
+
+#[test]
+fn a_copy_that_holds_an_earlier_state_of_a_row_adds_nothing() {
+    let (home, older) = (Home::of("maka-runtime"), Home::of("maka-runtime"));
+    let scratch = home.synced();
+    home.write(
+        MAKA_SCRIPT,
+        "UPDATE session_messages SET record_json = replace(record_json, 'stale', 'fresh')",
+    );
+    scratch.sync(home.path());
+    let mut options = SyncOptions::new([older.path()]);
+    for is_full in [false, true] {
+        options.full = is_full;
+        scratch.store.sync(&options, drop).unwrap();
+        assert_eq!(archived(&scratch).matches("They are stale.").count(), 1);
+    }
+}
