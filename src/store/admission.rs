@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::projection::Folded;
 use crate::projection::catalog::schema::{FOREBEARS, SESSIONS};
-use crate::projection::catalog::{Catalog, SessionRow, tombstones};
+use crate::projection::catalog::{Catalog, SessionRow, rows_read, tombstones};
 
 /// Kept in order of admission, so that a refused batch is undone by truncating.
 type Staged<K, V> = IndexMap<K, V, RandomState>;
@@ -27,6 +27,16 @@ enum Lineage<'a> {
 impl<'a> Lineage<'a> {
     fn of(row: &'a SessionRow) -> Option<Self> {
         row.declared.as_ref().map(Self::Parent).or(row.origin.as_ref().map(Self::Origin))
+    }
+
+    /// Whether the log has this link, even if a transcript's outranks it.
+    fn is_stated_in(self, row: &SessionRow) -> bool {
+        match self {
+            Self::Parent(relation) => {
+                row.declared.as_ref() == Some(relation) || row.outranked.contains(relation)
+            }
+            Self::Origin(origin) => row.origin.as_ref() == Some(origin),
+        }
     }
 
     fn forebear(self) -> &'a SessionId {
@@ -100,7 +110,7 @@ impl<'a> Admission<'a> {
         let session = || id.clone();
         let is_staged = self.starts.contains_key(id);
         let row = self.row(id)?;
-        if row.source.is_some() {
+        if row.source.is_some() && !row.is_appended {
             return Err(Refusal::ImportedSession { session: session() }.into());
         }
         match fact {
@@ -167,6 +177,9 @@ impl<'a> Admission<'a> {
     }
 
     fn admit_link(&mut self, id: &'a SessionId, link: Lineage<'a>) -> Result<bool> {
+        if link.is_stated_in(self.row(id)?) {
+            return Ok(false);
+        }
         match self.links.get(id).copied().or(Lineage::of(self.row(id)?)) {
             Some(known) if known == link => return Ok(false),
             Some(known) => return Err(known.refusal_of(link, id.clone()).into()),
@@ -222,6 +235,7 @@ impl<'a> Admission<'a> {
     }
 
     fn stored_step_up(&mut self, id: &SessionId) -> Result<Option<SessionId>> {
+        rows_read::note();
         if let Some(ancestor) = self.catalog.projection.shortcuts.get(id) {
             return Ok(Some(ancestor.clone()));
         }

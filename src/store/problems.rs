@@ -2,10 +2,10 @@
 
 use super::{Page, Paged, Store};
 use crate::error::Result;
-use crate::model::{GenerationId, Problem, ProblemKind, SessionId};
-use crate::projection::Tables;
-use crate::projection::catalog::generation;
-use crate::projection::catalog::schema::{CONFLICTS, PROBLEMS, SIGHTINGS, UNFINISHED};
+use crate::model::{Problem, ProblemKind, SessionId};
+use crate::projection::catalog::problems::{self, FileProblem};
+use crate::projection::catalog::rows_read;
+use crate::projection::catalog::schema::{CONFLICTS, TOTALS};
 
 /// Something that was archived but not understood. Its bytes are kept all the same.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,61 +25,96 @@ pub struct ArchiveProblem {
     pub session: Option<SessionId>,
 }
 
-impl Store {
-    /// A page of the problems, by file and line.
-    pub fn problems(&self, page: Page) -> Result<Paged<ArchiveProblem>> {
-        let mut problems = self.archive.read(|tables, _| {
-            let mut problems = Vec::new();
-            for entry in tables.scan(PROBLEMS, &()) {
-                let ((generation, _), problem) = entry?;
-                problems.push(in_file(tables, generation, problem)?);
-            }
-            for entry in tables.scan(UNFINISHED, &()) {
-                let (id, ()) = entry?;
-                let progress = generation(tables, id)?.progress;
-                let detail = format!(
-                    "the last {} bytes are not a whole record",
-                    progress.captured.len - progress.parsed
-                );
-                let problem = Problem {
-                    offset: progress.parsed,
-                    line: progress.lines + 1,
-                    kind: ProblemKind::Unfinished,
-                    detail,
-                };
-                problems.push(in_file(tables, id, problem)?);
-            }
-            for entry in tables.scan(CONFLICTS, &()) {
-                let (session, detail) = entry?;
-                let (kind, session) = (ProblemKind::Lineage, Some(session));
-                problems.push(ArchiveProblem {
-                    file: None,
-                    line: None,
-                    offset: None,
-                    kind,
-                    detail,
-                    session,
-                });
-            }
-            Ok(problems)
-        })?;
-        problems.sort();
-        Ok(page.of(problems))
+impl ArchiveProblem {
+    fn of_session(session: SessionId, detail: String) -> Self {
+        let (kind, session) = (ProblemKind::Lineage, Some(session));
+        Self { file: None, line: None, offset: None, kind, detail, session }
+    }
+
+    fn in_file(FileProblem { path, owner, problem }: FileProblem) -> Self {
+        let Problem { offset, line, kind, detail } = problem;
+        Self {
+            file: Some(path),
+            line: Some(line),
+            offset: Some(offset),
+            kind,
+            detail,
+            session: owner,
+        }
     }
 }
 
-fn in_file(tables: &Tables, id: GenerationId, problem: Problem) -> Result<ArchiveProblem> {
-    let row = generation(tables, id)?;
-    let paths = tables.scan(SIGHTINGS, &id).map(|entry| entry.map(|(_, sighting)| sighting.path));
-    let file =
-        paths.collect::<Result<Vec<_>>>()?.into_iter().min().unwrap_or(row.generation.stream);
-    let Problem { offset, line, kind, detail } = problem;
-    Ok(ArchiveProblem {
-        file: Some(file),
-        line: Some(line),
-        offset: Some(offset),
-        kind,
-        detail,
-        session: row.progress.owner,
-    })
+impl Store {
+    /// A page of the problems: first those without a file, by session, and then by file and line.
+    /// The generations of one file follow each other, shortest first.
+    pub fn problems(&self, page: Page) -> Result<Paged<ArchiveProblem>> {
+        self.archive.read(|tables, _| {
+            let totals = tables.get(TOTALS, &())?.unwrap_or_default();
+            let mut items = Vec::new();
+            if page.offset < totals.conflicts {
+                for (row, index) in tables.scan(CONFLICTS, &()).zip(0..page.range().end) {
+                    rows_read::note();
+                    let (session, detail) = row?;
+                    if index >= page.offset {
+                        items.push(ArchiveProblem::of_session(session, detail));
+                    }
+                }
+            }
+            let skip = page.offset.saturating_sub(totals.conflicts);
+            let in_files = problems::in_files(tables, skip, page.limit - items.len() as u64)?;
+            items.extend(in_files.into_iter().map(ArchiveProblem::in_file));
+            let total = totals.conflicts + totals.problems + totals.unfinished.cast_unsigned();
+            Ok(Paged { items, offset: page.offset, total })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::SyncOptions;
+
+    /// Syncs a transcript for each number, of so many lines of an unknown type and then a torn one.
+    fn store_with(lines: &[usize]) -> (Store, TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        let project = folder.path().join("projects/-shop");
+        fs::create_dir_all(&project).unwrap();
+        let line = format!("{{\"type\":\"novel\",\"text\":\"{}\"}}\n", "x ".repeat(500));
+        for (number, &lines) in lines.iter().enumerate() {
+            let path = project.join(format!("{number:08}-0000-4000-8000-000000000000.jsonl"));
+            fs::write(path, line.repeat(lines) + "{\"ty").unwrap();
+        }
+        let store = Store::open(folder.path().join("store")).unwrap();
+        assert!(store.sync(&SyncOptions::new([project]), drop).unwrap().failures.is_empty());
+        (store, folder)
+    }
+
+    #[test]
+    fn pages_are_parts_of_one_list_by_file_and_line() {
+        let (store, _folder) = store_with(&[3, 0, 150, 1]);
+        let all = store.problems(Page::ALL).unwrap().items;
+        assert!(all.len() == 158 && all.is_sorted());
+        for offset in 0..=158 {
+            for limit in [0, 1, 7] {
+                let page = store.problems(Page { offset, limit }).unwrap();
+                let expected = &all[offset as usize..158.min(offset + limit) as usize];
+                assert_eq!((&page.items[..], page.total), (expected, 158));
+            }
+        }
+    }
+
+    #[test]
+    fn a_page_reads_few_of_the_other_problems() {
+        let (store, _folder) = store_with(&[2000, 2000]);
+        for (offset, most_rows) in [(0, 12), (1995, 110), (3900, 110)] {
+            let read = || store.problems(Page { offset, limit: 10 }).unwrap();
+            let (page, rows) = rows_read::during(read);
+            assert_eq!((page.items.len(), page.total), (10, 4002));
+            assert!(rows <= most_rows, "{rows} rows from {offset}");
+        }
+    }
 }

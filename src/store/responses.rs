@@ -68,7 +68,7 @@ impl Store {
             }
             Ok((imported, billed))
         })?;
-        // The rest are appended turns, which carry their own usage.
+        // Otherwise the bill is that of its appended turns, which carry their own usage.
         if (responses.len() as u64) < billed {
             let turns = self.turns(id, Page::ALL)?.items.into_iter();
             responses.extend(turns.filter_map(|turn| CountedResponse::appended(id, turn)));

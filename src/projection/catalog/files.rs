@@ -2,7 +2,7 @@
 
 use super::schema::{
     BLOBS, CURSORS, Cursor, DataPlace, EXTENTS, Extent, ExtentBytes, GENERATIONS, GenerationRow,
-    PROBLEMS, SESSION_FILES, SIGHTINGS, Totals, UNFINISHED,
+    SESSION_FILES, SIGHTINGS, Totals, UNFINISHED,
 };
 use super::tombstones;
 use crate::error::{Error, Result};
@@ -58,11 +58,7 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
                 )?;
                 tables.put(SIGHTINGS, &(*id, path), sighting)?;
             }
-            Entry::Problem(id, problem) => {
-                let key = (*id, problem.offset);
-                added.problems += u64::from(tables.get(PROBLEMS, &key)?.is_none());
-                tables.put(PROBLEMS, &key, problem)?;
-            }
+            Entry::Problem(..) => {}
         }
     }
     Ok(())

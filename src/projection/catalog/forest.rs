@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::dispatch::{Dispatch, dispatcher};
 use super::listing::Listings;
+use super::rows_read;
 use super::schema::{CHILDREN, FEW_CHILDREN, Listing, ORPHANS, SESSIONS, Totals};
 use super::sessions::{Link, Place, SessionRow};
 use crate::error::Result;
@@ -40,10 +41,14 @@ pub(super) fn settle(
     carry_roots_down(&mut nodes, &order);
     let regrouped = parents_of_moved(&nodes);
     store(nodes, tables, totals)?;
-    regrouped.iter().try_for_each(|parent| gather_children(parent, tables))
+    for parent in &regrouped {
+        gather_children(parent, tables)?;
+    }
+    Ok(())
 }
 
 fn load(id: &SessionId, tables: &Tables) -> Result<Option<Node>> {
+    rows_read::note();
     let Some(row) = tables.get(SESSIONS, id)?.filter(|row| row.exists) else { return Ok(None) };
     let place = row.place.clone().unwrap_or_else(|| Place {
         link: Link::Root,
@@ -113,20 +118,23 @@ fn index_of(id: &SessionId, nodes: &mut Nodes, tables: &Tables) -> Result<Option
 /// Orders the nodes so that each comes before its parent, cutting each cycle at its lowest id.
 fn children_first(nodes: &mut Nodes) -> Vec<usize> {
     let mut waiting = vec![0_usize; nodes.len()];
-    nodes.values().filter_map(|node| node.parent).for_each(|parent| waiting[parent] += 1);
+    for parent in nodes.values().filter_map(|node| node.parent) {
+        waiting[parent] += 1;
+    }
     let mut order = Vec::with_capacity(nodes.len());
     let mut climb = |from: usize, waiting: &mut [usize], nodes: &Nodes| {
         let mut ready = Some(from);
         while let Some(index) = ready {
             order.push(index);
-            ready = nodes[index].parent.filter(|&parent| {
-                waiting[parent] -= 1;
-                waiting[parent] == 0
-            });
+            let Some(parent) = nodes[index].parent else { break };
+            waiting[parent] -= 1;
+            ready = (waiting[parent] == 0).then_some(parent);
         }
     };
     let leaves: Vec<_> = (0..nodes.len()).filter(|&index| waiting[index] == 0).collect();
-    leaves.into_iter().for_each(|leaf| climb(leaf, &mut waiting, nodes));
+    for leaf in leaves {
+        climb(leaf, &mut waiting, nodes);
+    }
 
     // Only the members of cycles are still waiting, each for the member below it.
     for member in 0..nodes.len() {
@@ -246,4 +254,59 @@ fn store(nodes: Nodes, tables: &mut Tables, totals: &mut Totals) -> Result<()> {
 fn repository(cwd: &str) -> &str {
     let holders = ["/.claude/worktrees/", "/.worktrees/", r"\.claude\worktrees\", r"\.worktrees\"];
     holders.iter().filter_map(|holder| cwd.find(holder)).min().map_or(cwd, |at| &cwd[..at])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Store;
+    use crate::model::{Event, SessionStarted, SubagentParent};
+
+    const DEPTH: u64 = 500;
+
+    fn id(name: &str, number: u64) -> SessionId {
+        format!("{name}{number}").parse().unwrap()
+    }
+
+    fn spawn(child: SessionId, parent: SessionId) -> [Event; 2] {
+        let relation = SubagentParent::new(parent);
+        [Event::new(&child, SessionStarted::default()), Event::new(&child, relation)]
+    }
+
+    /// The session rows that it takes to admit `events`, and to settle them for a query.
+    fn rows_for(store: &Store, events: impl Iterator<Item = Event>) -> u64 {
+        let append_and_settle = || {
+            store.append(events).unwrap();
+            store.session(&id("s", 1)).unwrap();
+        };
+        rows_read::during(append_and_settle).1
+    }
+
+    #[test]
+    fn a_chain_costs_a_few_rows_for_each_session_whichever_end_comes_first() {
+        for numbers in [(1..=DEPTH).collect::<Vec<_>>(), (1..=DEPTH).rev().collect()] {
+            let folder = tempfile::tempdir().unwrap();
+            let store = Store::open(&folder).unwrap();
+            let chain = numbers.iter().flat_map(|&at| spawn(id("s", at), id("s", at - 1)));
+            let rows = rows_for(&store, chain);
+            assert!((DEPTH..4 * DEPTH).contains(&rows), "{rows}");
+
+            // Each upper session has a child, so its link has to be checked for a cycle.
+            let pairs = (1..=DEPTH).flat_map(|at| {
+                [spawn(id("lower", at), id("upper", at)), spawn(id("upper", at), id("s", at))]
+            });
+            let rows = rows_for(&store, pairs.flatten());
+            assert!((DEPTH..12 * DEPTH).contains(&rows), "{rows}");
+        }
+    }
+
+    #[test]
+    fn one_more_child_reads_none_of_its_siblings() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder).unwrap();
+        store.start_session(&id("s", 1), SessionStarted::default()).unwrap();
+        rows_for(&store, (0..DEPTH).flat_map(|at| spawn(id("child", at), id("s", 1))));
+        let rows = rows_for(&store, spawn(id("child", DEPTH), id("s", 1)).into_iter());
+        assert!((1..8).contains(&rows), "{rows}");
+    }
 }

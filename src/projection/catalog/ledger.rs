@@ -90,7 +90,9 @@ impl Key for Account {
     fn write(&self, out: &mut Vec<u8>) {
         (u8::from(self.is_subagent), self.machines.len() as u32).write(out);
         let texts = [&self.source, &self.project, &self.agent_type];
-        texts.into_iter().chain(&self.machines).for_each(|text| text.write(out));
+        for text in texts.into_iter().chain(&self.machines) {
+            text.write(out);
+        }
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
@@ -189,7 +191,9 @@ impl Postings {
         };
         for entry in tables.scan(SESSION_USAGE, id) {
             let ((_, quarter), bill) = entry?;
-            old.iter().for_each(|old| self.add(&old.account, quarter, &-&bill));
+            if let Some(old) = &old {
+                self.add(&old.account, quarter, &-&bill);
+            }
             self.add(&new.account, quarter, &bill);
         }
         tables.put(FILINGS, id, &new)
@@ -208,7 +212,10 @@ impl Postings {
             add_to(tables, ACCOUNT_DAYS, key, &[change])?;
             by_day.entry(key.1).or_default().push(change);
         }
-        by_day.iter().try_for_each(|(day, changes)| add_to(tables, DAYS, day, changes))
+        for (day, changes) in &by_day {
+            add_to(tables, DAYS, day, changes)?;
+        }
+        Ok(())
     }
 }
 

@@ -50,11 +50,20 @@ impl<'a> Listings<'a> {
         if has_moved
             || old.as_ref().is_some_and(|old| (old.turns, &old.own) != (new.turns, &new.own))
         {
-            old.iter().try_for_each(|old| self.count(old, -1, tables))?;
+            if let Some(old) = &old {
+                self.count(old, -1, tables)?;
+            }
             self.count(&new, 1, tables)?;
         }
         if let Some(conflict) = row.conflict(&new.link) {
+            if tables.get(CONFLICTS, id)?.is_none() {
+                self.totals.conflicts += 1;
+            }
             tables.put(CONFLICTS, id, &conflict)?;
+        } else if old.is_some_and(|old| matches!(old.link, Link::Cut(_))) {
+            // A cycle is the only conflict that later events can end.
+            self.totals.conflicts -= 1;
+            tables.remove(CONFLICTS, id);
         }
         row.place = Some(new);
         self.postings.refile(id, &row, tables)?;
@@ -125,8 +134,7 @@ fn unindex(id: &SessionId, place: &Place, tables: &mut Tables) {
             return tables.remove(CHILDREN, &(parent.clone(), by_start.0, by_start.1));
         }
         Link::Orphan(parent) => tables.remove(ORPHANS, &(parent.clone(), id.clone())),
-        Link::Cut(_) => tables.remove(CONFLICTS, id),
-        Link::Root => {}
+        Link::Root | Link::Cut(_) => {}
     }
     tables.remove(TOP_LEVEL, &by_start);
 }

@@ -3,14 +3,17 @@
 //! Every fold here is idempotent and commutative over imported events. Where copies disagree, the
 //! winner is chosen by content, so neither repeats nor the order of files change an answer.
 
+mod charges;
 mod dispatch;
 mod evidence;
 pub(crate) mod files;
 mod forest;
 pub(crate) mod ledger;
 mod listing;
+pub(crate) mod problems;
 mod provenance;
 mod responses;
+pub(crate) mod rows_read;
 pub(crate) mod schema;
 mod sessions;
 pub(crate) mod tombstones;
@@ -29,7 +32,7 @@ pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_
 use super::{Projection, Tables};
 use crate::error::Result;
 use crate::model::{Entry, Fact, Frame, Run, SessionId, TurnId};
-use responses::Charges;
+use charges::Charges;
 use schema::{FOREBEARS, SESSIONS, TOTALS, Totals};
 use turns::{KnownTurns, RunPlace};
 
@@ -50,10 +53,12 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;
+        problems::fold(frame, tables, &mut self.added)?;
+        self.known_turns.fold_growth(frame, tables)?;
         provenance::fold_sightings(frame, &mut self.unsettled, tables)?;
         frame.entries.iter().zip(0..).try_for_each(|(entry, index)| match entry {
             Entry::Events(run) => self.fold_run((frame.offset, index), run, tables),
@@ -71,7 +76,7 @@ impl Projection for Catalog {
 }
 
 impl Catalog {
-    /// Where the first copy of a session's turn is, if it has one by that id.
+    /// Where the turn is that a runtime appended to a session under that id, if one did.
     pub fn find_turn(
         &mut self,
         tables: &Tables,

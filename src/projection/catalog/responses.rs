@@ -1,14 +1,14 @@
 //! Counts each response once, at its largest usage, for the session with the best claim to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Postings, Quarter};
+use super::charges::Charges;
+use super::ledger::Quarter;
 use super::schema::{AWAITED, RESPONSES, SESSIONS};
 use crate::error::Result;
-use crate::model::{Bill, Rate, Response, SessionId, Tally, Time, Usage, codec};
+use crate::model::{Rate, Response, SessionId, Tally, Time, Usage, codec};
 use crate::projection::{Table, Tables};
 
 /// Each session that used anything in a quarter, and the imported responses that it did so with.
@@ -72,9 +72,8 @@ impl ResponseRow {
             return;
         }
         let tally = Tally::of_response(self.usage, self.unfinished);
-        let change = charges.change(&self.owner.1, self.at.unwrap_or_default());
-        change.bill.charge(&self.rate(), if owned { tally } else { -tally });
-        change.owned.insert(key, owned);
+        let at = self.at.unwrap_or_default();
+        charges.set_imported((&self.owner.1, at), (key, &self.rate(), tally), owned);
     }
 }
 
@@ -139,46 +138,4 @@ fn merge(
     }
     row.charge(key, true, charges);
     tables.put(RESPONSES, &key, &row)
-}
-
-/// Changes in usage that are not yet in the tables.
-#[derive(Default)]
-pub(super) struct Charges(HashMap<(SessionId, Quarter), Change>);
-
-#[derive(Default)]
-struct Change {
-    bill: Bill,
-    /// Responses that came (true) or went (false).
-    owned: BTreeMap<ResponseKey, bool>,
-}
-
-impl Charges {
-    pub fn add(&mut self, session: &SessionId, at: Time, rate: &Rate, tally: Tally) {
-        self.change(session, at).bill.charge(rate, tally);
-    }
-
-    fn change(&mut self, session: &SessionId, at: Time) -> &mut Change {
-        self.0.entry((session.clone(), Quarter::of(at))).or_default()
-    }
-
-    /// Writes the changes to the usage tables, and returns their sum for each session.
-    pub fn post(self, tables: &mut Tables) -> Result<HashMap<SessionId, Bill>> {
-        let mut by_session = HashMap::<SessionId, Bill>::default();
-        let mut postings = Postings::default();
-        for (key, Change { bill, owned }) in self.0 {
-            let is_spent = postings.charge(&key, &bill, tables)?.lines().is_empty();
-            *by_session.entry(key.0.clone()).or_default() += &bill;
-            let key = (key.1, key.0);
-            if is_spent {
-                tables.remove(OWNED_RESPONSES, &key);
-                continue;
-            }
-            tables.update(OWNED_RESPONSES, &key, |keys| {
-                keys.extend(owned.keys());
-                keys.retain(|key| owned.get(key) != Some(&false));
-            })?;
-        }
-        postings.post(tables)?;
-        Ok(by_session)
-    }
 }

@@ -40,14 +40,15 @@ pub(crate) const PROJECTS: Table<String, ProjectRow> = Table::new(9);
 /// A project, then each of its sessions by its end.
 pub(crate) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> = Table::new(10);
 
-/// Pages of every stored copy of a session's turns, in log order: their keys, and their places.
+/// Pages of a session's turns, in the order shown: their keys, and their slots.
 pub(super) const TURN_KEYS: Table<(SessionId, u32), ByteBuf> = Table::new(11);
-pub(super) const TURN_PLACES: Table<(SessionId, u32), ByteBuf> = Table::new(12);
+pub(super) const TURN_SLOTS: Table<(SessionId, u32), ByteBuf> = Table::new(12);
 
 pub(crate) const RESPONSES: Table<ResponseKey, ResponseRow> = Table::new(13);
 /// An absent session, then each response that it is said to have requested.
 pub(super) const AWAITED: Table<(SessionId, ResponseKey), ()> = Table::new(14);
 // Numbers 15, 16 and 40 to 42 are the tables of usage, in `ledger` and `responses`.
+// Numbers 50 to 56 are in `turns`, `charges` and `problems`.
 
 pub(super) const CUES: Table<CueKey, CueRow> = Table::new(17);
 /// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from
@@ -81,6 +82,10 @@ pub(crate) struct Totals {
     pub generations: u64,
     pub evidence_bytes: u64,
     pub problems: u64,
+    /// The rows of `UNFINISHED`. It is signed, because what a fold adds to it may be negative.
+    pub unfinished: i64,
+    /// The rows of `CONFLICTS`.
+    pub conflicts: u64,
     pub bill: Bill,
 }
 
@@ -91,6 +96,7 @@ impl Totals {
         self.generations += added.generations;
         self.evidence_bytes += added.evidence_bytes;
         self.problems += added.problems;
+        self.unfinished += added.unfinished;
     }
 }
 

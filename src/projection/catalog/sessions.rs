@@ -19,11 +19,16 @@ type Said = (Option<Time>, u64);
 pub(crate) struct SessionRow {
     /// False while other files have only mentioned the id.
     pub exists: bool,
-    /// `None` for a session that a runtime appended.
+    /// The agent whose files hold it. `None` for a session that only a runtime has written to.
     pub source: Option<String>,
+    /// Whether a runtime started it. A transcript may have the same id.
+    pub is_appended: bool,
     pub machines: BTreeSet<String>,
+    /// The runtime's, if there is one.
     pub start: Option<SessionStarted>,
     pub declared: Option<SubagentParent>,
+    /// The relations that were stated and lost to `declared`.
+    pub outranked: BTreeSet<SubagentParent>,
     /// The origin that a runtime appended.
     pub origin: Option<Origin>,
     /// Whether its events contradict each other, as a merge or a rewritten file can cause.
@@ -95,11 +100,7 @@ impl SessionRow {
         match fact {
             Fact::SessionStarted(start) => {
                 self.exists = true;
-                keep_least(&mut self.start, start.clone());
-                // A file without times gives a made-up start, which its turns may yet correct.
-                if !is_imported {
-                    self.note_activity(start.at);
-                }
+                self.learn_start(start, is_imported);
             }
             Fact::SubagentParent(declared) => self.learn_parent(declared),
             Fact::Origin(origin) => {
@@ -109,7 +110,9 @@ impl SessionRow {
             Fact::Turn(turn) => self.learn_turn(turn),
             Fact::ImportedTurn(turn) => {
                 self.has_error |= turn.is_error;
-                turn.at.into_iter().for_each(|at| self.note_activity(at));
+                if let Some(at) = turn.at {
+                    self.note_activity(at);
+                }
             }
             Fact::Response(response) => {
                 // Someone has to own the response, or the sessions would not add up to the total.
@@ -121,6 +124,21 @@ impl SessionRow {
         }
     }
 
+    fn learn_start(&mut self, start: &SessionStarted, is_imported: bool) {
+        if is_imported {
+            // Its time is no activity: a file without times gives a made-up one.
+            if !self.is_appended {
+                keep_least(&mut self.start, start.clone());
+            }
+            return;
+        }
+        if !self.is_appended {
+            (self.is_appended, self.start) = (true, None);
+        }
+        keep_least(&mut self.start, start.clone());
+        self.note_activity(start.at);
+    }
+
     /// A relation that names only the parent, as a lossy copy does, yields to a fuller one.
     fn learn_parent(&mut self, stated: &SubagentParent) {
         let held = self.declared.get_or_insert_with(|| stated.clone());
@@ -128,7 +146,9 @@ impl SessionRow {
             || (held.parent == stated.parent && (held.is_bare() || stated.is_bare()));
         self.has_rivals |= !agrees;
         if (stated.is_bare(), stated) < (held.is_bare(), held) {
-            *held = stated.clone();
+            self.outranked.insert(std::mem::replace(held, stated.clone()));
+        } else if held != stated {
+            self.outranked.insert(stated.clone());
         }
     }
 
@@ -247,8 +267,18 @@ impl SessionRow {
         self.origin.as_ref().or(claimed(&self.claimed_origin)).filter(|_| self.declared.is_none())
     }
 
-    /// How its lineage contradicts itself, if it does.
+    /// What a person should know of how its events contradict or repeat each other, if they do.
     pub(super) fn conflict(&self, link: &Link) -> Option<String> {
+        let lineage = self.lineage_conflict(link);
+        if !self.is_appended || self.source.is_none() {
+            return lineage;
+        }
+        let shared = "a transcript has the id of this appended session; the runtime's turns follow \
+            the transcript's, and only the record with more tokens is counted";
+        Some(lineage.map_or(shared.into(), |lineage| format!("{lineage}; {shared}")))
+    }
+
+    fn lineage_conflict(&self, link: &Link) -> Option<String> {
         if let Link::Cut(parent) = link {
             Some(format!("its parent {parent} descends from it, so it is listed without one"))
         } else if self.declared.is_some()

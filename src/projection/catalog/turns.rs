@@ -1,33 +1,40 @@
 //! Where each session's turns are in the log, and in what order they are shown.
 //!
-//! Turns come in *lanes*: one for each generation that holds some, and one for appended turns. Most
-//! sessions have one lane and no repeats, so a turn's ordinal is its index and a page costs one
-//! lookup. Otherwise the lanes are ordered by content and each turn is shown where it first occurs.
+//! A turn may have many copies: in several files, in several generations of one, or revised within
+//! one. The tables hold one slot for each turn, in the order shown, so a page of turns costs a
+//! lookup or two however many copies there are. [`order`] has the rules, [`edit`] keeps the slots
+//! to them, and [`pages`] stores them.
+
+mod edit;
+mod order;
+mod pages;
+#[cfg(test)]
+mod tests;
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::files;
-use super::responses::Charges;
-use super::schema::{TURN_KEYS, TURN_PLACES};
+use super::charges::Charges;
+use super::schema::SESSIONS;
 use crate::error::{Error, Result};
-use crate::model::{
-    self, Fact, Frame, GenerationId, Offset, Rate, Run, SessionId, Tally, Time, TurnId, codec,
-};
-use crate::projection::Tables;
-use crate::sources::is_secondhand;
+use crate::model::{self, Fact, Frame, GenerationId, Offset, Run, SessionId, TurnId, codec};
+use crate::projection::{Table, Tables};
+use edit::{Edit, RIVALS};
+use order::Rank;
+use pages::Slot;
+pub(crate) use pages::keys;
 
-const PAGE_TURNS: u32 = 128;
+/// The rank of a session's last turn in each generation, but for the first that held any.
+const LATER_GENERATIONS: Table<(SessionId, GenerationId), Rank> = Table::new(50);
 
 /// The keys of idle sessions are dropped from memory once there are this many in all.
 const MAX_KNOWN_TURNS: usize = 500_000;
 
 /// Stands for a turn's id within its session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TurnKey(pub [u8; 8]);
 
 impl TurnKey {
@@ -45,8 +52,6 @@ pub(crate) struct TurnPlace {
     pub frame: Offset,
     entry: u32,
     fact: u32,
-    lane: u32,
-    revision: u64,
 }
 
 impl TurnPlace {
@@ -62,46 +67,62 @@ impl TurnPlace {
     }
 }
 
+/// What a session's row holds about its turns.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TurnCounts {
     pub distinct: u64,
-    copies: u32,
-    lanes: Vec<Lane>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Lane {
-    generation: Option<GenerationId>,
-    first: Option<Time>,
-    last: Option<Time>,
+    /// How many turns a runtime appended.
+    appended: u32,
+    /// The first generation that held turns, and the rank of its last. Most sessions have no other.
+    first_generation: Option<(GenerationId, Rank)>,
+    later_generations: Vec<GenerationId>,
 }
 
 impl TurnCounts {
     /// The generations that hold the session's turns.
     pub fn generations(&self) -> impl Iterator<Item = GenerationId> {
-        self.lanes.iter().filter_map(|lane| lane.generation)
+        let first = self.first_generation.map(|(first, _)| first);
+        first.into_iter().chain(self.later_generations.iter().copied())
     }
 
-    fn is_plain(&self) -> bool {
-        self.lanes.len() <= 1 && self.distinct == u64::from(self.copies)
+    /// The rank of the session's last turn in `generation`, if it has one there.
+    fn last_rank(
+        &self,
+        tables: &Tables,
+        session: &SessionId,
+        generation: GenerationId,
+    ) -> Result<Option<Rank>> {
+        match self.first_generation {
+            None => Ok(None),
+            Some((first, rank)) if first == generation => Ok(Some(rank)),
+            Some(_) => tables.get(LATER_GENERATIONS, &(session.clone(), generation)),
+        }
     }
 
-    /// The lane of `generation`, which now has a turn at `at`.
-    fn extend_lane(&mut self, generation: Option<GenerationId>, at: Option<Time>) -> u32 {
-        let index =
-            self.lanes.iter().rposition(|lane| lane.generation == generation).unwrap_or_else(
-                || {
-                    self.lanes.push(Lane { generation, first: None, last: None });
-                    self.lanes.len() - 1
-                },
-            );
-        let lane = &mut self.lanes[index];
-        (lane.first, lane.last) = (lane.first.or(at), lane.last.max(at));
-        index as u32
+    fn set_last_rank(
+        &mut self,
+        tables: &mut Tables,
+        session: &SessionId,
+        (generation, rank): (GenerationId, Rank),
+    ) -> Result<()> {
+        if self.first_generation.is_some_and(|(first, _)| first != generation) {
+            if !self.later_generations.contains(&generation) {
+                self.later_generations.push(generation);
+            }
+            return tables.put(LATER_GENERATIONS, &(session.clone(), generation), &rank);
+        }
+        self.first_generation = Some((generation, rank));
+        Ok(())
+    }
+
+    /// A generation as a slot names it.
+    fn abbreviate(&self, generation: GenerationId) -> Option<GenerationId> {
+        let is_first = self.first_generation.is_none_or(|(first, _)| first == generation);
+        if is_first { None } else { Some(generation) }
     }
 }
 
-/// For the sessions in use, each turn's key and the index of its first copy.
+/// For the sessions in use, each turn's key and its ordinal.
 #[derive(Default)]
 pub(super) struct KnownTurns {
     sessions: HashMap<SessionId, HashMap<TurnKey, u32>>,
@@ -120,49 +141,78 @@ impl KnownTurns {
         if !run.facts.iter().any(|fact| matches!(fact, Fact::Turn(_) | Fact::ImportedTurn(_))) {
             return Ok(());
         }
-        let stored = counts.copies;
-        let known = self.of(tables, &run.session, stored > 0)?;
-        let mut added = Vec::with_capacity(run.facts.len());
-        for (fact, index) in run.facts.iter().zip(0..) {
-            let (id, at, revision) = match fact {
-                Fact::Turn(turn) => (&turn.id, Some(turn.at), 0),
-                Fact::ImportedTurn(turn) => (&turn.id, turn.at, turn.revision),
-                _ => continue,
+        let (session, before) = (&run.session, counts.distinct);
+        let mut file = None;
+        if let Some(model::Import { generation, .. }) = run.import {
+            let last = match counts.last_rank(tables, session, generation)? {
+                Some(last) => last,
+                None => Rank::start_of(tables, generation)?,
             };
-            let key = TurnKey::of(id);
-            let lane = counts.extend_lane(run.import.map(|import| import.generation), at);
-            match known.entry(key) {
-                // A mere repeat could never be shown.
-                Entry::Occupied(_) if counts.lanes.len() == 1 && revision == 0 => continue,
-                Entry::Occupied(_) => {}
-                Entry::Vacant(slot) => {
-                    slot.insert(counts.copies);
-                    counts.distinct += 1;
-                    if let Fact::Turn(turn) = fact
-                        && let Some(usage) = turn.usage
-                    {
-                        let rate = Rate::of(turn.model.as_deref(), &usage);
-                        charges.add(&run.session, turn.at, &rate, Tally::of_response(usage, false));
+            file = Some((generation, last));
+        }
+
+        let mut edit = Edit::new(session, counts, self.of(tables, session, before > 0)?);
+        for (fact, index) in run.facts.iter().zip(0..) {
+            let place = TurnPlace { frame, entry, fact: index };
+            match (fact, &mut file) {
+                (Fact::Turn(turn), _) => {
+                    let rank = Rank::Appended(counts.appended);
+                    let copy = Slot { place, rank, revision: 0, generation: None };
+                    if edit.offer(TurnKey::of(&turn.id), copy, tables)? {
+                        counts.appended += 1;
+                        charges.add_appended(session, turn);
                     }
                 }
+                (Fact::ImportedTurn(turn), Some((generation, last))) => {
+                    *last = last.followed_by(turn);
+                    let generation = counts.abbreviate(*generation);
+                    let copy = Slot { place, rank: *last, revision: turn.revision, generation };
+                    edit.offer(TurnKey::of(&turn.id), copy, tables)?;
+                }
+                _ => {}
             }
-            counts.copies += 1;
-            added.push((key, TurnPlace { frame, entry, fact: index, lane, revision }));
         }
-        self.held += added.len();
-        append_copies(tables, &run.session, stored, &added)
+        counts.distinct = edit.finish(tables)?;
+        self.held += (counts.distinct - before) as usize;
+        match file {
+            Some(file) => counts.set_last_rank(tables, session, file),
+            None => Ok(()),
+        }
     }
 
+    /// Offers again the copies that lost to a longer generation, if theirs has grown in `frame`.
+    pub fn fold_growth(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
+        for entry in &frame.entries {
+            let model::Entry::Progress(grown, _) = entry else { continue };
+            for (row, rivals) in tables.scan(RIVALS, grown).collect::<Result<Vec<_>>>()? {
+                tables.remove(RIVALS, &row);
+                let (_, session) = &row;
+                let counts = tables.get(SESSIONS, session)?.unwrap_or_default().turns;
+                // No copy ranks after its generation's last, so this rank moves no turn.
+                let Some(rank) = counts.last_rank(tables, session, *grown)? else { continue };
+                let generation = counts.abbreviate(*grown);
+                let mut edit = Edit::new(session, &counts, self.of(tables, session, true)?);
+                for (key, place, revision) in rivals {
+                    edit.offer(key, Slot { place, rank, revision, generation }, tables)?;
+                }
+                edit.finish(tables)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the turn is that a runtime appended under this id, if one did.
     pub fn find(
         &mut self,
         tables: &Tables,
         session: &SessionId,
         turn: &TurnId,
     ) -> Result<Option<TurnPlace>> {
-        let Some(&copy) = self.of(tables, session, true)?.get(&TurnKey::of(turn)) else {
+        let Some(&ordinal) = self.of(tables, session, true)?.get(&TurnKey::of(turn)) else {
             return Ok(None);
         };
-        Ok(places(tables, session, copy..copy + 1)?.pop())
+        let slot = pages::slots(tables, session, ordinal..ordinal + 1)?.pop();
+        Ok(slot.filter(|slot| slot.rank.is_appended()).map(|slot| slot.place))
     }
 
     fn of(
@@ -176,74 +226,14 @@ impl KnownTurns {
         }
         Ok(match self.sessions.entry(session.clone()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(slot) => {
+            Entry::Vacant(unknown) => {
                 let keys = if may_have_turns { keys(tables, session)? } else { Vec::new() };
                 // A session's own map weighs about as much as a few keys.
                 self.held += keys.len() + 8;
-                slot.insert(
-                    keys.into_iter()
-                        .enumerate()
-                        .rev()
-                        .map(|(copy, key)| (key, copy as u32))
-                        .collect(),
-                )
+                unknown.insert(keys.into_iter().zip(0..).collect())
             }
         })
     }
-}
-
-fn append_copies(
-    tables: &mut Tables,
-    session: &SessionId,
-    mut stored: u32,
-    mut added: &[(TurnKey, TurnPlace)],
-) -> Result<()> {
-    while !added.is_empty() {
-        let room = PAGE_TURNS - stored % PAGE_TURNS;
-        let (fitting, rest) = added.split_at(added.len().min(room as usize));
-        let (mut keys, mut places) = (Vec::new(), Vec::new());
-        for (key, place) in fitting {
-            keys.extend(key.0);
-            places = postcard::to_extend(place, places).map_err(unreadable)?;
-        }
-        let page = (session.clone(), stored / PAGE_TURNS);
-        for (table, bytes) in [(TURN_KEYS, keys), (TURN_PLACES, places)] {
-            if room == PAGE_TURNS {
-                tables.put(table, &page, &bytes.into())?;
-            } else {
-                tables.update(table, &page, |page| page.extend(bytes))?;
-            }
-        }
-        (stored, added) = (stored + fitting.len() as u32, rest);
-    }
-    Ok(())
-}
-
-/// The key of every copy, in log order.
-pub(crate) fn keys(tables: &Tables, session: &SessionId) -> Result<Vec<TurnKey>> {
-    let mut keys = Vec::new();
-    for page in tables.scan(TURN_KEYS, session) {
-        keys.extend(page?.1.as_chunks().0.iter().copied().map(TurnKey));
-    }
-    Ok(keys)
-}
-
-fn places(tables: &Tables, session: &SessionId, copies: Range<u32>) -> Result<Vec<TurnPlace>> {
-    let mut places = Vec::with_capacity(copies.len());
-    for page in copies.start / PAGE_TURNS..copies.end.div_ceil(PAGE_TURNS) {
-        let bytes = tables.get(TURN_PLACES, &(session.clone(), page))?.unwrap_or_default();
-        let mut rest = &bytes[..];
-        for copy in page * PAGE_TURNS..copies.end.min((page + 1) * PAGE_TURNS) {
-            let place: TurnPlace;
-            (place, rest) = postcard::take_from_bytes(rest).map_err(unreadable)?;
-            places.extend(Some(place).filter(|_| copies.contains(&copy)));
-        }
-    }
-    Ok(places)
-}
-
-fn unreadable(error: postcard::Error) -> Error {
-    Error::Bug(format!("a page of turns is unreadable: {error}"))
 }
 
 /// The copy to show of each turn whose ordinal lies in `ordinals`.
@@ -255,11 +245,7 @@ pub(crate) fn shown_turns(
 ) -> Result<Vec<TurnPlace>> {
     let end = ordinals.end.min(counts.distinct) as u32;
     let start = ordinals.start.min(end.into()) as u32;
-    if counts.is_plain() {
-        return places(tables, session, start..end);
-    }
-    let shown = merge_lanes(tables, session, counts)?;
-    Ok(shown.into_values().take(end as usize).skip(start as usize).collect())
+    Ok(pages::slots(tables, session, start..end)?.iter().map(|slot| slot.place).collect())
 }
 
 /// The key of each turn, in the order in which they are shown.
@@ -268,39 +254,5 @@ pub(crate) fn shown_keys(
     session: &SessionId,
     counts: &TurnCounts,
 ) -> Result<Vec<TurnKey>> {
-    if counts.is_plain() {
-        return keys(tables, session);
-    }
-    Ok(merge_lanes(tables, session, counts)?.into_keys().collect())
-}
-
-fn merge_lanes(
-    tables: &Tables,
-    session: &SessionId,
-    counts: &TurnCounts,
-) -> Result<IndexMap<TurnKey, TurnPlace>> {
-    let mut ranks = Vec::new();
-    for lane in &counts.lanes {
-        let row = lane.generation.map(|id| files::generation(tables, id)).transpose()?;
-        let is_copy = row.as_ref().is_some_and(|row| is_secondhand(&row.generation.source));
-        ranks.push((is_copy, lane.first, lane.last, row.map(|row| row.progress.captured.digest)));
-    }
-    let mut copies: Vec<_> = keys(tables, session)?
-        .into_iter()
-        .zip(places(tables, session, 0..counts.copies)?)
-        .collect();
-    copies.sort_by_key(|(_, place)| (ranks.get(place.lane as usize), place.lane));
-
-    // A copy from another tool's archive never displaces the agent's own.
-    let worth = |place: &TurnPlace| {
-        (ranks.get(place.lane as usize).map(|(is_copy, ..)| !is_copy), place.revision)
-    };
-    let mut shown = IndexMap::<TurnKey, TurnPlace>::with_capacity(counts.distinct as usize);
-    for (key, place) in copies {
-        let best = shown.entry(key).or_insert(place);
-        if worth(&place) > worth(best) {
-            *best = place;
-        }
-    }
-    Ok(shown)
+    if counts.distinct == 0 { Ok(Vec::new()) } else { keys(tables, session) }
 }

@@ -13,34 +13,44 @@ use crate::projection::catalog::schema::{
 use crate::store::{Session, lineage, session};
 
 pub(super) fn check(tables: &Tables, kinship: &Kinship) -> Result<Vec<Violation>> {
-    let mut trial = Trial { tables, kinship, found: Vec::new() };
-    let indexed = trial.check_index()?;
-    trial.check_reach(&indexed)?;
+    let mut comparison = Comparison { tables, kinship, found: Vec::new() };
+    let indexed = comparison.check_index()?;
+    comparison.check_reach(&indexed)?;
     for (member, id, _) in kinship.census.sessions() {
         let (row, place) = match session::row(tables, id) {
             Err(Error::UnknownSession(_)) => {
-                trial.report(Check::Reachable, Some(id), "it cannot be found by its id".into());
+                comparison.report(
+                    Check::Reachable,
+                    Some(id),
+                    "it cannot be found by its id".into(),
+                );
                 continue;
             }
             found => found?,
         };
         let declared = kinship.census.dossiers[member].about.declared();
-        trial.compare(Check::OneParent, Some(id), "its relation", row.declared.as_ref(), declared);
+        comparison.compare(
+            Check::OneParent,
+            Some(id),
+            "its relation",
+            row.declared.as_ref(),
+            declared,
+        );
         let shown = session::from_row(tables, id, &row, place)?;
-        trial.check_lineage(member, &shown)?;
-        trial.check_counts(member, &shown, &indexed[member])?;
+        comparison.check_lineage(member, &shown)?;
+        comparison.check_counts(member, &shown, &indexed[member])?;
     }
-    trial.check_totals()?;
-    Ok(trial.found)
+    comparison.check_totals()?;
+    Ok(comparison.found)
 }
 
-struct Trial<'a> {
+struct Comparison<'a> {
     tables: &'a Tables,
     kinship: &'a Kinship<'a>,
     found: Vec<Violation>,
 }
 
-impl Trial<'_> {
+impl Comparison<'_> {
     fn report(&mut self, check: Check, session: Option<&SessionId>, detail: String) {
         let dossier = session.and_then(|id| self.kinship.census.dossiers.get(id));
         let position = dossier.map(|dossier| dossier.first);
@@ -72,7 +82,9 @@ impl Trial<'_> {
         for entry in self.tables.scan(CHILDREN, &()) {
             let ((parent_id, _, child_id), ()) = entry?;
             let link = census.index_of(&parent_id).zip(census.index_of(&child_id));
-            link.into_iter().for_each(|(parent, child)| indexed[parent].push(child));
+            if let Some((parent, child)) = link {
+                indexed[parent].push(child);
+            }
             match link.filter(|&(parent, child)| members[child].parent == Some(parent)) {
                 Some((_, child)) => is_indexed[child] = true,
                 None => {

@@ -35,6 +35,8 @@ pub(super) struct Dossier {
 pub(super) struct Statements {
     pub is_session: bool,
     pub is_contested: bool,
+    /// Whether a transcript holds a part of its conversation.
+    pub is_imported: bool,
     pub starts: Vec<Stated<SessionStarted>>,
     pub parents: Vec<Stated<SubagentParent>>,
     pub origins: Vec<Stated<Origin>>,
@@ -94,6 +96,8 @@ impl Census {
         self.last_position = Some(position);
         let new = || Dossier { first: position, about: Statements::default() };
         let about = &mut self.dossiers.entry(session.clone()).or_insert_with(new).about;
+        about.is_imported |= imported_from.is_some()
+            && matches!(fact, Fact::SessionStarted(_) | Fact::ImportedTurn(_) | Fact::Response(_));
         match fact {
             Fact::SessionStarted(start) => {
                 about.is_session = true;
@@ -153,15 +157,15 @@ impl Statements {
     fn note_turn(&mut self, turn: &Turn, position: Position, hasher: &quality::RandomState) {
         self.has_error |= turn.has_error();
         self.note_time(Some(turn.at));
-        let content = Some(hasher.hash_one(codec::encode(turn).unwrap_or_default()));
-        match self.turns.get(&hasher.hash_one(&turn.id)) {
-            None => {
-                self.turns.insert(hasher.hash_one(&turn.id), content);
-                turn.usage
-                    .into_iter()
-                    .for_each(|usage| self.appended += Tally::of_response(usage, false));
+        let content = hasher.hash_one(codec::encode(turn).unwrap_or_default());
+        match self.turns.entry(hasher.hash_one(&turn.id)).or_default() {
+            unknown @ None => {
+                *unknown = Some(content);
+                if let Some(usage) = turn.usage {
+                    self.appended += Tally::of_response(usage, false);
+                }
             }
-            Some(known) if known.is_some() && *known != content => {
+            Some(known) if *known != content => {
                 self.reused_turn.get_or_insert((position, turn.id.clone()));
             }
             Some(_) => {}

@@ -59,6 +59,11 @@ impl Statements {
         self.declared().is_some() && self.origin().is_some()
     }
 
+    /// Whether a runtime and a transcript both use its id.
+    fn is_shared(&self) -> bool {
+        self.is_imported && appended(&self.starts).next().is_some()
+    }
+
     /// The session that its first appended link leads to, and the position of that link.
     fn appended_link(&self) -> Option<(&SessionId, Position)> {
         let parent = appended(&self.parents).map(|stated| (&stated.what.parent, stated.position));
@@ -105,8 +110,7 @@ impl<'a> Kinship<'a> {
             let (dispatcher, call) = dispatch(census, id, &dossier.about).unzip();
             let parent =
                 dispatcher.and_then(|id| census.index_of(id)).filter(|_| dossier.about.is_session);
-            let own = dossier.about.appended;
-            Member { dispatcher, call: call.flatten(), parent, own, ..Member::default() }
+            Member { dispatcher, call: call.flatten(), parent, ..Member::default() }
         });
         let mut kinship =
             Self { census, members: members.collect(), ids: census.dossiers.keys().collect() };
@@ -130,7 +134,7 @@ impl<'a> Kinship<'a> {
 
     pub fn is_in_conflict(&self, member: usize) -> bool {
         let about = &self.census.dossiers[member].about;
-        self.members[member].is_cut || about.has_rivals() || about.is_mixed()
+        self.members[member].is_cut || about.has_rivals() || about.is_mixed() || about.is_shared()
     }
 
     /// Files and merged stores may contradict each other, but what one store admitted may not.
@@ -145,8 +149,9 @@ impl<'a> Kinship<'a> {
             found.push(Violation { check, position: Some(position), session, detail });
         };
         for member in 0..dossiers.len() {
-            let broken = uncontested(member).into_iter().flat_map(Statements::broken_rules);
-            broken.for_each(|rule| report(member, rule));
+            for rule in uncontested(member).into_iter().flat_map(Statements::broken_rules) {
+                report(member, rule);
+            }
         }
         for cycle in cycles(dossiers.len(), |member| dossiers.get_index_of(link(member)?.0)) {
             let links = cycle.into_iter().filter_map(|member| Some((member, link(member)?)));
@@ -175,6 +180,13 @@ impl<'a> Kinship<'a> {
                 copies.requesters.iter().filter(|id| census.index_of(id).is_some()).min();
             if let Some(owner) = census.index_of(requester.unwrap_or(&copies.holder.1)) {
                 self.members[owner].own += Tally::of_response(copies.largest, copies.is_unfinished);
+            }
+        }
+        // Appended turns tell of the same requests as a transcript, so only the fuller record counts.
+        for (member, dossier) in self.members.iter_mut().zip(census.dossiers.values()) {
+            let appended = dossier.about.appended;
+            if member.own.responses == 0 || appended.usage.total() > member.own.usage.total() {
+                member.own = appended;
             }
         }
     }

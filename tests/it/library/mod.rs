@@ -8,6 +8,7 @@ mod model;
 mod operations;
 mod refusals;
 mod shapes;
+mod shared_ids;
 mod views;
 
 use kinlog::{
