@@ -86,6 +86,16 @@ fn turns_that_are_appended_during_a_merge_are_all_kept() {
     assert_eq!(left.answers(), right.answers());
 }
 
+/// As [`exchange`], for stores of which only one has reported the conflict before.
+fn said_once_merged(left: &Machine, right: &Machine) -> Vec<String> {
+    left.backup(&left.spare("before")).unwrap();
+    left.merge(right);
+    super::merge(right.store(), &left.spare("before")).unwrap();
+    assert_eq!(left.answers(), right.answers());
+    assert_eq!([left.merge(right), right.merge(left)], <[MergeReport; 2]>::default());
+    left.agent.said("run")
+}
+
 fn turn_ids(machine: &Machine) -> Vec<String> {
     let turns = machine.store().turns(&id("run"), Page::ALL).unwrap().items;
     turns.iter().map(|turn| turn.id.to_string()).collect()
@@ -117,9 +127,7 @@ fn a_renamed_turn_is_recognised_in_a_store_that_has_it_under_its_first_id() {
         late.say("run", "next", 3, "late");
         left.merge(&right);
 
-        let machines = [left, late];
-        assert_eq!(exchange(&machines), ["run"]);
-        assert_eq!(machines[0].agent.said("run"), ["right", "left", "late"]);
+        assert_eq!(said_once_merged(&left, &late), ["right", "left", "late"]);
     }
 }
 
@@ -131,7 +139,5 @@ fn a_turn_that_was_given_the_new_id_of_another_is_kept_too() {
     left.merge(&right);
     third.start("run").say("run", &turn_ids(&left)[1], 0, "third");
 
-    let machines = [left, third];
-    assert_eq!(exchange(&machines), ["run"]);
-    assert_eq!(machines[0].agent.said("run"), ["third", "right", "left"]);
+    assert_eq!(said_once_merged(&left, &third), ["third", "right", "left"]);
 }
