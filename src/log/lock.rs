@@ -35,7 +35,7 @@ pub(super) enum Purpose {
     Append,
     /// It is held for long, so its holder can afford to write its process id into the file.
     Capture,
-    /// It guards the file or folder of the same name.
+    /// `NAME.lock` guards the file or folder `NAME`, and `NAME.sync.lock` is held during a sync.
     File,
 }
 
@@ -118,10 +118,14 @@ impl Drop for LockGuard<'_> {
 impl LockName {
     /// What its holder is doing, and in which process.
     pub fn holder(&self) -> String {
+        let guarded = self.path.with_extension("");
         let work = match self.purpose {
             Purpose::Append => "a write to the log".into(),
             Purpose::Capture => "a sync, merge, backup or rewrite".into(),
-            Purpose::File => format!("work on {}", self.path.with_extension("").display()),
+            Purpose::File if guarded.extension().is_some_and(|kind| kind == "sync") => {
+                "a sync or rewrite".into()
+            }
+            Purpose::File => format!("work on {}", guarded.display()),
         };
         let written_id = || fs::read_to_string(&self.path).ok()?.trim().parse().ok();
         match holder_known_to_system(&self.path).or_else(written_id) {
