@@ -74,9 +74,18 @@ pub enum Error {
     /// The caller asked for the work to stop before it was done.
     #[error("the work was interrupted")]
     Stopped,
-    /// A derived file is unusable, and deriving it again did not help.
-    #[error("derived data is unusable: {0}")]
+    /// A file in `derived/` fails its checksum, lacks a part or is malformed, and deriving it again
+    /// did not help.
+    #[error("derived data is damaged: {0}")]
     Derived(String),
+    /// A [`Projection`](crate::Projection) of the caller's cannot work as it is written.
+    #[error("the view {name:?} is refused: {why}")]
+    BadView {
+        /// Its name.
+        name: &'static str,
+        /// What has to change.
+        why: String,
+    },
     /// kinlog broke one of its own rules. Nothing is deleted or derived again on account of it.
     #[error("a bug in kinlog: {0}")]
     Bug(String),
@@ -98,6 +107,33 @@ pub enum Error {
         /// The system's answer.
         cause: Arc<io::Error>,
     },
+}
+
+impl Error {
+    /// Whether this user may not read or write a file, as opposed to a fault that may pass.
+    pub(crate) fn is_denied(&self) -> bool {
+        match self {
+            Self::ReadOnly { .. } => true,
+            Self::Io { cause, .. } => matches!(
+                cause.kind(),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem
+            ),
+            _ => false,
+        }
+    }
+}
+
+/// Whether the system failed, by a full disk, say, or a lack of memory. Libraries also use
+/// [`io::Error`] for bytes that they cannot make sense of.
+pub(crate) fn is_system_fault(error: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidData, InvalidInput, NotFound, Other, UnexpectedEof};
+    !matches!(error.kind(), InvalidData | InvalidInput | NotFound | Other | UnexpectedEof)
+}
+
+/// What a panic that was caught had to say.
+pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given")
 }
 
 /// A place in the log that fails its checks.

@@ -40,7 +40,9 @@ impl Failure {
             Self::ClosedPipe => ExitCode::SUCCESS,
             Self::Failed { message, hint } => {
                 tell(format_args!("error: {message}"));
-                hint.iter().for_each(|hint| tell(format_args!("hint: {hint}")));
+                if let Some(hint) = hint {
+                    tell(format_args!("hint: {hint}"));
+                }
                 ExitCode::FAILURE
             }
             Self::WrongCall(message) => {
@@ -82,6 +84,7 @@ impl From<Error> for Failure {
             Error::Stopped => "the store is whole; run it again to finish".into(),
             Error::NewerFormat { .. } | Error::UnknownSource(_) => "install a newer kinlog; the store is unchanged".into(),
             Error::Derived(_) => "`kinlog rebuild` derives it again from the log".into(),
+            Error::Bug(_) => "nothing was deleted; please report this, and try `kinlog rebuild` if it persists".into(),
             Error::Refused(_) => "nothing was appended; mend the batch and send it again".into(),
             _ => return Self::new(error),
         };

@@ -1,14 +1,19 @@
 //! The log together with its catalog: what both a sync and an append write through.
 
 mod leftovers;
+#[cfg(test)]
+mod tests;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fs, io};
 
 use super::catalog::Catalog;
-use super::{Folded, Home, Live, Need, Projection, RebuildObserver, Tables, database};
+use super::{
+    DerivedDir, DerivedFile, Folded, Live, Need, Projection, RebuildObserver, SaveWhen, Snapshot,
+    Tables, database, healing,
+};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{Disk, HasTip, Log, SealedFrame, Sealer, StoredFrame, Tip, Writer};
 use crate::model::{Entry, Frame, codec};
@@ -22,6 +27,7 @@ const MAX_RESTARTS: usize = 8;
 pub(crate) struct Archive {
     pub dir: PathBuf,
     pub log: Log,
+    pub derived: Arc<DerivedDir>,
     pub catalog: Live<Catalog>,
     pub observer: Option<RebuildObserver>,
     /// What this handle has added to the log since it last compacted the catalog.
@@ -58,43 +64,77 @@ impl Archive {
         observer: Option<RebuildObserver>,
     ) -> Result<Self> {
         let dir = std::path::absolute(dir).context("find", dir)?;
-        let log = Log::open(&dir.join("log"), disk)?;
-        let catalog =
-            Live::new(Some(Home::new(&dir.join("derived"), Catalog::NAME, observer.clone())));
-        let archive = Self { dir, log, catalog, observer, added_bytes: 0.into() };
-        // The store works without this, and the next to open it tries again.
-        let _ = archive.clear_abandoned_leftovers();
+        let archive = Self::around(Log::open(&dir.join("log"), disk)?, dir, observer);
+        if !archive.log.is_read_only()
+            && let Err(error) = archive.clear_abandoned_leftovers()
+        {
+            // The store works without this, and the next to open it tries again.
+            tracing::info!(%error, "what an interrupted rewrite left is not cleared");
+        }
         Ok(archive)
     }
 
+    /// Creates and changes nothing, now or later.
+    pub fn open_read_only(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
+        let dir = std::path::absolute(dir).context("find", dir)?;
+        Ok(Self::around(Log::open_read_only(&dir.join("log"), disk)?, dir, None))
+    }
+
+    fn around(log: Log, dir: PathBuf, observer: Option<RebuildObserver>) -> Self {
+        let derived = DerivedDir::of_store(&dir, log.is_read_only());
+        let file = derived.database(Catalog::NAME);
+        let catalog = Live::new(Folded::new(Some(file), observer.clone()));
+        Self { dir, log, derived, catalog, observer, added_bytes: 0.into() }
+    }
+
     pub fn derived_dir(&self) -> PathBuf {
-        self.dir.join("derived")
+        self.derived.path().into()
     }
 
-    /// Where a caller's projection is saved. No name can reach a built-in file, or leave the folder.
-    pub fn view_home<P: Projection>(&self) -> Home {
-        let name = P::NAME.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-        Home::new(&self.derived_dir().join("views"), &name, self.observer.clone())
+    pub fn catalog_file(&self) -> PathBuf {
+        self.saved_catalog().path()
     }
 
-    /// Answers `query` from the catalog, as of every acknowledged event. It may run twice.
+    fn saved_catalog(&self) -> DerivedFile {
+        self.derived.database(Catalog::NAME)
+    }
+
+    /// The catalog as of every acknowledged event. Reading it may still meet a damaged page or a
+    /// rewritten log, so a query takes its snapshot inside [`retrying`](Self::retrying).
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.catalog.snapshot(&self.log, Need::Settled)
+    }
+
+    /// Answers `query` from a snapshot, with no lock held. It may run more than once.
     pub fn read<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
-        self.across_rewrites(|| {
-            self.catalog.read(&self.log, Need::Settled, |_, tables, tip| query(tables, tip))
+        self.retrying(|| {
+            let snapshot = self.snapshot()?;
+            query(snapshot.tables(), snapshot.tip())
         })
     }
 
     /// As `read`, for a query about archived files only, which need not wait for sessions to settle.
     pub fn read_files<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
-        self.across_rewrites(|| {
-            self.catalog.read(&self.log, Need::Folded, |_, tables, tip| query(tables, tip))
+        self.retrying(|| {
+            let snapshot = self.catalog.snapshot(&self.log, Need::Folded)?;
+            query(snapshot.tables(), snapshot.tip())
         })
+    }
+
+    /// Runs `job`, and runs it again if the log is rewritten under it or the catalog proves damaged.
+    pub fn retrying<T>(&self, mut job: impl FnMut() -> Result<T>) -> Result<T> {
+        self.across_rewrites(|| healing(&mut (), |()| job(), |()| self.catalog.lock().mend()))
     }
 
     /// Runs `job`, and runs it again if a rewrite removes the volume that it is reading.
     pub fn across_rewrites<T>(&self, mut job: impl FnMut() -> Result<T>) -> Result<T> {
-        let is_stale = |outcome: &Result<T>| matches!(outcome, Err(Error::StalePosition(_)));
-        (0..MAX_RESTARTS).map(|_| job()).find(|outcome| !is_stale(outcome)).unwrap_or_else(job)
+        for _ in 0..MAX_RESTARTS {
+            match job() {
+                Err(Error::StalePosition(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        job()
     }
 
     /// Appends a few entries that have no data, as one batch.
@@ -117,11 +157,14 @@ impl Archive {
             .into_iter()
             .zip(places)
             .map(|(entries, (offset, end))| (Frame { epoch, offset, entries, skipped: 0 }, end));
-        // The batch is safe in the log, so a failure to derive from it is not the caller's.
-        let _ = self.catalog.lock().healing(|catalog| {
-            catalog.fold_appended(&self.log, &before, &mut frames)?;
-            catalog.save_if_busy(&self.log)
+        let folded = self.retrying(|| {
+            self.catalog.lock().fold_appended(&self.log, &before, &mut frames)?;
+            self.catalog.save(SaveWhen::Busy, &self.log)
         });
+        if let Err(error) = folded {
+            // The batch is safe in the log, and the next reader folds it.
+            tracing::info!(%error, "the catalog is behind the log");
+        }
         Ok(())
     }
 
@@ -130,54 +173,44 @@ impl Archive {
         self.save_backlog()?;
         let added = self.added_bytes.load(Relaxed);
         if added > MIN_COMPACTED_BYTES && added > self.log.tip()?.size() / 3 {
-            self.compact()?;
+            self.added_bytes.store(0, Relaxed);
+            if let Err(error) = self.compact() {
+                tracing::info!(%error, "the catalog is left uncompacted");
+            }
         }
         Ok(())
     }
 
+    /// It works on a copy, because in the file itself redb and its readers would keep each other out.
     fn compact(&self) -> Result<()> {
-        self.added_bytes.store(0, Relaxed);
-        let (mut catalog, lock) = (self.catalog.lock(), self.catalog_lock()?);
-        catalog.detach();
-        lock.try_acquire()?.inspect(|_guard| database::compact(&self.catalog_file()));
-        Ok(())
+        let file = self.saved_catalog();
+        self.catalog.lock().detach();
+        file.revise(|draft| {
+            fs::copy(file.path(), draft.path()).context("copy", &file.path())?;
+            database::compact(&draft.path())
+        })
     }
 
     /// The next process then need not fold what this one has.
     fn save_backlog(&self) -> Result<()> {
-        self.catalog.lock().healing(|catalog| catalog.save_if_idle(&self.log))
+        self.retrying(|| self.catalog.save(SaveWhen::Idle, &self.log))
     }
 
     /// Derives the catalog again from the log alone.
     pub fn rebuild(&self) -> Result<()> {
-        let home = Home::new(&self.derived_dir(), Catalog::NAME, self.observer.clone());
-        self.across_rewrites(|| Folded::<Catalog>::rebuild(&home, &self.log))?;
-        *self.catalog.lock() = Folded::new(Some(home));
+        let file = self.saved_catalog();
+        self.across_rewrites(|| {
+            Folded::<Catalog>::rebuild(&file, self.observer.clone(), &self.log)
+        })?;
+        *self.catalog.lock() = Folded::new(Some(file), self.observer.clone());
         Ok(())
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        let _ = self.save_backlog();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::log::RealDisk;
-
-    #[test]
-    fn a_commit_is_folded_after_an_idle_snapshot_was_closed() {
-        let dir = tempfile::tempdir().unwrap();
-        let archive = Archive::open(dir.path(), Arc::new(RealDisk), None).unwrap();
-        archive.commit_entries(Vec::new()).unwrap();
-        archive.save().unwrap();
-        archive.catalog.lock().detach();
-
-        archive.commit_entries(Vec::new()).unwrap();
-        let end = archive.log.tip().unwrap().end;
-        assert!(archive.catalog.lock().reached().is_some_and(|reached| reached.end == end));
+        if let Err(error) = self.save_backlog() {
+            tracing::info!(%error, "the catalog is not saved");
+        }
     }
 }

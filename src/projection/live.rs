@@ -6,60 +6,78 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::{RwLock, RwLockWriteGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Folded, Home, Need, Projection, Tables};
-use crate::error::{Error, Result};
+use super::{Folded, Need, Projection, SaveWhen, Tables};
+use crate::error::Result;
 use crate::log::{HasTip, Log, Tip};
 
-/// How long a snapshot stays open for the next query, which then needs no system call for it.
-const SNAPSHOT_LIFE: Duration = Duration::from_secs(1);
+/// How long the saved file stays open for the next query, which then needs no system call for it.
+const IDLE_TIME: Duration = Duration::from_secs(1);
+
+/// A projection's tables at one tip of the log. It holds no lock, and never changes.
+///
+/// While it lives, redb cannot reuse the pages that later saves free, so it should not be kept idle.
+pub(crate) struct Snapshot {
+    tables: Tables,
+    tip: Tip,
+}
+
+impl Snapshot {
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
+    pub fn tip(&self) -> &Tip {
+        &self.tip
+    }
+}
 
 pub(crate) struct Live<P> {
     folded: Arc<RwLock<Folded<P>>>,
     was_read: Arc<AtomicBool>,
-    /// Wakes the thread that closes the snapshot later, so that an idle process pins no pages.
+    /// Wakes the thread that closes the file later, so that an idle process pins no pages.
     closer: OnceLock<Sender<()>>,
 }
 
 impl<P: Projection + Send + Sync + 'static> Live<P> {
-    pub fn new(home: Option<Home>) -> Self {
+    pub fn new(folded: Folded<P>) -> Self {
         Self {
-            folded: Arc::new(RwLock::new(Folded::new(home))),
+            folded: Arc::new(RwLock::new(folded)),
             was_read: Arc::default(),
             closer: OnceLock::new(),
         }
     }
 
-    /// Answers `query` from a state that holds every acknowledged event. It runs again if the saved
-    /// file proves damaged, and must not call back into the same projection.
-    pub fn read<T>(
-        &self,
-        log: &Log,
-        need: Need,
-        mut query: impl FnMut(&P, &Tables, &Tip) -> Result<T>,
-    ) -> Result<T> {
+    /// The tables with every acknowledged event in them.
+    pub fn snapshot(&self, log: &Log, need: Need) -> Result<Snapshot> {
         self.was_read.store(true, Relaxed);
-        let mut answer = || {
-            let (mut tip, mut folded) = (log.tip()?, self.folded.read());
-            if !folded.is_level_with(&tip, need) {
-                drop(folded);
-                let mut behind = self.lock();
-                tip = behind.catch_up(log)?;
-                if need == Need::Settled {
-                    behind.settle()?;
-                }
-                folded = RwLockWriteGuard::downgrade(behind);
-            }
-            query(&folded.projection, &folded.tables, &tip)
-        };
-        match answer() {
-            Err(Error::Derived(_)) => {
-                self.lock().discard()?;
-                answer()
-            }
-            answered => answered,
+        let tip = log.tip()?;
+        let folded = self.folded.read();
+        if folded.is_level_with(&tip, need) {
+            return Ok(Snapshot { tables: folded.tables.frozen(), tip });
         }
+        drop(folded);
+
+        let mut folded = self.lock();
+        let tip = folded.catch_up(log)?;
+        if need == Need::Settled {
+            folded.settle()?;
+        }
+        Ok(Snapshot { tables: folded.tables.frozen(), tip })
+    }
+
+    /// Saves if that is due. Readers and appends go on while the file is written.
+    pub fn save(&self, when: SaveWhen, log: &Log) -> Result<()> {
+        if let Some(saved) = Folded::write_backlog(self.lock(), when, log)? {
+            self.lock().continue_from(saved);
+        }
+        Ok(())
+    }
+
+    /// A glance at the projection as it stands. Folds wait for it.
+    pub fn peek(&self) -> RwLockReadGuard<'_, Folded<P>> {
+        self.folded.read()
     }
 
     /// Sole use of the projection, as it stands.
@@ -67,7 +85,7 @@ impl<P: Projection + Send + Sync + 'static> Live<P> {
         let closer = self.closer.get_or_init(|| {
             let (wake, woken) = crossbeam_channel::bounded(1);
             let (folded, was_read) = (Arc::downgrade(&self.folded), self.was_read.clone());
-            // Without the thread, snapshots merely stay open for longer.
+            // Without the thread, the file merely stays open for longer.
             let _ = thread::Builder::new()
                 .name("kinlog-idle".into())
                 .spawn(move || close_later(&woken, &was_read, &folded));
@@ -85,10 +103,10 @@ fn close_later<P: Projection>(
     folded: &Weak<RwLock<Folded<P>>>,
 ) {
     while woken.recv().is_ok() {
-        thread::sleep(SNAPSHOT_LIFE);
+        thread::sleep(IDLE_TIME);
         // While the log stands still no pages are freed, so queries may keep their warm cache.
         while was_read.swap(false, Relaxed) && woken.is_empty() {
-            thread::sleep(SNAPSHOT_LIFE);
+            thread::sleep(IDLE_TIME);
         }
         let Some(folded) = folded.upgrade() else { return };
         folded.write().detach();

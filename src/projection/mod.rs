@@ -2,21 +2,28 @@
 //!
 //! A fold writes to memory, on top of the last state saved in `derived/`. Saving is only a
 //! shortcut for the next reader, who folds whatever the log holds beyond it. So an append costs no
-//! database commit, and a reader never waits for a writer.
+//! database commit. A query runs on a snapshot, which holds no lock.
 
 mod archive;
 pub(crate) mod catalog;
+mod changes;
 mod database;
+mod derived;
 mod folded;
 mod key;
 mod live;
 mod tables;
+mod unpack;
 
 pub(crate) use archive::{Archive, Draft};
-pub(crate) use folded::{Folded, Home, Need, RebuildObserver, decode_frame};
+pub(crate) use derived::{Checkpoint, DerivedDir, DerivedFile, RebuildObserver, healing};
+pub(crate) use folded::{Folded, Need, SaveWhen};
 pub use key::Key;
-pub(crate) use live::Live;
+pub(crate) use live::{Live, Snapshot};
 pub use tables::{Table, Tables};
+pub(crate) use unpack::decode_frame;
+#[cfg(feature = "search")]
+pub(crate) use unpack::unpacking_error;
 
 use crate::error::Result;
 use crate::model::Frame;
@@ -60,7 +67,7 @@ use crate::model::Frame;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Projection: Default {
-    /// Names its file in `derived/`: letters, digits, `-` and `_`.
+    /// Names its file in `derived/`: letters, digits, `-` and `_`. Any other name is refused.
     const NAME: &'static str;
 
     /// Raise it whenever the fold or its tables change, and the projection is built again.

@@ -1,22 +1,24 @@
 //! Typed, ordered tables: unsaved changes in memory, laid over a snapshot of the saved ones.
 
+use std::any::type_name;
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::iter::Peekable;
 use std::marker::PhantomData;
-use std::ops::Bound;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Key;
-use super::database::{SavedRow, Snapshot};
+use super::changes::{Change, ChangedRows, Changes, Direction};
+use super::database::{SavedRow, SavedRows, SavedTables};
 use crate::error::{Error, Result};
 use crate::model::codec;
 
 /// One table of a projection, from keys `K` to values `V`.
 ///
-/// Values are stored with postcard, so they cannot use serde's `flatten`, `untagged` or `skip_serializing_if`.
+/// Values are stored with postcard, so they cannot use serde's `flatten`, `untagged` or
+/// `skip_serializing_if`, or hold a `serde_json::Value`. [`Tables::put`] refuses one that does.
 #[derive(Debug)]
 pub struct Table<K, V> {
     number: u8,
@@ -45,17 +47,25 @@ impl<K, V> Clone for Table<K, V> {
 
 impl<K, V> Copy for Table<K, V> {}
 
-/// Rows not yet saved. `None` removes a saved row.
-pub(super) type Changes = BTreeMap<Box<[u8]>, Option<Box<[u8]>>>;
-
 /// All the tables of one projection, at one position of the log.
 #[derive(Default)]
 pub struct Tables {
-    pub(super) saved: Option<Snapshot>,
+    pub(super) saved: Option<SavedTables>,
     pub(super) changes: Changes,
+    /// The name of the caller's projection that they belong to. `None` for the catalog.
+    pub(super) view: Option<&'static str>,
 }
 
 impl Tables {
+    pub(super) fn empty(view: Option<&'static str>) -> Self {
+        Self { view, ..Self::default() }
+    }
+
+    /// A copy that later changes do not reach. It costs two references.
+    pub(super) fn frozen(&self) -> Self {
+        Self { saved: self.saved.clone(), changes: self.changes.clone(), view: self.view }
+    }
+
     /// The value under `key`.
     pub fn get<K: Key, V: DeserializeOwned>(
         &self,
@@ -63,22 +73,27 @@ impl Tables {
         key: &K,
     ) -> Result<Option<V>> {
         let key = table.key(key);
+        let decode = |bytes: &[u8]| self.decode(table, bytes);
         match (self.changes.get(&key[..]), &self.saved) {
-            (Some(changed), _) => changed.as_deref().map(decode).transpose(),
+            (Some(change), _) => change.value().map(decode).transpose(),
             (None, Some(saved)) => saved.get(&key, decode),
             (None, None) => Ok(None),
         }
     }
 
     /// Stores `value` under `key`.
-    pub fn put<K: Key, V: Serialize>(
+    pub fn put<K: Key, V: Serialize + DeserializeOwned>(
         &mut self,
         table: Table<K, V>,
         key: &K,
         value: &V,
     ) -> Result<()> {
-        let value = codec::encode(value).map_err(|error| Error::Derived(error.to_string()))?;
-        self.changes.insert(table.key(key)[..].into(), Some(value[..].into()));
+        let bytes = codec::encode(value).map_err(|error| self.misfit(table, "be stored", error))?;
+        if self.view.is_some() {
+            // Some types can be written and never read, which is better found out now.
+            self.decode(table, &bytes)?;
+        }
+        self.changes.insert(Change::new(table.key(key), Some(&bytes)));
         Ok(())
     }
 
@@ -98,7 +113,7 @@ impl Tables {
     pub fn remove<K: Key, V>(&mut self, table: Table<K, V>, key: &K) {
         let key = table.key(key);
         if self.saved.is_some() {
-            self.changes.insert(key[..].into(), None);
+            self.changes.insert(Change::new(key, None));
         } else {
             self.changes.remove(&key[..]);
         }
@@ -112,7 +127,7 @@ impl Tables {
         prefix: &P,
     ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V, P> {
         let start = table.key(prefix);
-        self.rows(&start, after(&start).as_deref(), Direction::Up)
+        self.rows(table, &start, after(&start).as_deref(), Direction::Up)
     }
 
     /// As [`scan`](Self::scan), from the last key down.
@@ -130,7 +145,7 @@ impl Tables {
         table: Table<K, V>,
         start: &P,
     ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V, P> {
-        self.rows(&table.key(start), after(&[table.number]).as_deref(), Direction::Up)
+        self.rows(table, &table.key(start), after(&[table.number]).as_deref(), Direction::Up)
     }
 
     /// As [`scan_back`](Self::scan_back), from the last key that is below `end`.
@@ -142,7 +157,7 @@ impl Tables {
     ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V, P> {
         let start = table.key(prefix);
         let end = end.map(|end| table.key(end)).or_else(|| after(&start));
-        self.rows(&start, end.as_deref(), Direction::Down)
+        self.rows(table, &start, end.as_deref(), Direction::Down)
     }
 
     /// The keys, each with its table's number, under which `self` and `other` hold different things.
@@ -177,18 +192,40 @@ impl Tables {
 
     fn rows<K: Key, V: DeserializeOwned>(
         &self,
+        table: Table<K, V>,
         start: &[u8],
         end: Option<&[u8]>,
         direction: Direction,
     ) -> impl Iterator<Item = Result<(K, V)>> + use<'_, K, V> {
-        self.raw_rows(start, end, direction).map(|row| row?.decoded())
+        self.raw_rows(start, end, direction).map(move |row| {
+            let row = row?;
+            let key = row.key().get(1..).and_then(|mut key| K::read(&mut key));
+            let key =
+                key.ok_or_else(|| self.misfit(table, "be read back", "a key does not fit"))?;
+            Ok((key, self.decode(table, row.value())?))
+        })
     }
 
     fn raw_rows(&self, start: &[u8], end: Option<&[u8]>, direction: Direction) -> Rows<'_> {
-        let bounds = (Bound::Included(start), end.map_or(Bound::Unbounded, Bound::Excluded));
-        let changes = Directed(Some(self.changes.range::<[u8], _>(bounds)), direction);
-        let saved = Directed(self.saved.as_ref().map(|saved| saved.range(bounds)), direction);
-        Rows { changes: changes.peekable(), saved: saved.peekable(), direction }
+        Rows {
+            changes: self.changes.range(start, end, direction).peekable(),
+            saved: self.saved.as_ref().map(|saved| saved.range(start, end, direction).peekable()),
+            direction,
+        }
+    }
+
+    fn decode<K, V: DeserializeOwned>(&self, table: Table<K, V>, bytes: &[u8]) -> Result<V> {
+        codec::decode(bytes).map_err(|error| self.misfit(table, "be read back", error))
+    }
+
+    /// A row has passed its checksum by now, so it is the type that is at fault and not the file.
+    #[cold]
+    fn misfit<K, V>(&self, table: Table<K, V>, fails_to: &str, cause: impl Display) -> Error {
+        let (number, value) = (table.number, type_name::<V>());
+        let why = format!("the {value} in table {number} cannot {fails_to} ({cause})");
+        let Some(name) = self.view else { return Error::Bug(why) };
+        let rule = "A value needs a type of fixed shape, and a changed type needs a new VERSION";
+        Error::BadView { name, why: format!("{why}. {rule}") }
     }
 }
 
@@ -196,10 +233,6 @@ impl Tables {
 fn after(prefix: &[u8]) -> Option<Vec<u8>> {
     let last = prefix.iter().rposition(|&byte| byte < u8::MAX)?;
     Some([&prefix[..last], &[prefix[last] + 1]].concat())
-}
-
-fn decode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V> {
-    codec::decode(bytes).map_err(|error| Error::Derived(format!("a row does not decode: {error}")))
 }
 
 enum Row<'a> {
@@ -221,42 +254,19 @@ impl Row<'_> {
             Self::Saved(row) => row.value(),
         }
     }
-
-    fn decoded<K: Key, V: DeserializeOwned>(&self) -> Result<(K, V)> {
-        let key = self.key().get(1..).and_then(|mut key| K::read(&mut key));
-        Ok((
-            key.ok_or_else(|| Error::Derived("a key does not decode".into()))?,
-            decode(self.value())?,
-        ))
-    }
 }
-
-#[derive(Clone, Copy)]
-enum Direction {
-    Up,
-    Down,
-}
-
-struct Directed<I>(Option<I>, Direction);
-
-impl<I: DoubleEndedIterator> Iterator for Directed<I> {
-    type Item = I::Item;
-
-    fn next(&mut self) -> Option<I::Item> {
-        match self.1 {
-            Direction::Up => self.0.as_mut()?.next(),
-            Direction::Down => self.0.as_mut()?.next_back(),
-        }
-    }
-}
-
-type ChangedRows<'a> = std::collections::btree_map::Range<'a, Box<[u8]>, Option<Box<[u8]>>>;
 
 /// Merges changed rows into saved ones.
 struct Rows<'a> {
-    changes: Peekable<Directed<ChangedRows<'a>>>,
-    saved: Peekable<Directed<super::database::SavedRows<'a>>>,
+    changes: Peekable<ChangedRows<'a>>,
+    saved: Option<Peekable<SavedRows<'a>>>,
     direction: Direction,
+}
+
+impl<'a> Rows<'a> {
+    fn next_saved(&mut self) -> Option<Result<Row<'a>>> {
+        Some(self.saved.as_mut()?.next()?.map(Row::Saved))
+    }
 }
 
 impl<'a> Iterator for Rows<'a> {
@@ -264,19 +274,21 @@ impl<'a> Iterator for Rows<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let change_first = match (self.changes.peek(), self.saved.peek(), self.direction) {
-                (None, ..) | (_, Some(Err(_)), _) => Ordering::Greater,
-                (_, None, _) => Ordering::Less,
-                (Some((key, _)), Some(Ok(saved)), Direction::Up) => key[..].cmp(saved.key()),
-                (Some((key, _)), Some(Ok(saved)), Direction::Down) => saved.key().cmp(key),
+            let Some(change) = self.changes.peek() else { return self.next_saved() };
+            let order = match (self.saved.as_mut().and_then(Peekable::peek), self.direction) {
+                (None, _) => Ordering::Less,
+                (Some(Err(_)), _) => Ordering::Greater,
+                (Some(Ok(saved)), Direction::Up) => change.key().cmp(saved.key()),
+                (Some(Ok(saved)), Direction::Down) => saved.key().cmp(change.key()),
             };
-            match change_first {
-                Ordering::Greater => return self.saved.next().map(|row| row.map(Row::Saved)),
-                Ordering::Equal => drop(self.saved.next()),
+            match order {
+                Ordering::Greater => return self.next_saved(),
+                Ordering::Equal => drop(self.next_saved()),
                 Ordering::Less => {}
             }
-            if let (key, Some(value)) = self.changes.next()? {
-                return Some(Ok(Row::Changed(key, value)));
+            let change = self.changes.next()?;
+            if let Some(value) = change.value() {
+                return Some(Ok(Row::Changed(change.key(), value)));
             }
         }
     }

@@ -70,10 +70,16 @@ impl Builder {
                     call.id.as_ref().map_or(turn_key, |id| session.scoped(id)),
                 );
                 self.record(doc, Column::CallFacts, call.tool.as_deref().map_or(outcome, tool_key));
-                call.tool.iter().for_each(|tool| self.tag(doc, Tag::Tool, tool));
+                if let Some(tool) = &call.tool {
+                    self.tag(doc, Tag::Tool, tool);
+                }
             }
-            turn.passage.files.iter().for_each(|path| self.tag(doc, Tag::File, path));
-            turn.overflow.iter().for_each(|rest| self.tag(doc, Tag::Overflow, &rest.stream));
+            for path in &turn.passage.files {
+                self.tag(doc, Tag::File, path);
+            }
+            if let Some(rest) = &turn.overflow {
+                self.tag(doc, Tag::Overflow, &rest.stream);
+            }
         }
     }
 
@@ -115,9 +121,9 @@ impl Builder {
         for (doc, distance) in (0..).zip(std::mem::take(&mut self.next_copies)) {
             self.record(doc, Column::NextCopy, distance.into());
         }
-        Column::NAMES
-            .iter()
-            .for_each(|name| self.columns.record_column_type(name, ColumnType::U64, false));
+        for name in Column::NAMES {
+            self.columns.record_column_type(name, ColumnType::U64, false);
+        }
         let mut columns = segment.open_write(SegmentComponent::FastFields)?;
         self.columns.serialize(docs, None, &mut columns)?;
         columns.terminate()?;
@@ -128,7 +134,9 @@ impl Builder {
         let mut tags = postings.new_field(TAGS, 0, None)?;
         for (term, docs) in self.tags {
             tags.new_term_without_freq(&term)?;
-            docs.into_iter().for_each(|doc| tags.write_doc(doc, 0, &[]));
+            for doc in docs {
+                tags.write_doc(doc, 0, &[]);
+            }
             tags.close_term()?;
         }
         tags.close()?;

@@ -13,12 +13,12 @@ use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
 use super::part::Part;
-use super::reader::{Known, Place, Reader};
+use super::reader::{CatalogAt, Known, Place, Reader};
 use super::schema::Tag;
 use crate::error::Result;
 use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
 use crate::model::{Entry, Fact, Frame, GenerationId};
-use crate::projection::{Archive, decode_frame};
+use crate::projection::{Archive, Snapshot, decode_frame};
 
 /// What the builders may hold together. More of it makes fewer segments, which a large archive needs.
 const MEMORY_BYTES: usize = 56 << 20;
@@ -50,6 +50,8 @@ pub(super) struct Goal<'a> {
     pub stop: Option<&'a AtomicBool>,
     /// Hangs up when a capture that is adding to the log is done. Until then the log is followed.
     pub capture: Option<&'a Receiver<()>>,
+    /// The catalog to look things up in, if not the latest.
+    pub catalog: Option<&'a Snapshot>,
 }
 
 pub(super) struct Indexer<'a> {
@@ -100,11 +102,12 @@ impl<'a> Indexer<'a> {
             if is_following { MAX_WORKERS } else { (queue.left() / WORKER_BYTES) as usize };
         let workers = worthwhile.clamp(1, MAX_WORKERS.min(*CORES));
         let tip = queue.tip.clone();
+        let catalog = queue.goal.catalog.map_or(CatalogAt::Latest(self.archive), CatalogAt::Fixed);
         let memory = if tip.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
 
         let known = Known::default();
         let built = on_threads(workers, || {
-            let reader = Reader::new(self.archive, &tip.volume, &known);
+            let reader = Reader::new(catalog, &tip.volume, &known);
             let worked = self.work(reader, &known, memory / workers);
             worked.inspect_err(|_| self.queue.lock().is_round_over = true)
         });
@@ -123,7 +126,9 @@ impl<'a> Indexer<'a> {
             }
             for (stored, frame) in share {
                 let _alone = has_oversized_record(&frame).then(|| self.wait_for_permit());
-                reader.unstarted(&frame)?.iter().for_each(|id| builder.note_unstarted(id));
+                for id in reader.unstarted(&frame)? {
+                    builder.note_unstarted(&id);
+                }
                 reader.read(
                     &stored,
                     &frame,
@@ -160,7 +165,10 @@ impl<'a> Indexer<'a> {
     /// A capture may hold such a record too, so this also waits for its end.
     fn wait_for_permit(&self) -> MutexGuard<'_, ()> {
         let capture = self.queue.lock().goal.capture;
-        capture.map(Receiver::recv);
+        if let Some(capture) = capture {
+            // Nothing is ever sent, so this returns when the capture hangs up.
+            let _ = capture.recv();
+        }
         self.permit.lock()
     }
 

@@ -53,7 +53,9 @@ impl<'a> Lattice<'a> {
                     phrase.is_open && piece.end == end && rest.len() >= MIN_PREFIX_BYTES;
                 for to in start + 1..piece.end + usize::from(!is_prefix) {
                     let joined = terms.get([&bytes[start..to], &[JOINED]].concat())?;
-                    joined.into_iter().for_each(|postings| add(to, postings));
+                    if let Some(postings) = joined {
+                        add(to, postings);
+                    }
                 }
                 if is_prefix {
                     let mut longer =
@@ -90,7 +92,9 @@ impl<'a> Lattice<'a> {
         let mut counts = Vec::new();
         for edge in whole {
             self.each_doc(edge, |doc, count| {
-                counts.extend(among.contains(doc).then_some((doc, count)))
+                if among.contains(doc) {
+                    counts.push((doc, count));
+                }
             })?;
         }
         if !partial.is_empty() {
@@ -184,7 +188,9 @@ impl<'a> Lattice<'a> {
         let mut block =
             self.part.text.read_block_postings_from_terminfo(&edge.postings, WithFreqs)?;
         while !block.docs().is_empty() {
-            block.docs().iter().zip(block.freqs()).for_each(|(&doc, &count)| each(doc, count));
+            for (&doc, &count) in block.docs().iter().zip(block.freqs()) {
+                each(doc, count);
+            }
             block.advance();
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Full-text search, as a projection of the log.
 //!
 //! ```text
-//! reader ─▶ passage ─▶ tokens ─▶ inverter ─▶ builder ─▶ segments       (indexer, saved)
+//! reader ─▶ passage ─▶ tokens ─▶ inverter ─▶ builder ─▶ segments       (indexer, saved, tail)
 //! query ─▶ phrase ─▶ lattice ─▶ select ─▶ rank ─▶ reader ─▶ snippet    (snapshot)
 //! ```
 //! A commit costs many syncs, so a short tail of the log stays out of the saved index, and whoever
@@ -9,6 +9,7 @@
 
 mod builder;
 mod dates;
+mod faults;
 mod indexer;
 mod inverter;
 mod lattice;
@@ -25,30 +26,34 @@ mod schema;
 mod select;
 mod snapshot;
 mod snippet;
+mod tail;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use parking_lot::Mutex;
-use tantivy::Index;
 
 pub use dates::{DateError, parse_date};
 pub use passage::TextKind;
 pub(crate) use query::SessionFilter;
 pub use query::{MAX_QUERY_BYTES, Query, QueryError};
 pub(crate) use schema::SessionKey;
-pub(crate) use snapshot::{Excerpt, Snapshot};
+pub(crate) use snapshot::{Excerpt, Searcher};
 pub use snippet::Snippet;
 
 use crate::error::{Error, Result};
-use crate::log::{HasTip, Mark, Tip};
-use crate::projection::Archive;
-use indexer::{Goal, Indexer};
-use part::Part;
-use saved::Home;
+use crate::log::HasTip;
+use crate::model::Position;
+use crate::projection::{Archive, healing};
+use faults::guarded;
+use indexer::Goal;
+use part::OpenSegments;
+use saved::{Commit, SavedIndex};
+use tail::IndexSnapshot;
 
 /// So much of the log is left for each search to index: a few milliseconds' work.
 const TAIL_BYTES: u64 = 32 << 10;
@@ -59,23 +64,34 @@ const MAX_TAIL_BYTES: u64 = 2 << 20;
 /// What one process keeps between searches.
 #[derive(Default)]
 pub(crate) struct Search {
-    latest: Mutex<Option<Arc<Snapshot>>>,
+    latest: Mutex<Option<Arc<IndexSnapshot>>>,
+    segments: OpenSegments,
+    /// The saved index is damaged and cannot be replaced, so this process derives its own.
+    ignores_saved: AtomicBool,
 }
 
 impl Search {
-    /// Answers `query` from the index, and once more from a new one if that proves damaged.
+    /// Answers `query` from the index and the catalog at one tip of the log. It runs again if either
+    /// proves damaged, or if the log is rewritten meanwhile.
     pub fn read<T>(
         &self,
         archive: &Archive,
-        mut query: impl FnMut(&Snapshot) -> Result<T>,
+        mut query: impl FnMut(&Searcher) -> Result<T>,
     ) -> Result<T> {
-        let epoch = archive.log.tip()?.volume.epoch;
-        let mut answer = || query(&*self.snapshot(archive)?);
-        match answer() {
-            Err(_) if archive.log.tip()?.volume.epoch != epoch => answer(),
-            Err(Error::Derived(_)) => self.rebuild(archive).and_then(|()| answer()),
+        let mut answer = || {
+            let before = archive.log.tip()?;
+            let answer = self.searcher(archive).and_then(|searcher| query(&searcher));
+            if answer.is_err() && archive.log.tip()?.volume.epoch != before.volume.epoch {
+                let (epoch, frame) = (before.volume.epoch, before.end.offset);
+                return Err(Error::StalePosition(Position { epoch, frame, index: 0 }));
+            }
+            answer
+        };
+        archive.across_rewrites(|| match self.healing(archive, &mut answer) {
+            // A damaged index can point between two frames of a sound log.
+            Err(Error::Damaged(_)) if self.discard_if_damaged(archive)? => answer(),
             answered => answered,
-        }
+        })
     }
 
     /// Runs `capture`, and indexes what it added. Searches meanwhile answer from the last commit.
@@ -88,108 +104,108 @@ impl Search {
         stop: &AtomicBool,
         capture: impl FnOnce(&mut dyn FnMut()) -> Result<T>,
     ) -> Result<T> {
-        let home = Home::of(archive);
-        let sync_lock = home.sync_lock()?;
-        let _syncing = sync_lock.acquire()?;
-        let goal = Goal { stop: Some(stop), capture: None };
+        let index = self.saved(archive);
+        if !index.file.is_writable() {
+            return capture(&mut || ());
+        }
+        let sync_lock = index.sync_lock()?;
+        let _syncing = sync_lock.acquire_unless(stop)?;
+        let goal = Goal { stop: Some(stop), ..Goal::default() };
         let (capturing, done) = crossbeam_channel::bounded(0);
+        // Whatever this fails to do is done below, where an error is reported.
+        let follow = || drop(index.lock_and_update(Goal { capture: Some(&done), ..goal }));
         let captured = thread::scope(|scope| {
             let _capturing = capturing;
-            // Whatever it fails to do is done below, where an error is told.
-            let follow =
-                || drop(home.locked(|| home.update(Goal { capture: Some(&done), ..goal })));
-            let mut follow = Some(follow);
+            let mut is_following = false;
             capture(&mut || {
-                drop(follow.take().map(|follow| thread::Builder::new().spawn_scoped(scope, follow)))
+                if !is_following {
+                    is_following = thread::Builder::new().spawn_scoped(scope, follow).is_ok();
+                }
             })
         })?;
 
-        let tip = archive.log.tip()?;
-        let end =
-            home.open().map(|saved| saved.map_or_else(|| tip.volume.start(), |saved| saved.end));
-        if !end.is_ok_and(|end| tip.bytes_after(end.offset) <= TAIL_BYTES) {
-            home.locked(|| home.update(goal))?;
+        if !index.backlog().is_ok_and(|bytes| bytes <= TAIL_BYTES) {
+            archive.across_rewrites(|| self.healing(archive, || index.lock_and_update(goal)))?;
         }
         Ok(captured)
     }
 
     /// Builds the index again. Searches use the old one until it is done.
     pub fn rebuild(&self, archive: &Archive) -> Result<()> {
-        Home::of(archive).rebuild()?;
-        *self.latest.lock() = None;
+        archive.across_rewrites(|| self.saved(archive).rebuild())?;
+        self.close();
         Ok(())
     }
 
     /// Builds the index again if any byte of it fails its checksum.
     pub fn mend(&self, archive: &Archive) -> Result<()> {
-        let home = Home::of(archive);
-        match home.locked(|| home.open()?.map_or(Ok(()), |saved| saved.verify())) {
-            Err(Error::Derived(_)) => self.rebuild(archive),
-            verified => verified,
+        let index = self.saved(archive);
+        if self.discard_if_damaged(archive)? && index.file.is_writable() {
+            archive.across_rewrites(|| index.lock_and_update(Goal::default()))?;
         }
+        Ok(())
     }
 
-    fn snapshot(&self, archive: &Archive) -> Result<Arc<Snapshot>> {
-        let tip = archive.log.tip()?;
-        let latest = self.latest.lock().clone();
-        if let Some(latest) =
-            latest.filter(|latest| latest.tip.end == tip.end && latest.unindexed_bytes == 0)
-        {
-            return Ok(latest);
-        }
-        let snapshot = Arc::new(open(archive)?);
-        *self.latest.lock() = Some(snapshot.clone());
-        Ok(snapshot)
-    }
-}
-
-/// The saved segments, where they end, and the log's tip.
-type Opened = (Vec<Part>, Mark, Tip);
-
-fn open(archive: &Archive) -> Result<Snapshot> {
-    let home = Home::of(archive);
-    let saved = || -> Result<Opened> {
-        let saved = home.open()?;
-        let tip = archive.log.tip()?;
-        let Some(saved) = saved else { return Ok((Vec::new(), tip.volume.start(), tip)) };
-        Ok((saved.parts()?, saved.end, tip))
-    };
-    // A merge in another process may delete files between the reading of their names and of them.
-    let mut opened = saved().or_else(|_| saved());
-    let backlog = opened.as_ref().ok().map(|(_, end, tip)| tip.bytes_after(end.offset));
-    if backlog.is_none_or(|bytes| bytes > TAIL_BYTES) {
-        let lock = home.lock()?;
-        let guard = match backlog {
-            Some(_) if home.is_syncing() => None,
-            Some(..=MAX_TAIL_BYTES) => lock.try_acquire()?,
-            _ => Some(lock.acquire()?),
+    /// Indexing and searching read the catalog too, so either may be what is damaged.
+    fn healing<T>(&self, archive: &Archive, mut job: impl FnMut() -> Result<T>) -> Result<T> {
+        let mend = |(): &mut ()| {
+            let catalog_was_damaged = archive.catalog.lock().mend()?;
+            Ok(self.discard_if_damaged(archive)? || catalog_was_damaged)
         };
-        if guard.is_some() {
-            home.update(Goal::default())?;
-            opened = saved();
+        healing(&mut (), |()| job(), mend)
+    }
+
+    fn discard_if_damaged(&self, archive: &Archive) -> Result<bool> {
+        self.close();
+        if self.ignores_saved.load(Relaxed) {
+            return Ok(false);
         }
+        let index = self.saved(archive);
+        let was_damaged = index.file.mend(|| index.verify())?;
+        self.ignores_saved.store(was_damaged && !index.file.is_writable(), Relaxed);
+        Ok(was_damaged)
     }
-    with_tail(archive, opened?)
-}
 
-fn with_tail(archive: &Archive, (mut parts, end, tip): Opened) -> Result<Snapshot> {
-    let backlog = tip.bytes_after(end.offset);
-    if end == tip.end || backlog > MAX_TAIL_BYTES {
-        return Ok(Snapshot { parts, tip, unindexed_bytes: backlog });
+    fn close(&self) {
+        *self.latest.lock() = None;
+        self.segments.close_all();
     }
-    let index = Index::create_in_ram(schema::schema());
-    let mut indexer =
-        Indexer::new(archive, &index, parts.clone(), end, tip.clone(), Goal::default())?;
-    while let Some((segments, _)) = indexer.round()? {
-        parts.extend(Part::open_all(&segments)?);
-    }
-    Ok(Snapshot { parts, tip, unindexed_bytes: 0 })
-}
 
-/// tantivy does not check what it reads, and may panic on a damaged file. Either way the index heals.
-fn guarded<T>(call: impl FnOnce() -> tantivy::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(|error| Error::Derived(format!("the search index: {error}"))),
-        Err(_) => Err(Error::Derived("a file of the search index is malformed".into())),
+    fn saved<'a>(&'a self, archive: &'a Archive) -> SavedIndex<'a> {
+        SavedIndex::of(archive, &self.segments)
+    }
+
+    fn searcher(&self, archive: &Archive) -> Result<Searcher> {
+        let latest = self.latest.lock().clone();
+        if let Some(index) = &latest {
+            let catalog = archive.snapshot()?;
+            if index.end == catalog.tip().end {
+                return Ok(Searcher::new(index.clone(), catalog));
+            }
+        }
+        let (commit, can_be_saved) = self.last_commit(archive)?;
+        // Taken after the commit is read, so that it cannot lie before the commit's end.
+        let catalog = archive.snapshot()?;
+        let mut index = IndexSnapshot::starting_from(commit, latest.as_deref(), catalog.tip())?;
+        // A long tail of an index that can be saved is being indexed by a sync.
+        if !can_be_saved || index.backlog(catalog.tip()) <= MAX_TAIL_BYTES {
+            index.extend(archive, &catalog)?;
+        }
+        let index = Arc::new(index);
+        *self.latest.lock() = Some(index.clone());
+        Ok(Searcher::new(index, catalog))
+    }
+
+    /// What is saved, and whether anyone is going to save more.
+    fn last_commit(&self, archive: &Archive) -> Result<(Commit, bool)> {
+        if !self.ignores_saved.load(Relaxed) {
+            let index = self.saved(archive);
+            match index.commit_for_search() {
+                Err(error) if error.is_denied() => tracing::info!(%error, "the index is not used"),
+                Ok(commit) if commit.backlog <= MAX_TAIL_BYTES => return Ok((commit, true)),
+                commit => return Ok((commit?, index.file.is_writable() || index.is_syncing())),
+            }
+        }
+        Ok((Commit::none(&archive.log.tip()?), false))
     }
 }

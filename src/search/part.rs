@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use tantivy::columnar::{self, ColumnValues};
+use tantivy::index::SegmentId;
 use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
 use tantivy::termdict::TermStreamer;
@@ -18,12 +21,41 @@ use crate::model::Offset;
 /// Fewer open in less time than another thread would save.
 const PARALLEL_SEGMENTS: usize = 8;
 
+/// The segments of the commit that this process opened last. A segment never changes, so the next
+/// commit needs only its new ones opened.
+#[derive(Default)]
+pub(super) struct OpenSegments {
+    parts: Mutex<HashMap<SegmentId, Part>>,
+    #[cfg(test)]
+    pub openings: Mutex<Vec<SegmentId>>,
+}
+
+impl OpenSegments {
+    /// Opens those of `segments` that are not open yet, and closes all others.
+    pub fn open(&self, segments: &[Segment]) -> Result<Vec<Part>> {
+        let mut open = self.parts.lock();
+        let mut new = segments.to_vec();
+        new.retain(|segment| !open.contains_key(&segment.id()));
+        #[cfg(test)]
+        self.openings.lock().extend(new.iter().map(Segment::id));
+        open.extend(new.iter().map(Segment::id).zip(Part::open_all(&new)?));
+
+        let parts: Vec<_> = segments.iter().map(|segment| open[&segment.id()].clone()).collect();
+        *open = segments.iter().map(Segment::id).zip(parts.iter().cloned()).collect();
+        Ok(parts)
+    }
+
+    pub fn close_all(&self) {
+        self.parts.lock().clear();
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Part {
     pub docs: DocId,
     pub text: Arc<InvertedIndexReader>,
     tags: Arc<InvertedIndexReader>,
-    columns: Vec<columnar::Column<u64>>,
+    columns: Arc<[columnar::Column<u64>]>,
 }
 
 impl Part {
@@ -32,7 +64,7 @@ impl Part {
         guarded(|| map_in_parallel(segments, are_many, || (), |(), segment| Self::open(segment)))
     }
 
-    fn open(segment: &Segment) -> tantivy::Result<Self> {
+    pub fn open(segment: &Segment) -> tantivy::Result<Self> {
         let reader = SegmentReader::open(segment)?;
         let columns = Column::NAMES.iter().map(|name| reader.fast_fields().u64(name));
         Ok(Self {
@@ -41,6 +73,11 @@ impl Part {
             tags: reader.inverted_index(TAGS)?,
             columns: columns.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Whether it holds as many documents as the commit says.
+    pub fn has_all_documents(&self) -> bool {
+        self.values(Column::Turn).num_vals() == self.docs
     }
 
     /// For a column that has one value for each document.

@@ -67,7 +67,9 @@ impl FoldedText {
     pub fn new(text: &str) -> Self {
         let (mut folded, mut tokens) = (String::with_capacity(text.len()), Vec::new());
         tokenize(text, |token| {
-            folded.extend(token.is_spaced.then_some(' '));
+            if token.is_spaced {
+                folded.push(' ');
+            }
             tokens.push((folded.len()..folded.len() + token.folded.len(), token.source));
             folded.push_str(token.folded);
         });

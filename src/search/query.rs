@@ -25,14 +25,14 @@ pub struct Query {
     ends_in_word: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Test<F> {
     pub filter: F,
     /// False if it is negated.
     pub expected: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) enum TurnFilter {
     Role(Role),
     Since(Time),
@@ -41,7 +41,7 @@ pub(super) enum TurnFilter {
     File(String),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum SessionFilter {
     /// A session, by the start of its id, and its descendants.
     Tree(String),
@@ -111,7 +111,11 @@ impl Query {
             query.unwanted.clear();
         }
         query.filters.extend(negated.into_iter().map(str::to_owned));
-        query.unless_empty()
+        // `as_typed` may match the last word as a prefix, which says nothing new if it came before.
+        if let Some((last, earlier)) = query.wanted.split_last() {
+            query.ends_in_word &= !earlier.contains(last);
+        }
+        query.finish()
     }
 
     /// Reads a regular expression, with any filters before or after it.
@@ -130,7 +134,7 @@ impl Query {
         if !pattern.is_empty() {
             query.pattern = Some(RegexBuilder::new(pattern).multi_line(true).crlf(true).build()?);
         }
-        query.unless_empty()
+        query.finish()
     }
 
     /// The same query while it is being typed: its last word may be only the start of one.
@@ -159,7 +163,13 @@ impl Query {
         !self.wanted.is_empty() || self.pattern.is_some()
     }
 
-    fn unless_empty(self) -> Result<Self, QueryError> {
+    fn finish(mut self) -> Result<Self, QueryError> {
+        // A repeat would change no hit, and cost as much time and memory as the first.
+        drop_repeats(&mut self.wanted);
+        drop_repeats(&mut self.unwanted);
+        drop_repeats(&mut self.turn_tests);
+        drop_repeats(&mut self.session_tests);
+        drop_repeats(&mut self.filters);
         if self.has_text() || !self.filters.is_empty() { Ok(self) } else { Err(QueryError::Empty) }
     }
 
@@ -193,7 +203,7 @@ impl Query {
             ("has", "error") => session(SessionFilter::HasError),
             ("has", "subagent" | "agent") => session(SessionFilter::HasSubagent),
             ("has", _) => return Err(unknown("error, toolerror or subagent")),
-            ("tool", _) => turn(TurnFilter::Tool(value.into())),
+            ("tool", _) => turn(TurnFilter::Tool(value.to_lowercase())),
             ("file", _) => turn(TurnFilter::File(value.into())),
             ("model", model) => session(SessionFilter::Model(model.into())),
             ("project", _) => session(SessionFilter::Project(value.into())),
@@ -207,6 +217,15 @@ impl Query {
         }
         self.filters.push(shown);
         Ok(true)
+    }
+}
+
+/// Keeps the first of equal items. A query is short, so comparing each with each is quick.
+fn drop_repeats<T: PartialEq>(items: &mut Vec<T>) {
+    for item in std::mem::take(items) {
+        if !items.contains(&item) {
+            items.push(item);
+        }
     }
 }
 
@@ -281,6 +300,19 @@ mod tests {
             r#"a / -Project:"my app"|after:2026-01-15"#
         );
         assert_eq!(read(r#""role:admin""#), "role:admin / ");
+    }
+
+    #[test]
+    fn whatever_is_repeated_counts_once() {
+        let once = r#"a "b c" -d -"e f" role:user project:p "#;
+        let text = once.repeat(40) + r#"A "B  c" -D Role:Human"#;
+        let query = Query::parse(&text, &TimeZone::UTC).unwrap();
+        assert_eq!((query.wanted.len(), query.unwanted.len()), (2, 2));
+        assert_eq!((query.turn_tests.len(), query.session_tests.len()), (1, 1));
+        assert_eq!(read(&once.repeat(40)), read(once));
+
+        let typed = Query::parse("one two one", &TimeZone::UTC).unwrap().as_typed();
+        assert!(typed.wanted.iter().all(|phrase| !phrase.is_open));
     }
 
     #[test]

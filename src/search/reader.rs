@@ -18,7 +18,7 @@ use crate::model::{
 };
 use crate::projection::catalog::schema::{GENERATIONS, SESSIONS};
 use crate::projection::catalog::{self, Evidence, FrameCache};
-use crate::projection::{Archive, decode_frame};
+use crate::projection::{Archive, Snapshot, decode_frame, unpacking_error};
 use crate::sources::{mend, source_named};
 
 /// Of an output that the agent kept in a file of its own, no more is searched.
@@ -48,7 +48,7 @@ pub(super) struct Overflow {
     beside: GenerationId,
 }
 
-/// What the frames so far have said. A capture holds the catalog while it saves, and indexing must go on.
+/// What the frames so far have said. It spares most look-ups in the catalog.
 #[derive(Default)]
 pub(super) struct Known {
     generations: Mutex<HashMap<GenerationId, Arc<Generation>>>,
@@ -103,8 +103,16 @@ impl Data<'_> {
     }
 }
 
+/// Which state of the catalog a reader looks things up in.
+#[derive(Clone, Copy)]
+pub(super) enum CatalogAt<'a> {
+    /// For indexing, which may follow a log that is growing.
+    Latest(&'a Archive),
+    Fixed(&'a Snapshot),
+}
+
 pub(super) struct Reader<'a> {
-    archive: &'a Archive,
+    catalog: CatalogAt<'a>,
     volume: &'a Volume,
     cache: FrameCache,
     known: &'a Known,
@@ -113,8 +121,8 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(archive: &'a Archive, volume: &'a Volume, known: &'a Known) -> Self {
-        Self { archive, volume, cache: FrameCache::default(), known, unpacker: None }
+    pub fn new(catalog: CatalogAt<'a>, volume: &'a Volume, known: &'a Known) -> Self {
+        Self { catalog, volume, cache: FrameCache::default(), known, unpacker: None }
     }
 
     /// The turns at `places`, which are sorted and all of one frame.
@@ -142,16 +150,17 @@ impl<'a> Reader<'a> {
         is_wanted: impl Fn(Place) -> bool,
         mut each: impl FnMut(ReadTurn),
     ) -> Result<()> {
-        let mut unpacker = self.unpacker.take().unwrap_or_default();
+        let volume = self.volume;
+        let failed = |error| unpacking_error(volume, stored.offset, error);
+        let unpacker = self.unpacker.take().or_else(DCtx::try_create);
+        let mut unpacker = unpacker.ok_or_else(|| failed(io::ErrorKind::OutOfMemory.into()))?;
         let mut data =
             Data { stream: stored.data_stream(&mut unpacker), held: 0..0, bytes: Vec::new() };
         for Wanted { place, run, fact, record } in wanted_turns(frame, is_wanted) {
             let (id, role, at, blocks, overflow) = match (fact, run.import) {
                 (Fact::Turn(turn), _) => (&turn.id, turn.role, turn.at, turn.blocks.clone(), None),
                 (Fact::ImportedTurn(turn), Some(import)) => {
-                    let record = data
-                        .get(record)
-                        .map_err(|error| self.volume.damage(stored.offset, error))?;
+                    let record = data.get(record).map_err(failed)?;
                     let blocks = self.imported_blocks(import.generation, turn, record)?;
                     let at = turn.at.map_or_else(|| self.start_of(&run.session), Ok)?;
                     let overflow = turn
@@ -175,7 +184,9 @@ impl<'a> Reader<'a> {
         if let Some(Overflow { stream, beside }) = &turn.overflow {
             let source = &self.generation(*beside)?.source;
             let outputs = self.look_up(|evidence| overflow(evidence, source, stream))?;
-            outputs.into_iter().for_each(|output| turn.passage.add_output(output));
+            for output in outputs {
+                turn.passage.add_output(output);
+            }
         }
         Ok(turn)
     }
@@ -222,13 +233,23 @@ impl<'a> Reader<'a> {
     }
 
     fn start_of(&self, session: &SessionId) -> Result<Time> {
-        let row = self.archive.read(|tables, _| tables.get(SESSIONS, session))?;
+        let row = match self.catalog {
+            CatalogAt::Latest(archive) => {
+                archive.read(|tables, _| tables.get(SESSIONS, session))?
+            }
+            CatalogAt::Fixed(snapshot) => snapshot.tables().get(SESSIONS, session)?,
+        };
         Ok(row.and_then(|row| row.place).map(|place| place.listing.started).unwrap_or_default())
     }
 
-    /// Holds the catalog only for the one look-up, so that appends go on beside a long read.
     fn look_up<T>(&mut self, mut query: impl FnMut(&mut Evidence) -> Result<T>) -> Result<T> {
-        let Self { archive, volume, cache, .. } = self;
+        let Self { catalog, volume, cache, .. } = self;
+        let archive = match *catalog {
+            CatalogAt::Latest(archive) => archive,
+            CatalogAt::Fixed(snapshot) => {
+                return query(&mut Evidence { tables: snapshot.tables(), volume, cache });
+            }
+        };
         archive.read_files(|tables, tip| {
             if tip.volume.epoch != volume.epoch {
                 return Err(Error::StalePosition(Position {

@@ -1,167 +1,181 @@
 //! The index in `derived/search`, and the position of the log that its last commit stands for.
 
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::fs::{File, TryLockError};
 
-use serde::{Deserialize, Serialize};
+use tantivy::index::SegmentMeta;
 use tantivy::indexer::IndexWriterOptions;
 use tantivy::{Index, IndexWriter, Segment};
 
-use super::guarded;
+use super::faults::{checking, guarded};
 use super::indexer::{Goal, Indexer};
 use super::merging::SmallSegments;
-use super::part::Part;
+use super::part::{OpenSegments, Part};
 use super::schema::{VERSION, schema};
+use super::{MAX_TAIL_BYTES, TAIL_BYTES};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{HasTip, Lock, Mark, Tip, create_private_dir};
 use crate::model::Epoch;
-use crate::projection::Archive;
+use crate::projection::{Archive, Checkpoint, DerivedFile};
 
-const SYNC_LOCK: &str = ".sync.lock";
+/// The segments of one commit, open for reading.
+pub(super) struct Commit {
+    pub parts: Vec<Part>,
+    pub epoch: Epoch,
+    pub end: Mark,
+    /// How much of the log followed it when it was opened.
+    pub backlog: u64,
+}
 
-/// The payload of each commit.
-#[derive(Serialize, Deserialize)]
-struct Checkpoint {
-    version: u32,
-    epoch: Epoch,
+impl Commit {
+    pub fn none(tip: &Tip) -> Self {
+        Self::new(Vec::new(), tip.volume.start(), tip)
+    }
+
+    fn new(parts: Vec<Part>, end: Mark, tip: &Tip) -> Self {
+        Self { parts, epoch: tip.volume.epoch, end, backlog: tip.bytes_after(end.offset) }
+    }
+}
+
+/// What the last commit lists.
+struct Contents {
+    index: Index,
+    segments: Vec<SegmentMeta>,
     end: Mark,
 }
 
-/// The index as one commit left it.
-pub(super) struct Saved {
-    index: Index,
-    segments: Vec<Segment>,
-    pub end: Mark,
-}
-
-impl Saved {
-    pub fn parts(&self) -> Result<Vec<Part>> {
-        Part::open_all(&self.segments)
-    }
-
-    /// Checks every byte, which reading does not.
-    pub fn verify(&self) -> Result<()> {
-        match guarded(|| self.index.validate_checksum())?.into_iter().min() {
-            Some(file) => Err(Error::Derived(format!(
-                "{} of the search index fails its checksum",
-                file.display()
-            ))),
-            None => Ok(()),
-        }
+impl Contents {
+    fn segments(&self) -> Vec<Segment> {
+        self.segments.iter().map(|meta| self.index.segment(meta.clone())).collect()
     }
 }
 
-pub(super) struct Home<'a> {
+pub(super) struct SavedIndex<'a> {
     archive: &'a Archive,
-    dir: PathBuf,
+    open_segments: &'a OpenSegments,
+    pub file: DerivedFile,
 }
 
-impl<'a> Home<'a> {
-    pub fn of(archive: &'a Archive) -> Self {
-        Self { archive, dir: archive.derived_dir().join("search") }
-    }
-
-    /// Held to change the index.
-    pub fn lock(&self) -> Result<Lock> {
-        self.lock_named(".lock")
+impl<'a> SavedIndex<'a> {
+    pub fn of(archive: &'a Archive, open_segments: &'a OpenSegments) -> Self {
+        Self { archive, open_segments, file: archive.derived.folder("search") }
     }
 
     /// Held for the whole of a sync, which will index what it captures.
     pub fn sync_lock(&self) -> Result<Lock> {
-        self.lock_named(SYNC_LOCK)
+        self.file.sibling("sync").lock()
     }
 
     /// It asks for a shared lock, so that two who ask do not take each other for a sync.
     pub fn is_syncing(&self) -> bool {
-        let lock = File::open(self.beside(SYNC_LOCK));
+        let lock = File::open(self.file.sibling("sync").lock_path());
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// It is opened each time, because `derived/` may be deleted.
-    fn lock_named(&self, suffix: &str) -> Result<Lock> {
-        create_private_dir(&self.archive.derived_dir())?;
-        Lock::open(&self.beside(suffix))
+    /// How much of the log follows the last commit.
+    pub fn backlog(&self) -> Result<u64> {
+        let (contents, tip) = self.contents()?;
+        let end = contents.map_or_else(|| tip.volume.start(), |contents| contents.end);
+        Ok(tip.bytes_after(end.offset))
     }
 
-    fn beside(&self, suffix: &str) -> PathBuf {
-        let mut path = self.dir.clone().into_os_string();
-        path.push(suffix);
-        path.into()
-    }
-
-    /// `None` if there is no index. One that is damaged, or not of this log, is [`Error::Derived`].
-    pub fn open(&self) -> Result<Option<Saved>> {
-        if !self.dir.exists() {
-            return Ok(None);
-        }
-        let index = guarded(|| Index::open_in_dir(&self.dir))?;
-        let commit = guarded(|| index.load_metas())?;
-        // Read after the commit, so that it cannot lie before the commit's checkpoint.
-        let tip = self.archive.log.tip()?;
-        let end = match commit.payload.and_then(|payload| serde_json::from_str(&payload).ok()) {
-            None if commit.segments.is_empty() && commit.schema == schema() => tip.volume.start(),
-            Some(Checkpoint { version: VERSION, epoch, end })
-                if epoch == tip.volume.epoch && holds(&tip, end) =>
-            {
-                end
-            }
-            _ => return Err(Error::Derived("the search index is not of this log".into())),
+    /// The last commit. If much of the log follows it, and no sync is seeing to that, another is made.
+    pub fn commit_for_search(&self) -> Result<Commit> {
+        // A merge in another process may delete files between the reading of their names and of them.
+        let commit = match self.last_commit().or_else(|_| self.last_commit()) {
+            Err(_) if self.file.is_writable() => self.file.locked(|| self.last_commit())?,
+            commit => commit?,
         };
-        let segments = commit.segments.into_iter().map(|meta| index.segment(meta)).collect();
-        Ok(Some(Saved { index, segments, end }))
+        if commit.backlog <= TAIL_BYTES || self.is_syncing() || !self.file.is_writable() {
+            return Ok(commit);
+        }
+        let update = || self.update(Goal::default()).and_then(|()| self.last_commit());
+        if commit.backlog > MAX_TAIL_BYTES {
+            return self.file.locked(update);
+        }
+        match self.file.try_locked(update) {
+            // So short a tail can be indexed in memory, even if the disk is full.
+            Err(error @ Error::Io { .. }) => {
+                tracing::info!(%error, "the search index is not saved");
+                Ok(commit)
+            }
+            updated => Ok(updated?.unwrap_or(commit)),
+        }
     }
 
-    /// Brings the index level with the log, from nothing if it is unusable. The caller holds the lock.
-    pub fn update(&self, goal: Goal) -> Result<()> {
-        match self.extend(goal) {
-            Err(Error::Derived(_) | Error::StalePosition(_)) => {
-                self.remove().and_then(|()| self.extend(goal))
-            }
-            extended => extended,
+    /// Checks every byte, which reading does not.
+    pub fn verify(&self) -> Result<()> {
+        let (Some(contents), _) = self.contents()? else { return Ok(()) };
+        let failing = checking("a segment", || contents.index.validate_checksum())?;
+        if let Some(file) = failing.into_iter().min() {
+            return Err(Error::Derived(format!("{} fails its checksum", file.display())));
         }
+        // The list of segments has no checksum.
+        for segment in contents.segments() {
+            if !checking("a segment", || Part::open(&segment))?.has_all_documents() {
+                return Err(Error::Derived("a segment is not as it is listed".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the lock, and brings the index level with the log. It ends early if told to stop.
+    pub fn lock_and_update(&self, goal: Goal) -> Result<()> {
+        let lock = self.file.lock()?;
+        let _guard = match goal.stop.map(|stop| lock.acquire_unless(stop)) {
+            Some(Err(Error::Stopped)) => return Ok(()),
+            Some(guard) => guard?,
+            None => lock.acquire()?,
+        };
+        self.update(goal)
     }
 
     /// Builds a new index beside the old, and swaps them.
     pub fn rebuild(&self) -> Result<()> {
-        let draft = Self { archive: self.archive, dir: self.beside(".new") };
-        draft.locked(|| {
-            draft.remove()?;
-            draft.update(Goal::default())?;
-            self.locked(|| {
-                self.remove()?;
-                fs::rename(&draft.dir, &self.dir).context("replace", &self.dir)
-            })
-        })
+        self.file.rebuild(|draft| Self { file: draft.clone(), ..*self }.update(Goal::default()))
     }
 
-    /// Waits for the lock, and holds it while `change` runs.
-    pub fn locked<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let lock = self.lock()?;
-        let _guard = lock.acquire()?;
-        change()
+    fn last_commit(&self) -> Result<Commit> {
+        let (contents, tip) = self.contents()?;
+        let Some(contents) = contents else { return Ok(Commit::none(&tip)) };
+        Ok(Commit::new(self.open_segments.open(&contents.segments())?, contents.end, &tip))
     }
 
-    /// The caller holds the lock.
-    pub fn remove(&self) -> Result<()> {
-        match fs::remove_dir_all(&self.dir) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.context("remove", &self.dir),
-        }
-    }
-
-    fn extend(&self, goal: Goal) -> Result<()> {
-        let tip = self.archive.log.tip()?;
-        let saved = match self.open()? {
-            Some(saved) => saved,
-            None => {
-                create_private_dir(&self.dir)?;
-                let index = guarded(|| Index::create_in_dir(&self.dir, schema()))?;
-                Saved { index, segments: Vec::new(), end: tip.volume.start() }
-            }
+    /// `None` if there is no index, or one of another version or log. The tip is not before its end.
+    fn contents(&self) -> Result<(Option<Contents>, Tip)> {
+        let dir = self.file.path();
+        let exists = match dir.try_exists() {
+            Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => false,
+            exists => exists.context("read", &dir)?,
         };
-        let parts = saved.parts()?;
-        let Saved { index, segments, end } = saved;
+        if !exists {
+            return Ok((None, self.archive.log.tip()?));
+        }
+        let (commit, index) = checking("its list of segments", || {
+            let index = Index::open_in_dir(&dir)?;
+            Ok((index.load_metas()?, index))
+        })?;
+        let tip = self.archive.log.tip()?;
+        let checkpoint = commit.payload.and_then(|payload| serde_json::from_str(&payload).ok());
+        let end = match checkpoint {
+            _ if commit.schema != schema() => None,
+            Some(checkpoint @ Checkpoint { end, .. }) => {
+                checkpoint.fits(VERSION, &tip)?.then_some(end)
+            }
+            None if commit.segments.is_empty() => Some(tip.volume.start()),
+            None => return Err(Error::Derived("its checkpoint is missing or malformed".into())),
+        };
+        Ok((end.map(|end| Contents { index, segments: commit.segments, end }), tip))
+    }
+
+    /// Brings the index level with the log. The caller holds the lock.
+    fn update(&self, goal: Goal) -> Result<()> {
+        let (contents, tip) = self.contents()?;
+        let contents = match contents {
+            Some(contents) => contents,
+            None => self.create(&tip)?,
+        };
+        let parts = self.open_segments.open(&contents.segments())?;
+        let Contents { index, segments, end } = contents;
         // While they are held, the files of those that get merged stay on disk.
         drop(segments);
 
@@ -169,7 +183,7 @@ impl<'a> Home<'a> {
         let mut indexer = Indexer::new(self.archive, &index, parts, end, tip, goal)?;
         let options = IndexWriterOptions::builder().num_merge_threads(1).build();
         let mut writer = guarded(|| index.writer_with_options(options))?;
-        writer.set_merge_policy(Box::new(SmallSegments { dir: self.dir.clone() }));
+        writer.set_merge_policy(Box::new(SmallSegments { dir: self.file.path() }));
         while let Some((segments, end)) = indexer.round()? {
             guarded(|| {
                 commit(&mut writer, segments, &Checkpoint { version: VERSION, epoch, end })
@@ -178,10 +192,16 @@ impl<'a> Home<'a> {
         drop(indexer);
         guarded(|| writer.wait_merging_threads())
     }
-}
 
-fn holds(tip: &Tip, mark: Mark) -> bool {
-    mark == tip.end || (mark.offset < tip.end.offset && tip.volume.has(mark).unwrap_or(false))
+    /// An empty index, in place of any of another version or log.
+    fn create(&self, tip: &Tip) -> Result<Contents> {
+        self.file.remove()?;
+        create_private_dir(&self.file.path())?;
+        let created = guarded(|| Index::create_in_dir(self.file.path(), schema()));
+        // Half an index would pass for a damaged one.
+        let index = created.inspect_err(|_| drop(self.file.remove()))?;
+        Ok(Contents { index, segments: Vec::new(), end: tip.volume.start() })
+    }
 }
 
 fn commit(
@@ -189,7 +209,9 @@ fn commit(
     segments: Vec<Segment>,
     checkpoint: &Checkpoint,
 ) -> tantivy::Result<()> {
-    segments.into_iter().try_for_each(|segment| writer.add_segment(segment.meta().clone()))?;
+    for segment in segments {
+        writer.add_segment(segment.meta().clone())?;
+    }
     let mut commit = writer.prepare_commit()?;
     commit.set_payload(&serde_json::to_string(checkpoint)?);
     commit.commit().map(drop)

@@ -142,11 +142,15 @@ impl Check {
             Self::File(wanted) => {
                 let mut paths = Vec::new();
                 part.each_tag(Tag::File, |path, postings| {
-                    paths.extend(holds_path(path, wanted).then(|| postings.clone()))
+                    if holds_path(path, wanted) {
+                        paths.push(postings.clone());
+                    }
                 })?;
                 let mut docs = BitSet::with_max_value(part.docs);
                 for postings in paths {
-                    part.tagged(&postings)?.for_each(|doc| _ = docs.insert(doc));
+                    for doc in part.tagged(&postings)? {
+                        docs.insert(doc);
+                    }
                 }
                 Box::new(move |doc| docs.contains(doc))
             }
@@ -161,14 +165,18 @@ fn each_holder(
     mut each: impl FnMut(DocId, u32),
 ) -> tantivy::Result<()> {
     if phrases.is_empty() {
-        (0..part.docs).for_each(|doc| each(doc, 0));
+        for doc in 0..part.docs {
+            each(doc, 0);
+        }
         return Ok(());
     }
     let firsts = holding_all(part, phrases)?;
     let Some(&(start, _)) = firsts.first() else { return Ok(()) };
     // Going through the documents in order is far quicker than following each text to its last copy.
     let mut scores = vec![0; part.docs as usize];
-    firsts.into_iter().for_each(|(doc, score)| scores[doc as usize] = score.max(1));
+    for (doc, score) in firsts {
+        scores[doc as usize] = score.max(1);
+    }
     for doc in start..part.docs {
         let score = scores[doc as usize];
         if score > 0 {

@@ -1,7 +1,8 @@
-//! The index at one position of the log, and the queries that it answers.
+//! The index and the catalog at one point of the log, and the steps of a search.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -11,24 +12,22 @@ use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
 use super::rank::{Ranking, distinct, rank};
-use super::reader::{Known, Place, ReadTurn, Reader};
+use super::reader::{CatalogAt, Known, Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
 use super::snippet::Snippet;
+use super::tail::IndexSnapshot;
 use crate::error::{Error, Result};
-use crate::log::Tip;
 use crate::model::{Role, SessionId, Time, TurnId};
-use crate::projection::Archive;
 use crate::projection::catalog::schema::SESSIONS;
+use crate::projection::{Snapshot, Tables};
 
 /// Reading keeps some hundred bytes for each match, so a scan of a whole archive goes in batches.
 const SCANNED_AT_ONCE: usize = 1 << 16;
 
-pub(crate) struct Snapshot {
-    pub(super) parts: Vec<Part>,
-    pub(super) tip: Tip,
-    /// How much of the log before the tip it does not cover.
-    pub unindexed_bytes: u64,
+pub(crate) struct Searcher {
+    index: Arc<IndexSnapshot>,
+    catalog: Snapshot,
 }
 
 /// A match, read back from the log.
@@ -41,31 +40,52 @@ pub(crate) struct Excerpt {
     pub snippet: Snippet,
 }
 
-impl Snapshot {
+impl Searcher {
+    pub(super) fn new(index: Arc<IndexSnapshot>, catalog: Snapshot) -> Self {
+        Self { index, catalog }
+    }
+
+    pub fn tables(&self) -> &Tables {
+        self.catalog.tables()
+    }
+
+    /// How much of the log a running sync has yet to index.
+    pub fn unindexed_bytes(&self) -> u64 {
+        self.index.backlog(self.catalog.tip())
+    }
+
+    fn parts(&self) -> &[Part] {
+        &self.index.parts
+    }
+
     /// What meets the query's words and its filters on turns, in any of `sessions`.
     pub fn select(
         &self,
         query: &Query,
         sessions: Option<&HashSet<SessionKey>>,
     ) -> Result<Vec<Match>> {
-        guarded(|| select(&self.parts, query, sessions))
+        guarded(|| select(self.parts(), query, sessions))
     }
 
     /// Drops the matches in files that hold no conversation, and so are no session's.
-    pub fn drop_sessionless(&self, archive: &Archive, matches: &mut Vec<Match>) -> Result<()> {
+    pub fn drop_sessionless(&self, matches: &mut Vec<Match>) -> Result<()> {
         let mut ids = HashSet::default();
-        for part in &self.parts {
+        for part in self.parts() {
             guarded(|| part.each_tag(Tag::Unstarted, |id, _| ids.extend(SessionId::new(id))))?;
         }
         let mut absent = HashSet::default();
         for id in ids {
-            let row = archive.read_files(|tables, _| tables.get(SESSIONS, &id))?;
-            absent.extend(row.is_none_or(|row| !row.exists).then(|| SessionKey::of(&id).0));
+            if self.tables().get(SESSIONS, &id)?.is_none_or(|row| !row.exists) {
+                absent.insert(SessionKey::of(&id).0);
+            }
         }
-        if !absent.is_empty() {
-            matches.retain(|found| !absent.contains(&found.get(&self.parts, Column::Session)));
+        if absent.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        guarded(|| {
+            matches.retain(|found| !absent.contains(&found.get(self.parts(), Column::Session)));
+            Ok(())
+        })
     }
 
     /// Keeps the matches whose session passes. `passing` is given each session that has one.
@@ -74,16 +94,16 @@ impl Snapshot {
         matches: &mut Vec<Match>,
         passing: impl FnOnce(HashSet<SessionKey>) -> Result<HashSet<SessionKey>>,
     ) -> Result<()> {
-        let session = |found: &Match| SessionKey(found.get(&self.parts, Column::Session));
+        let session = |found: &Match| SessionKey(found.get(self.parts(), Column::Session));
         let kept = passing(guarded(|| Ok(matches.iter().map(session).collect()))?)?;
         matches.retain(|found| kept.contains(&session(found)));
         Ok(())
     }
 
     /// Keeps the matches that the query's regular expression is found in. Each text is read once.
-    pub fn scan(&self, archive: &Archive, query: &Query, matches: &mut Vec<Match>) -> Result<()> {
+    pub fn scan(&self, query: &Query, matches: &mut Vec<Match>) -> Result<()> {
         let Some(pattern) = &query.pattern else { return Ok(()) };
-        let text = |found: &Match| found.get(&self.parts, Column::Text);
+        let text = |found: &Match| found.get(self.parts(), Column::Text);
         let mut seen = HashSet::default();
         let firsts: Vec<_> = guarded(|| {
             Ok(matches.iter().copied().filter(|found| seen.insert(text(found))).collect())
@@ -91,7 +111,7 @@ impl Snapshot {
         let mut passed = HashSet::default();
         for batch in firsts.chunks(SCANNED_AT_ONCE) {
             let verdicts =
-                self.read(archive, batch, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
+                self.read(batch, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
             passed.extend(
                 batch
                     .iter()
@@ -111,19 +131,18 @@ impl Snapshot {
         one_per_session: bool,
         needed: usize,
     ) -> Result<Ranking> {
-        guarded(|| Ok(rank(&self.parts, matches, query, one_per_session, needed)))
+        guarded(|| Ok(rank(self.parts(), matches, query, one_per_session, needed)))
     }
 
     /// `prepare` is given each turn's whole text before a snippet is cut from it.
     pub fn excerpts(
         &self,
-        archive: &Archive,
         query: &Query,
         matches: &[Match],
         width: usize,
         prepare: fn(&str) -> Cow<str>,
     ) -> Result<Vec<Excerpt>> {
-        self.read(archive, matches, |kind, turn| {
+        self.read(matches, |kind, turn| {
             let text = &turn.passage.text;
             let snippet = Snippet::of(&prepare(text), text, query, width);
             Excerpt {
@@ -141,7 +160,7 @@ impl Snapshot {
     pub fn tools(&self) -> Result<BTreeMap<String, u64>> {
         guarded(|| {
             let mut turns = BTreeMap::<String, Vec<u64>>::new();
-            for part in &self.parts {
+            for part in self.parts() {
                 let mut tools = Vec::new();
                 part.each_tag(Tag::Tool, |name, postings| {
                     tools.push((name.to_owned(), postings.clone()))
@@ -160,7 +179,6 @@ impl Snapshot {
     /// Maps the turn of each match, in order. Each frame is unpacked once, on any core.
     fn read<T: Send>(
         &self,
-        archive: &Archive,
         matches: &[Match],
         map: impl Fn(TextKind, &ReadTurn) -> T + Sync,
     ) -> Result<Vec<T>> {
@@ -168,8 +186,8 @@ impl Snapshot {
         guarded(|| {
             for (number, found) in matches.iter().enumerate() {
                 let [turn, kind] =
-                    [Column::Turn, Column::Kind].map(|column| found.get(&self.parts, column));
-                by_place.entry(found.place(&self.parts)).or_default().push((
+                    [Column::Turn, Column::Kind].map(|column| found.get(self.parts(), column));
+                by_place.entry(found.place(self.parts())).or_default().push((
                     number,
                     turn,
                     TextKind::ALL[kind as usize],
@@ -180,7 +198,8 @@ impl Snapshot {
         let places: Vec<_> = by_place.keys().copied().collect();
         let frames: Vec<_> = places.chunk_by(|one, other| one.frame == other.frame).collect();
         let known = Known::default();
-        let new_reader = || Reader::new(archive, &self.tip.volume, &known);
+        let (catalog, volume) = (CatalogAt::Fixed(&self.catalog), &self.catalog.tip().volume);
+        let new_reader = || Reader::new(catalog, volume, &known);
         let read = map_in_parallel(&frames, frames.len() > 2, new_reader, |reader, places| {
             let mut read = Vec::new();
             for turn in reader.read_at(places)? {
@@ -194,7 +213,7 @@ impl Snapshot {
         })?;
         let read: BTreeMap<_, _> = read.into_iter().flatten().collect();
         if read.len() < matches.len() {
-            return Err(Error::Derived("the search index points at the wrong turn".into()));
+            return Err(Error::Bug("the search index points at the wrong turn".into()));
         }
         Ok(read.into_values().collect())
     }

@@ -49,7 +49,9 @@ impl Snippet {
 
     fn fill(&mut self, text: &str, start: usize, matches: &[(Range<usize>, usize)], width: usize) {
         let is_cut = !text[..start].trim_end().is_empty();
-        self.text.extend(is_cut.then_some(ELLIPSIS));
+        if is_cut {
+            self.text.push_str(ELLIPSIS);
+        }
         let mut room = width - usize::from(is_cut);
         let mut matches = matches.iter().map(|(range, _)| range).peekable();
         let text = text.trim_end();

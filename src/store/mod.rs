@@ -87,17 +87,30 @@ impl Store {
         Self::open_on(dir.as_ref(), Arc::new(RealDisk), Some(Arc::new(observer)))
     }
 
+    /// Opens the store in `dir` for queries, audits and restores. Nothing there is created or changed,
+    /// and a folder that holds no store is refused. Whatever writes fails with
+    /// [`Error::ReadOnly`](crate::Error::ReadOnly).
+    ///
+    /// What `derived/` lacks is derived in memory, or in a private temporary folder.
+    pub fn open_read_only(dir: impl AsRef<Path>) -> Result<Self> {
+        Archive::open_read_only(dir.as_ref(), Arc::new(RealDisk)).map(Self::around)
+    }
+
     pub(crate) fn open_on(
         dir: &Path,
         disk: Arc<dyn Disk>,
         observer: Option<RebuildObserver>,
     ) -> Result<Self> {
-        Ok(Self {
-            archive: Arc::new(Archive::open(dir, disk, observer)?),
+        Archive::open(dir, disk, observer).map(Self::around)
+    }
+
+    fn around(archive: Archive) -> Self {
+        Self {
+            archive: Arc::new(archive),
             commits: Arc::default(),
             #[cfg(feature = "search")]
             search: Arc::default(),
-        })
+        }
     }
 
     /// The store's folder.

@@ -11,7 +11,7 @@ use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog::schema::EVERY_SESSION;
 use crate::projection::catalog::{TurnKey, shown_keys};
-use crate::search::{Excerpt, Query, SessionFilter, SessionKey, Snapshot, Snippet, TextKind};
+use crate::search::{Excerpt, Query, Searcher, SessionFilter, SessionKey, Snippet, TextKind};
 use crate::sources::source_names;
 
 /// Which hits to return, and how.
@@ -93,44 +93,48 @@ impl Store {
 
     /// Each tool that was called, and the number of turns that call it.
     pub fn tools(&self) -> Result<BTreeMap<String, u64>> {
-        self.search.read(&self.archive, Snapshot::tools)
+        self.search.read(&self.archive, Searcher::tools)
     }
 
-    fn search_in(&self, index: &Snapshot, query: &Query, options: &SearchOptions) -> Result<Found> {
-        let listed = self.listed_sessions(query)?;
+    fn search_in(&self, index: &Searcher, query: &Query, options: &SearchOptions) -> Result<Found> {
+        let tables = index.tables();
+        let listed = self.listed_sessions(tables, query)?;
         let keys = listed.as_ref().map(|listed| listed.keys().copied().collect());
         let mut matches = index.select(query, keys.as_ref())?;
-        index.drop_sessionless(&self.archive, &mut matches)?;
+        index.drop_sessionless(&mut matches)?;
         if let Some(listed) = listed {
             // Loading a session is slow, so only those with a match are loaded.
             index.keep_sessions(&mut matches, |matched| {
-                self.archive.read(|tables, _| {
-                    let mut kept = HashSet::default();
-                    for (key, id) in listed.iter().filter(|(key, _)| matched.contains(key)) {
-                        kept.extend(passes_by_row(tables, id, query)?.then_some(key));
+                let mut kept = HashSet::default();
+                for (key, id) in &listed {
+                    if matched.contains(key) && passes_by_row(tables, id, query)? {
+                        kept.insert(*key);
                     }
-                    Ok(kept)
-                })
+                }
+                Ok(kept)
             })?;
         }
-        index.scan(&self.archive, query, &mut matches)?;
+        index.scan(query, &mut matches)?;
 
         let [start, end] = [options.page.range().start, options.page.range().end]
             .map(|at| at.try_into().unwrap_or(usize::MAX));
         let ranking = index.rank(matches, query, options.one_per_session, end)?;
         let page = ranking.top.get(start..).unwrap_or_default();
-        let excerpts =
-            index.excerpts(&self.archive, query, page, options.snippet_chars, options.prepare)?;
-        let items = self.archive.read(|tables, _| hits(tables, &excerpts))?;
+        let excerpts = index.excerpts(query, page, options.snippet_chars, options.prepare)?;
+        let items = hits(tables, &excerpts)?;
         Ok(Found {
             hits: Paged { items, offset: options.page.offset, total: ranking.hits },
             sessions: ranking.sessions,
-            unindexed_bytes: index.unindexed_bytes,
+            unindexed_bytes: index.unindexed_bytes(),
         })
     }
 
     /// The sessions that pass the filters which need no more than a listing. `None` stands for all.
-    fn listed_sessions(&self, query: &Query) -> Result<Option<HashMap<SessionKey, SessionId>>> {
+    fn listed_sessions(
+        &self,
+        tables: &Tables,
+        query: &Query,
+    ) -> Result<Option<HashMap<SessionKey, SessionId>>> {
         if query.session_tests.is_empty() {
             return Ok(None);
         }
@@ -140,8 +144,7 @@ impl Store {
             match test.filter.clone() {
                 SessionFilter::Tree(prefix) => {
                     let top = self.resolve(&prefix)?;
-                    let below =
-                        self.archive.read(|tables, _| lineage::descendants(tables, &top))?;
+                    let below = lineage::descendants(tables, &top)?;
                     trees.push((
                         below.into_iter().chain([top]).collect::<HashSet<_>>(),
                         test.expected,
@@ -159,29 +162,27 @@ impl Store {
         }
         let matchers: Vec<_> =
             filters.iter().map(|(filter, expected)| (filter.matcher(), *expected)).collect();
-        self.archive.read(|tables, _| {
-            let candidates: Box<dyn Iterator<Item = Result<_>>> =
-                match trees.iter().find(|(_, expected)| *expected) {
-                    Some((tree, _)) => Box::new(
-                        tree.iter().map(|id| Ok((id.clone(), session::row(tables, id)?.1.listing))),
-                    ),
-                    None => Box::new(
-                        tables
-                            .scan(EVERY_SESSION, &())
-                            .map(|entry| entry.map(|((_, id), listing)| (id, listing))),
-                    ),
-                };
-            let mut listed = HashMap::default();
-            for candidate in candidates {
-                let (id, listing) = candidate?;
-                if matchers.iter().all(|(matches, expected)| matches(&listing) == *expected)
-                    && trees.iter().all(|(tree, expected)| tree.contains(&id) == *expected)
-                {
-                    listed.insert(SessionKey::of(&id), id);
-                }
+        let candidates: Box<dyn Iterator<Item = Result<_>>> =
+            match trees.iter().find(|(_, expected)| *expected) {
+                Some((tree, _)) => Box::new(
+                    tree.iter().map(|id| Ok((id.clone(), session::row(tables, id)?.1.listing))),
+                ),
+                None => Box::new(
+                    tables
+                        .scan(EVERY_SESSION, &())
+                        .map(|entry| entry.map(|((_, id), listing)| (id, listing))),
+                ),
+            };
+        let mut listed = HashMap::default();
+        for candidate in candidates {
+            let (id, listing) = candidate?;
+            if matchers.iter().all(|(matches, expected)| matches(&listing) == *expected)
+                && trees.iter().all(|(tree, expected)| tree.contains(&id) == *expected)
+            {
+                listed.insert(SessionKey::of(&id), id);
             }
-            Ok(Some(listed))
-        })
+        }
+        Ok(Some(listed))
     }
 }
 
@@ -231,8 +232,7 @@ fn hits(tables: &Tables, excerpts: &[Excerpt]) -> Result<Vec<Hit>> {
         Ok(Hit {
             session: session.clone(),
             turn: turn.clone(),
-            ordinal: *ordinal
-                .ok_or_else(|| Error::Derived(format!("{id} lacks its turn {turn}")))?,
+            ordinal: *ordinal.ok_or_else(|| Error::Bug(format!("{id} lacks its turn {turn}")))?,
             role: *role,
             kind: *kind,
             at: *at,

@@ -4,31 +4,28 @@ use std::mem::take;
 
 use super::{Page, Paged, Store};
 use crate::error::{Error, Result};
-use crate::log::Tip;
 use crate::model::{Fact, SessionId, Time, Turn, TurnId};
+use crate::projection::Tables;
 use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::catalog::{
-    Catalog, Evidence, SessionRow, TurnKey, TurnPlace, shown_keys, shown_turns,
+    Evidence, SessionRow, TurnKey, TurnPlace, shown_keys, shown_turns,
 };
-use crate::projection::{Need, Tables};
 
 impl Store {
     /// A page of a session's turns, in the order in which they were written.
     pub fn turns(&self, id: &SessionId, page: Page) -> Result<Paged<Turn>> {
-        let read = |catalog: &Catalog, tables: &Tables, tip: &Tip| {
+        self.archive.read_files(|tables, tip| {
             let row = unsettled_row(tables, id)?;
             // Taken out, so that readers do not wait for each other.
-            let mut cache = take(&mut *catalog.frames.lock());
+            let mut cache = take(&mut *self.archive.catalog.peek().projection.frames.lock());
             let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
             let items = shown_turns(tables, id, &row.turns, page.range())?
                 .into_iter()
                 .map(|shown| read_turn(&mut evidence, shown, row.span().0))
                 .collect::<Result<_>>()?;
-            *catalog.frames.lock() = cache;
+            *self.archive.catalog.peek().projection.frames.lock() = cache;
             Ok(Paged { items, offset: page.offset, total: row.turns.distinct })
-        };
-        let archive = &self.archive;
-        archive.across_rewrites(|| archive.catalog.read(&archive.log, Need::Folded, read))
+        })
     }
 
     /// How many turns come before `turn` in its session, or `None` if it has no such turn.

@@ -12,15 +12,15 @@ mod kinship;
 mod tests;
 
 use std::panic::resume_unwind;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::Store;
-use crate::error::{Damage, Error, Result};
+use crate::error::{Damage, Error, IoContext, Result};
 use crate::log::{HasTip, Tip};
 use crate::model::{Position, SessionId};
 use crate::projection::catalog::Catalog;
 use crate::projection::catalog::schema::SEEKERS;
-use crate::projection::{Folded, Home, Key, Tables, decode_frame};
+use crate::projection::{Folded, Key, Tables, decode_frame};
 use census::Census;
 use evidence::Inventory;
 use kinship::Kinship;
@@ -126,14 +126,7 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn audit(&self) -> Result<AuditReport> {
-        self.archive.across_rewrites(|| match self.audit_once() {
-            // As in any query, a damaged file in `derived/` is replaced.
-            Err(Error::Derived(_)) => {
-                self.archive.catalog.lock().discard()?;
-                self.audit_once()
-            }
-            audited => audited,
-        })
+        self.archive.retrying(|| self.audit_once())
     }
 
     fn audit_once(&self) -> Result<AuditReport> {
@@ -159,35 +152,42 @@ impl Store {
 
     fn examine(&self, census: &mut Census, report: &mut AuditReport) -> Result<()> {
         let log = &self.archive.log;
-        let frozen = self.archive.catalog.lock().healing(|catalog| catalog.frozen(log));
-        let (tables, tip) = match frozen {
+        let snapshot = match self.archive.snapshot() {
             Err(damaged @ Error::Damaged(_)) => {
                 return read_log(&log.tip()?, census, report).and(Err(damaged));
             }
-            frozen => frozen?,
+            snapshot => snapshot?,
         };
+        let (tables, tip) = (snapshot.tables(), snapshot.tip());
         thread::scope(|scope| {
-            let differing = scope.spawn(|| self.rows_unlike_rebuilt(&tables, &tip));
-            let inventory = read_log(&tip, census, report)?;
+            let differing = self.start(scope, || self.rows_unlike_rebuilt(tables, tip))?;
+            let inventory = read_log(tip, census, report)?;
             (report.files, report.archived_bytes) = inventory.size();
-            let evidence = scope.spawn(|| inventory.verify(&tip.volume));
+            let evidence = self.start(scope, || inventory.verify(&tip.volume))?;
 
             let kinship = Kinship::of(census);
             (report.orphans, report.conflicts) = (kinship.orphans(), kinship.conflicts());
             report.violations.extend(kinship.broken_rules());
-            report.violations.extend(answers::check(&tables, &kinship)?);
+            report.violations.extend(answers::check(tables, &kinship)?);
             report.violations.extend(finish(evidence)?);
             report.violations.extend(finish(differing)?.iter().map(|row| row.violation(census)));
             Ok::<_, Error>(())
         })?;
         #[cfg(feature = "search")]
         self.search.mend(&self.archive)?;
-        // A writer also looks at what follows the tip.
-        log.writer().map(drop)
+        log.checked_tip().map(drop)
+    }
+
+    fn start<'scope, T: Send + 'scope>(
+        &self,
+        scope: &'scope Scope<'scope, '_>,
+        work: impl FnOnce() -> T + Send + 'scope,
+    ) -> Result<ScopedJoinHandle<'scope, T>> {
+        thread::Builder::new().spawn_scoped(scope, work).context("start a thread for", self.dir())
     }
 
     fn rows_unlike_rebuilt(&self, tables: &Tables, tip: &Tip) -> Result<Vec<DifferingRow>> {
-        let scratch = Home::new(&self.archive.derived_dir(), "audit", None);
+        let scratch = self.archive.derived.database("audit");
         Folded::<Catalog>::afresh(scratch, tip, |rebuilt| {
             let mut rows = Vec::new();
             tables.differences(rebuilt, SEEKERS, |table, key| {
@@ -204,7 +204,9 @@ fn read_log(tip: &Tip, census: &mut Census, report: &mut AuditReport) -> Result<
     let mut inventory = Inventory::default();
     for stored in tip.frames(tip.volume.start().offset) {
         let frame = decode_frame(&tip.volume, &stored?)?;
-        frame.events().for_each(|event| census.note(event));
+        for event in frame.events() {
+            census.note(event);
+        }
         inventory.note(&frame);
         report.frames += 1;
     }

@@ -226,12 +226,12 @@ fn what_a_merge_contests_is_a_conflict_and_an_absent_parent_an_orphan() {
 }
 
 #[test]
-fn an_unreadable_row_is_healed_by_a_query_and_by_the_audit() {
+fn an_unreadable_row_in_a_sound_file_is_a_bug_and_does_not_last() {
     let family = Family::new();
     let garbled = crate::projection::Table::<SessionId, u8>::new(1);
     family.tamper(|tables| tables.put(garbled, &id("coder"), &9).unwrap());
+    assert!(matches!(family.store.audit(), Err(Error::Bug(_))));
     assert_eq!(family.findings(), []);
-    family.tamper(|tables| tables.put(garbled, &id("coder"), &9).unwrap());
     assert_eq!(family.store.session(&id("coder")).unwrap().turn_count, 1);
 }
 
@@ -272,7 +272,8 @@ fn damage_is_reported_with_the_last_event_before_it() {
 
     for has_catalog in [true, false] {
         if !has_catalog {
-            family.store.archive.catalog.lock().discard().unwrap();
+            fs::remove_dir_all(family.store.archive.derived_dir()).unwrap();
+            family.store.archive.catalog.lock().reset();
         }
         assert_eq!(family.findings(), [(Check::Log, None, Some(before))]);
         assert_eq!(family.store.audit().unwrap().damage(), Some(&expected));

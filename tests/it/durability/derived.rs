@@ -1,9 +1,15 @@
 //! Whatever happens to `derived/`, answers stay the same.
 
+use std::fmt::Debug;
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Filter, Page, Scope, Store};
+use kinlog::{Filter, Page, Scope, Store, SyncOptions};
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod faults;
+#[cfg(feature = "search")]
+mod read_only;
 
 use crate::support::{Scratch, fixture};
 
@@ -11,23 +17,38 @@ use crate::support::{Scratch, fixture};
 const PAGE: usize = 4100;
 const HEADER: usize = 320;
 
-/// Reads most tables, by key and by range.
-fn answers(dir: &Path) -> String {
-    let store = Store::open(dir).unwrap();
+/// Reads most tables, by key and by range. No query may fail.
+fn answers(store: &Store) -> impl PartialEq + Debug + use<> {
     let sessions = store.sessions(&Scope::All, &Filter::default(), Page::ALL).unwrap().items;
+    assert!(!sessions.is_empty());
     let of_each = sessions.iter().map(|session| {
         (
-            store.tree(&session.id, None),
-            store.turns(&session.id, Page::first(1)),
-            store.files(&session.id),
+            store.tree(&session.id, None).unwrap(),
+            store.turns(&session.id, Page::first(1)).unwrap(),
+            store.files(&session.id).unwrap(),
         )
     });
     let of_each: Vec<_> = of_each.collect();
-    format!(
-        "{sessions:?} {of_each:?} {:?} {:?}",
-        store.all_files(),
-        store.stats().map(|stats| stats.bill)
-    )
+    (sessions, of_each, store.all_files().unwrap(), store.stats().unwrap().bill)
+}
+
+/// The answers that a new process gives. It must be able to save what it had to derive, too.
+fn answers_afresh(dir: &Path) -> impl PartialEq + Debug + use<> {
+    let store = Store::open(dir).unwrap();
+    let answers = answers(&store);
+    store.sync(&SyncOptions::default(), drop).unwrap();
+    answers
+}
+
+/// A session whose one prompt is `text`, with `ballast` bytes that are not searched.
+#[cfg(feature = "search")]
+fn session(name: &str, text: &str, ballast: usize) -> [kinlog::Event; 2] {
+    use kinlog::{Block, Event, Role, SessionStarted, Time, Turn};
+
+    let id = crate::support::id(name);
+    let mut turn = Turn::text("t".parse().unwrap(), Role::User, Time::default(), text);
+    turn.blocks.push(Block::Media(crate::sync::transcript::noise(1, ballast)));
+    [Event::new(&id, SessionStarted::default()), Event::new(&id, turn)]
 }
 
 /// Puts each of `versions` of the catalog in the place of the file `name`.
@@ -35,12 +56,12 @@ fn survives(name: &str, versions: impl Fn(&[u8]) -> Vec<Vec<u8>>, also: impl Fn(
     let Scratch { store, folder: _folder } = Scratch::of(&fixture("demo"));
     let (dir, derived) = (store.dir().to_owned(), store.dir().join("derived"));
     drop(store);
-    let (expected, whole) = (answers(&dir), fs::read(derived.join("catalog.redb")).unwrap());
+    let (expected, whole) = (answers_afresh(&dir), fs::read(derived.join("catalog.redb")).unwrap());
     let versions = versions(&whole);
     let is_wrong = |(_, version): &(usize, &Vec<u8>)| {
         fs::write(derived.join(name), version).unwrap();
         also(&dir);
-        answers(&dir) != expected
+        answers_afresh(&dir) != expected
     };
     let wrong: Vec<_> =
         versions.iter().enumerate().filter(is_wrong).map(|(index, _)| index).collect();

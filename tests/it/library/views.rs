@@ -25,7 +25,7 @@ struct Counter<const VERSION: u32> {
 }
 
 impl<const VERSION: u32> Projection for Counter<VERSION> {
-    const NAME: &'static str = "../catalog";
+    const NAME: &'static str = "catalog";
     const VERSION: u32 = VERSION;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
@@ -78,10 +78,61 @@ fn a_persisted_view_carries_on_from_its_checkpoint_until_its_version_changes() {
 fn a_damaged_view_is_built_again() {
     let Scratch { store, folder: _folder } = &with_three_events();
     counts(&mut store.view::<Counter<1>>());
-    let file = store.dir().join("derived/views/___catalog.redb");
+    let file = store.dir().join("derived/views/catalog.redb");
     fs::write(&file, vec![7; fs::metadata(&file).unwrap().len() as usize]).unwrap();
     assert_eq!(counts(&mut store.view::<Counter<1>>()), (3, 3));
     assert_eq!(counts(&mut store.view::<Counter<1>>()), (3, 0));
+}
+
+#[test]
+fn a_name_that_could_be_taken_for_another_is_refused() {
+    #[derive(Default)]
+    struct Named<const WHICH: usize>;
+
+    impl<const WHICH: usize> Projection for Named<WHICH> {
+        const NAME: &'static str = ["stats_v", "stats.v", "../catalog", ""][WHICH];
+        const VERSION: u32 = 1;
+
+        fn fold(&mut self, _: &Frame, _: &mut Tables) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    fn refused<P: Projection>(store: &Store) -> bool {
+        let read = store.view::<P>().read(|_, _| Ok(()));
+        read.is_err_and(|error| matches!(error, Error::BadView { name, .. } if name == P::NAME))
+    }
+
+    let Scratch { store, folder: _folder } = &with_three_events();
+    assert!(refused::<Named<1>>(store) && refused::<Named<2>>(store) && refused::<Named<3>>(store));
+    assert!(!store.dir().join("derived/views").exists());
+    store.view::<Named<0>>().read(|_, _| Ok(())).unwrap();
+}
+
+#[test]
+fn a_value_that_cannot_be_read_back_is_refused_when_it_is_put() {
+    const RAW: Table<u8, serde_json::Value> = Table::new(3);
+
+    #[derive(Default)]
+    struct Loose;
+
+    impl Projection for Loose {
+        const NAME: &'static str = "loose";
+        const VERSION: u32 = 1;
+
+        fn fold(&mut self, _: &Frame, tables: &mut Tables) -> Result<()> {
+            tables.put(RAW, &0, &serde_json::json!({"a": 1}))
+        }
+    }
+
+    let Scratch { store, folder: _folder } = &with_three_events();
+    for mut view in [store.view::<Loose>(), store.view_in_memory()] {
+        for _ in 0..2 {
+            let error = view.read(|_, _| Ok(())).unwrap_err();
+            assert!(matches!(error, Error::BadView { name: "loose", .. }));
+            assert!(error.to_string().contains("Value in table 3"), "{error}");
+        }
+    }
 }
 
 #[test]

@@ -1,0 +1,78 @@
+//! The index at one point of the log: the saved segments, and this process's own for what follows them.
+
+use tantivy::Index;
+
+use super::indexer::{Goal, Indexer};
+use super::part::Part;
+use super::saved::Commit;
+use super::schema::schema;
+use super::{MAX_TAIL_BYTES, TAIL_BYTES, guarded};
+use crate::error::{Error, Result};
+use crate::log::{Mark, Tip};
+use crate::model::Position;
+use crate::projection::{Archive, DerivedDir, Snapshot};
+
+/// Each search after an append adds a segment. So many are indexed again, as one.
+const MAX_SMALL_SEGMENTS: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct IndexSnapshot {
+    pub parts: Vec<Part>,
+    /// How far they cover the log.
+    pub end: Mark,
+    /// How far the saved ones do.
+    saved_end: Mark,
+    /// How many parts, from the first, are too large to be indexed again, and how far they reach.
+    large: (usize, Mark),
+}
+
+impl IndexSnapshot {
+    /// The segments of `commit`. If `earlier` has indexed what follows the same commit, that is kept.
+    pub fn starting_from(commit: Commit, earlier: Option<&Self>, tip: &Tip) -> Result<Self> {
+        let Commit { parts, epoch, end, .. } = commit;
+        if epoch != tip.volume.epoch {
+            return Err(Error::StalePosition(Position { epoch, frame: end.offset, index: 0 }));
+        }
+        let Some(earlier) = earlier.filter(|earlier| earlier.saved_end == end) else {
+            return Ok(Self { large: (parts.len(), end), parts, end, saved_end: end });
+        };
+        let mut index = earlier.clone();
+        let (large, large_end) = index.large;
+        if index.parts.len() >= large + MAX_SMALL_SEGMENTS {
+            index.parts.truncate(large);
+            index.end = large_end;
+        }
+        Ok(index)
+    }
+
+    /// How much of the log before `tip` it does not cover.
+    pub fn backlog(&self, tip: &Tip) -> u64 {
+        tip.bytes_after(self.end.offset)
+    }
+
+    /// Indexes the rest of the log up to the catalog's tip, and saves nothing.
+    pub fn extend(&mut self, archive: &Archive, catalog: &Snapshot) -> Result<()> {
+        let tip = catalog.tip();
+        if self.end == tip.end {
+            return Ok(());
+        }
+        let backlog = self.backlog(tip);
+        // The folder goes when this returns. Its files stay mapped, and last as long as the parts.
+        let folder = if backlog > MAX_TAIL_BYTES { DerivedDir::temporary().ok() } else { None };
+        let index = match &folder {
+            Some(folder) => guarded(|| Index::create_in_dir(folder.path(), schema()))?,
+            None => Index::create_in_ram(schema()),
+        };
+        let goal = Goal { catalog: Some(catalog), ..Goal::default() };
+        let mut indexer =
+            Indexer::new(archive, &index, self.parts.clone(), self.end, tip.clone(), goal)?;
+        while let Some((segments, _)) = indexer.round()? {
+            self.parts.extend(Part::open_all(&segments)?);
+        }
+        self.end = tip.end;
+        if backlog > TAIL_BYTES {
+            self.large = (self.parts.len(), self.end);
+        }
+        Ok(())
+    }
+}
