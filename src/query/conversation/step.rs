@@ -144,6 +144,7 @@ impl Parts {
     pub fn admits(self, role: Role, block: &Block) -> bool {
         match (block, role) {
             (Block::Thinking(_), _) => self.thinking,
+            (Block::ToolCall { .. }, _) => true,
             (Block::ToolResult { .. }, _) | (_, Role::Tool) => self.tool_results,
             _ => true,
         }

@@ -6,6 +6,7 @@ use kinlog::{Role, SessionStarted};
 
 use super::archives::{calls, id, minute, says, start};
 use super::{Browser, key_events};
+use crate::render::Mask;
 use crate::render::text::is_active;
 use crate::tui::app::Request;
 
@@ -26,6 +27,22 @@ fn no_control_and_no_secret_is_shown_or_copied() {
             shown += &copied;
         }
         assert!(!shown.replace('\n', "").contains(is_active) && !shown.contains("Zq7"), "{shown}");
+    }
+}
+
+#[test]
+fn without_a_mask_every_screen_shows_the_secret() {
+    let text = format!("word ghp_{}", "Zq7".repeat(12));
+    let mut browser = Browser::of(|store| {
+        let started = SessionStarted::at(minute(0)).titled(&text).in_project(&text);
+        store.start_session(&id("s"), started).unwrap();
+        let speech = [says("s", 0, Role::User, &text), says("s", 1, Role::Assistant, &text)];
+        store.append(speech.into_iter().chain(calls("s", 2, &text, &text))).unwrap();
+    });
+    browser.app.world.screen.mask = Mask::Off;
+    browser.resize(160, 30);
+    for keys in ["", "2", "1 t", "i", "esc enter", "z", "/ word", "enter"] {
+        browser.press(keys).shows("ghp_Zq7").lacks("[masked]");
     }
 }
 

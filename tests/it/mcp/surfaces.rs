@@ -97,3 +97,12 @@ fn every_surface_has_the_same_counts_while_a_watcher_writes() {
     all.assert_agree([4, 2, 4 + BURST], &rows);
     all.assert_hits(4 + BURST);
 }
+
+#[test]
+fn the_server_filters_by_machine_as_the_command_line_does() {
+    let home = super::client::synced(&Transcript::of(ROOT).user("Hello"));
+    let machine = home.json(&["list-sessions"])[0]["machines"][0].take();
+    let mut mcp = Client::start(&home);
+    assert_eq!(mcp.call("list_sessions", json!({"machine": machine}))["total"], 1);
+    assert_eq!(mcp.call("list_sessions", json!({"machine": "no such machine"}))["total"], 0);
+}
