@@ -23,6 +23,7 @@ mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod ingest;
+mod kept_out;
 mod log;
 mod model;
 mod projection;

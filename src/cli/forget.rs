@@ -1,9 +1,9 @@
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
+use std::path::{self, Path, PathBuf};
 
 use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
-use kinlog::{Error, Filter, ForgetPlan, Page, Scope, SessionId, Store};
+use kinlog::{Error, Filter, ForgetPlan, ForgetTarget, Page, ProjectOrder, SessionId, Store};
 
 use super::context::{Context, stop_flag};
 use super::failure::{Failure, Outcome};
@@ -16,14 +16,17 @@ use crate::render::rewrite;
 /// A tombstone keeps later syncs from bringing them back. The agents' own files are not touched.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(group = ArgGroup::new("what").required(true).multiple(true).args(["ids", "project", "list"]))]
+#[command(group = ArgGroup::new("what").required(true).multiple(true).args(["ids", "project", "file", "list"]))]
 pub struct Args {
-    /// A session's id, or any unique start of it
+    /// A session's id, or any unique start of it. An appended session needs its whole id
     #[arg(value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     ids: Vec<String>,
     /// Every session of one project: its path, or a part of it that fits no other
     #[arg(long, value_name = "PROJECT", value_parser = NonEmptyStringValueParser::new())]
     project: Option<String>,
+    /// An archived file that is no session, by the path that `kinlog problems` shows
+    #[arg(long, value_name = "PATH")]
+    file: Vec<PathBuf>,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -31,11 +34,11 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// List the tombstones
-    #[arg(long, conflicts_with_all = ["ids", "project", "undo", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["ids", "project", "file", "undo", "dry_run"])]
     list: bool,
     /// Lift tombstones, so that a sync takes the sessions in again. An ID is then a tombstone's, or
     /// a session's in full
-    #[arg(long, conflicts_with_all = ["project", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["project", "file", "dry_run"])]
     undo: bool,
 }
 
@@ -54,11 +57,17 @@ impl Args {
         if self.undo {
             return undo(&store, &self.ids, context);
         }
-        let mut ids = self.ids.iter().map(|id| resolve(&store, id)).collect::<Outcome<Vec<_>>>()?;
-        ids.extend(
-            self.project.map(|name| of_project(&store, &name)).transpose()?.into_iter().flatten(),
-        );
-        let plan = store.plan_forget(&ids)?;
+        let mut targets = Vec::new();
+        for id in &self.ids {
+            targets.push(ForgetTarget::Session(resolve(&store, id)?));
+        }
+        if let Some(name) = &self.project {
+            targets.push(ForgetTarget::Project(project_path(&store, name)?));
+        }
+        for path in &self.file {
+            targets.extend(files_at(&store, path)?);
+        }
+        let plan = store.plan_forget_targets(&targets)?;
         if !context.json {
             rewrite::plan(&mut context.out, &context.screen, &plan)?;
         }
@@ -82,38 +91,59 @@ impl Args {
 
 /// The whole id of a file's owner will do too, even if that is no session.
 fn resolve(store: &Store, prefix: &str) -> Outcome<SessionId> {
-    match store.resolve(prefix) {
+    match store.resolve_strictly(prefix) {
         Err(unknown @ Error::UnknownSession(_)) => Ok(prefix.parse().map_err(|_| unknown)?),
         resolved => Ok(resolved?),
     }
 }
 
 /// A listing takes every project that fits. This removes, so it takes exactly one.
-fn of_project(store: &Store, name: &str) -> Outcome<Vec<SessionId>> {
+fn project_path(store: &Store, name: &str) -> Outcome<String> {
     let mut filter = Filter::default();
     filter.project = Some(name.into());
-    let mut sessions = store.sessions(&Scope::TopLevel, &filter, Page::ALL)?.items;
-    let is_exact = |session: &kinlog::Session| {
-        session.project.as_deref().map(std::path::Path::new) == Some(name.as_ref())
-    };
-    if sessions.iter().any(is_exact) {
-        sessions.retain(is_exact);
+    let projects = store.projects(ProjectOrder::Name, Page::ALL)?.items.into_iter();
+    let mut paths: Vec<_> = projects.filter_map(|project| project.path).collect();
+    paths.retain(|path| filter.admits_project(path));
+    if let Some(exact) = paths.iter().find(|path| Path::new(path) == Path::new(name)) {
+        return Ok(exact.clone());
     }
-    let projects: BTreeSet<_> =
-        sessions.iter().filter_map(|session| session.project.as_ref()).collect();
-    match projects.len() {
-        0 => Err(Failure::with_hint(
+    match &paths[..] {
+        [] => Err(Failure::with_hint(
             format_args!("no project matches {name:?}"),
             "`kinlog list-projects` lists them",
         )),
-        1 => Ok(sessions.into_iter().map(|session| session.id).collect()),
+        [only] => Ok(only.clone()),
         _ => Err(Failure::with_hint(
             format_args!("{name:?} matches more than one project"),
-            projects.iter().fold("give one's whole path:".to_owned(), |list, path| {
-                format!("{list}\n  {path}")
-            }),
+            format_args!("give one's whole path:\n  {}", paths.join("\n  ")),
         )),
     }
+}
+
+/// The files that were last seen at `path`, or that belong there below an agent's home.
+fn files_at(store: &Store, path: &Path) -> Outcome<Vec<ForgetTarget>> {
+    let absolute = path::absolute(path).map_err(|error| Failure::cannot("find", path, error))?;
+    let mut targets = Vec::new();
+    for file in store.all_files()? {
+        let was_there = file.last_seen.is_some_and(|seen| Path::new(&seen.path) == absolute);
+        if !was_there && Path::new(&file.home_path) != path {
+            continue;
+        }
+        if let Some(id) = file.session.filter(|id| store.session(id).is_ok()) {
+            return Err(Failure::with_hint(
+                format_args!("{} is a file of the session {id}", path.display()),
+                format_args!("`kinlog forget {id}` removes that with all its files"),
+            ));
+        }
+        targets.push(ForgetTarget::File(file.generation));
+    }
+    if targets.is_empty() {
+        return Err(Failure::with_hint(
+            format_args!("no archived file lay at {}", path.display()),
+            "`kinlog problems` names the files that were not understood",
+        ));
+    }
+    Ok(targets)
 }
 
 /// Asks whether to carry out `plan`, and fails unless a person says yes.

@@ -36,9 +36,12 @@ impl Args {
         for id in &self.ids {
             files.extend(store.tree_files(&store.resolve(id)?)?);
         }
-        match &self.generation {
-            Some(prefix) => keep_generation(&mut files, prefix)?,
-            None => files.retain(|file| file.is_newest),
+        let mut fuller = Vec::new();
+        if let Some(prefix) = &self.generation {
+            keep_generation(&mut files, prefix)?;
+        } else {
+            fuller.extend(files.iter().filter(|file| file.is_fuller).cloned());
+            files.retain(|file| file.is_newest);
         }
         if files.is_empty() {
             return Err(Failure::with_hint(
@@ -52,10 +55,17 @@ impl Args {
         let report = store.restore(files.iter().inspect(|file| bar.inc(file.bytes)), &self.to)?;
         drop(bar);
         if context.json {
-            context.write_json(&files::restored_json(&report))?;
+            context.write_json(&files::restored_json(&report, &fuller))?;
         } else {
             writeln!(context.out, "{}", files::restored(&report))?;
         }
+        for path in &report.displaced {
+            context.note(format_args!(
+                "Another session's file has the same path, so one is at {}.",
+                path.display()
+            ))?;
+        }
+        note_fuller(context, &fuller)?;
         check(context, &report)
     }
 }
@@ -74,6 +84,17 @@ fn keep_generation(files: &mut Vec<ArchivedFile>, prefix: &str) -> Outcome {
         format_args!("{matches} with {prefix:?}"),
         "`kinlog files ID` lists a session's generations",
     ))
+}
+
+/// Names the transcripts that once held more than they last did, and how to get that.
+pub fn note_fuller(context: &mut Context, fuller: &[ArchivedFile]) -> Outcome {
+    for ArchivedFile { home_path, generation, .. } in fuller {
+        context.note(format_args!(
+            "{home_path} held more before it was overwritten; \
+             `kinlog restore --to DIR --generation {generation}` writes that."
+        ))?;
+    }
+    Ok(())
 }
 
 /// Names what was not restored, and fails if there is any.

@@ -29,7 +29,7 @@ impl Args {
         let Some(resumption) = store.resumption(&id, &environment)? else {
             return Err(cannot_resume(&store.session(&store.session(&id)?.root)?));
         };
-        let Resumption { session, command, missing, can_put_back, .. } = &resumption;
+        let Resumption { session, command, missing, fuller, can_put_back, .. } = &resumption;
         let line = shell_line(&resumption).ok_or_else(|| {
             Failure::new("the session's id or folder cannot be put in a command safely")
         })?;
@@ -48,6 +48,7 @@ impl Args {
             context
                 .note(format_args!("The agent lacks {gone} of it; --restore puts that right."))?;
         }
+        restore::note_fuller(context, fuller)?;
         if !context.json {
             return Ok(writeln!(context.out, "{line}")?);
         }

@@ -21,7 +21,7 @@ pub struct Args {
     /// Read only this agent's files
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = PossibleValuesParser::new(source_names()))]
     source: Option<String>,
-    /// Pass over the files and folders that match; may be given more than once
+    /// Pass over the files, folders and projects that match; may be given more than once
     #[arg(long, value_name = "GLOB", allow_hyphen_values = true)]
     exclude: Vec<String>,
     /// Compare every byte with the archive, even of files that look unchanged
@@ -62,6 +62,7 @@ impl Args {
 
     pub fn run(self, context: &mut Context) -> Outcome {
         let Self { reparse, watch: is_watching, .. } = self;
+        let has_paths = !self.paths.is_empty();
         let plan = self.plan(context)?;
         if reparse {
             vacuum::reparse(context)?;
@@ -72,6 +73,9 @@ impl Args {
         if context.json || report.files > 0 {
             summarise(context, &report, started)?;
         }
+        for glob in &report.unmatched_exclusions {
+            context.note(format_args!("Nothing matches the exclusion {glob:?}."))?;
+        }
         if report.files == 0 && plan.named.is_empty() {
             let list: String =
                 plan.usual.iter().map(|root| format!("\n  {}", root.display())).collect();
@@ -79,7 +83,11 @@ impl Args {
                 "Found no transcripts in:{list}\n`kinlog sync PATH` reads another folder."
             ))?;
         }
-        if is_watching && !report.stopped && plan.named.iter().all(|path| path.exists()) {
+        // A mistyped path ends it, but a source in the config file may be a drive that comes later.
+        if is_watching
+            && !report.stopped
+            && (!has_paths || plan.named.iter().all(|path| path.exists()))
+        {
             return watch::run(context, &store, plan, &report);
         }
         report.failures.iter().try_for_each(|failure| context.note(failure))?;
@@ -158,6 +166,12 @@ fn summarise(context: &mut Context, report: &SyncReport, started: Instant) -> Ou
 }
 
 pub fn note_problems(context: &mut Context, report: &SyncReport) -> Outcome {
+    if report.sessions_removed > 0 {
+        let sessions = counted(report.sessions_removed, "session");
+        context.note(format_args!(
+            "Removed {sessions} that a forgotten one turned out to have spawned."
+        ))?;
+    }
     if report.new_problems > 0 {
         let lines = counted(report.new_problems, "line");
         context.note(format_args!(

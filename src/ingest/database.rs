@@ -1,7 +1,7 @@
 //! Captures the named tables of an agent's SQLite file, as one stream of rows for each session.
 //!
 //! A changed file is surveyed for the sessions that changed, and of those only the rows that their
-//! streams lack are appended. The file's own cursor is written last, once every session is in.
+//! streams lack are appended. A skip for the whole file is written last, once every session is in.
 
 mod line;
 mod session;
@@ -15,10 +15,11 @@ use super::file::{ChangedFile, Form};
 use super::input::Input;
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
+use super::screen::Screen;
 use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport, pipeline};
 use crate::error::Result;
 use crate::projection::Archive;
-use crate::sources::{Recognised, SOURCES, Source, rows, with_parts};
+use crate::sources::{Recognised, SOURCES, Source, rows, source_named, with_parts};
 pub(super) use sqlite::stamp;
 use sqlite::{Access, Sqlite};
 
@@ -39,15 +40,21 @@ pub(super) fn recognise(
     Some((source, rows::schema_stream(source), Form::Database))
 }
 
+pub(super) fn sessions_in(source: &str, path: &Path) -> Option<Vec<String>> {
+    let sqlite = Sqlite::open(path, source_named(source)?.database()?, Access::Traceless).ok()?;
+    Some(sqlite.survey().ok()?.into_keys().collect())
+}
+
 pub(super) fn capture(
     archive: &Archive,
     file: &ChangedFile,
+    screen: &mut Screen,
     options: &SyncOptions,
     report: &mut SyncReport,
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
     let Some(database) = file.source.database() else { return Ok(()) };
-    let (failures, files_changed) = (report.failures.len(), report.files_changed);
+    let failures = report.failures.len();
     // The first pass fails if the agent starts and changes the file meanwhile.
     for access in [Access::Traceless, Access::Shared] {
         report.failures.truncate(failures);
@@ -62,9 +69,10 @@ pub(super) fn capture(
         };
         let changed = session::changed(archive, file, &sqlite, sessions, options)?;
         let jobs: Vec<_> = changed.iter().map(|job| job as _).collect();
-        pipeline::run_screened(archive, &jobs, options, report, observe)?;
-        report.files_changed = files_changed;
+        let admitted = screen.admit(&jobs, report)?;
+        pipeline::run(archive, &admitted.jobs, options, report, observe)?;
         if report.failures.len() == failures && !report.stopped {
+            screen.note_database(file.key(&options.machine), file.stamp, admitted.reasons);
             let schema = Schema { file, lines: sqlite.schema() };
             return pipeline::run(archive, &[&schema], options, report, &mut |_| {});
         }
@@ -77,7 +85,7 @@ pub(super) fn capture(
     Ok(())
 }
 
-/// The stream that says which tables could be read. Its sighting is the cursor of the whole file.
+/// The stream that says which tables could be read.
 struct Schema<'a> {
     file: &'a ChangedFile,
     lines: String,
@@ -90,6 +98,10 @@ impl Job for Schema<'_> {
 
     fn stream(&self) -> &str {
         &self.file.name.stream
+    }
+
+    fn home_path(&self) -> &str {
+        &self.file.name.home_path
     }
 
     fn path(&self) -> &Path {

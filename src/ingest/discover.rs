@@ -1,7 +1,7 @@
 //! Finds the agents' files that differ from their cursors, without opening those that do not.
 
 mod cursors;
-mod recognise;
+pub(super) mod recognise;
 mod walk;
 
 use std::fs::{self, Metadata};
@@ -9,17 +9,17 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::file::ChangedFile;
+use super::file::{ChangedFile, Form};
+use super::screen::Screen;
 use super::{SyncFailure, SyncOptions, SyncReport};
 use crate::error::{Error, Result};
-use crate::model::FileStamp;
+use crate::model::{FileStamp, PathKey, Reason, path_text};
 use crate::projection::Archive;
 use crate::projection::catalog::schema::Cursor;
-use crate::projection::catalog::{path_key, tombstones};
 use crate::sources::SOURCES;
-use cursors::{Cursors, PathKey};
+use cursors::Cursors;
 use recognise::{may_be_database, recognise};
 use walk::{File, Visitor};
 
@@ -30,9 +30,7 @@ struct Discovery<'a> {
     store: &'a Path,
     options: &'a SyncOptions,
     cursors: Cursors<'a>,
-    /// A part of each database's stamp, so that lifting a tombstone brings its sessions back.
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
-    lifted_tombstones: u64,
+    screen: &'a Screen<'a>,
 }
 
 /// What one thread finds below one of the sync's paths.
@@ -42,6 +40,8 @@ struct Findings<'a> {
     is_asked_for: bool,
     files: Vec<PathKey>,
     changed: Vec<ChangedFile>,
+    /// Those that an earlier sync left out, and why.
+    skipped: Vec<(PathKey, &'a [Reason])>,
     failures: Vec<(PathBuf, io::Error)>,
     has_excluded: bool,
     fatal: Option<Error>,
@@ -49,21 +49,23 @@ struct Findings<'a> {
 
 pub(super) fn changed_files(
     archive: &Archive,
+    screen: &Screen,
     options: &SyncOptions,
     report: &mut SyncReport,
 ) -> Result<Vec<ChangedFile>> {
-    let tombstones = archive.read_files(|tables, _| tombstones::all(tables))?;
-    let lifted_tombstones =
-        tombstones.iter().filter(|tombstone| tombstone.is_lifted).count() as u64;
     let cursors = Cursors::of(archive)?;
-    let discovery = Discovery { store: &archive.dir, options, cursors, lifted_tombstones };
+    let discovery = Discovery { store: &archive.dir, options, cursors, screen };
 
     // Paths may overlap.
     let (mut files, mut changed) = (HashSet::default(), Vec::new());
+    let mut skipped = HashMap::default();
     for path in &options.paths {
         let (mut is_empty, mut failures) = (true, Vec::new());
         for found in discovery.search(path) {
-            found.fatal.map_or(Ok(()), Err)?;
+            if let Some(error) = found.fatal {
+                return Err(error);
+            }
+            skipped.extend(found.skipped);
             is_empty &= found.files.is_empty() && found.failures.is_empty() && !found.has_excluded;
             files.extend(found.files);
             changed.extend(found.changed);
@@ -73,12 +75,17 @@ pub(super) fn changed_files(
         let unreadable =
             |(path, error): (_, io::Error)| SyncFailure::Unreadable(path, error.into());
         report.failures.extend(failures.into_iter().map(unreadable));
-        report.failures.extend(is_empty.then(|| SyncFailure::NoTranscripts(path.clone())));
+        if is_empty {
+            report.failures.push(SyncFailure::NoTranscripts(path.clone()));
+        }
     }
     // A session's files end up side by side, where they compress best.
     changed.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     changed.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
-    (report.files, report.files_changed) = (files.len() as u64, changed.len() as u64);
+    report.files = files.len() as u64;
+    for reasons in skipped.into_values() {
+        report.count_left_out(reasons);
+    }
     Ok(changed)
 }
 
@@ -106,8 +113,16 @@ impl Discovery<'_> {
     }
 
     fn findings(&self) -> Findings<'_> {
-        let (is_asked_for, files, changed, failures, has_excluded, fatal) = Default::default();
-        Findings { discovery: self, is_asked_for, files, changed, failures, has_excluded, fatal }
+        Findings {
+            discovery: self,
+            is_asked_for: false,
+            files: Vec::new(),
+            changed: Vec::new(),
+            skipped: Vec::new(),
+            failures: Vec::new(),
+            has_excluded: false,
+            fatal: None,
+        }
     }
 }
 
@@ -122,13 +137,14 @@ impl Visitor for Findings<'_> {
     fn visit(&mut self, mut files: Vec<File>) {
         files.retain(|file| !self.excludes(&file.path));
         let Discovery { options, cursors, .. } = self.discovery;
-        let key = |file: &File| path_key(&options.machine, &file.path.to_string_lossy());
+        let key = |file: &File| PathKey::new(&options.machine, &path_text::encode(&file.path));
         let keys: Vec<_> = files.iter().map(key).collect();
         match cursors.get(&keys) {
             Ok(cursors) => {
                 for ((file, key), cursor) in files.into_iter().zip(keys).zip(cursors) {
-                    let is_an_agents = self.judge(file, cursor);
-                    self.files.extend(is_an_agents.then_some(key));
+                    if self.judge(file, key, cursor) {
+                        self.files.push(key);
+                    }
                 }
             }
             Err(error) => self.fatal = Some(error),
@@ -142,48 +158,58 @@ impl Visitor for Findings<'_> {
 
 impl Findings<'_> {
     fn excludes(&mut self, path: &Path) -> bool {
-        let is_excluded = self.discovery.options.exclude.is_match(path);
-        self.has_excluded |= is_excluded;
-        is_excluded
+        let globs = self.discovery.options.exclude.matching(path);
+        self.discovery.screen.note_applied(&globs);
+        self.has_excluded |= !globs.is_empty();
+        !globs.is_empty()
     }
 
-    /// Notes a file if it has changed, and returns whether it is an agent's.
-    fn judge(&mut self, file: File, cursor: Option<Cursor>) -> bool {
-        let SyncOptions { full, source: only, .. } = self.discovery.options;
-        let known = cursor.filter(|_| !full).map(|cursor| cursor.stamp);
-        let is_unchanged = known.is_some() && self.stamp(&file).ok() == known;
-        if is_unchanged && only.is_none() {
-            return true;
+    /// Notes a file if it has to be read, and returns whether it is an agent's.
+    fn judge(&mut self, file: File, key: PathKey, cursor: Option<Cursor>) -> bool {
+        let Discovery { options, screen, .. } = self.discovery;
+        let skip = screen.earlier_skip(key);
+        // Most files that are not known are no agent's, and are not worth a `stat`.
+        let stamp = if cursor.is_some() || skip.is_some() { self.stamp(&file).ok() } else { None };
+        let skip = skip.filter(|skip| Some(skip.stamp) == stamp);
+        let is_archived =
+            !options.full && cursor.is_some_and(|was| was.is_verified && Some(was.stamp) == stamp);
+        // Only a skip says that a database has no more to give.
+        let may_be_database = may_be_database(&file.path, self.is_asked_for);
+        let is_settled = skip.is_some() || (is_archived && !may_be_database);
+
+        if !is_settled || options.source.is_some() {
+            let Some((source, name, form)) = recognise(&file.path, self.is_asked_for) else {
+                return false;
+            };
+            if options.source.as_ref().is_some_and(|only| only != source.name()) {
+                return false;
+            }
+            if skip.is_none() && (!is_archived || form == Form::Database) {
+                match self.stamp(&file) {
+                    Ok(stamp) => {
+                        let path = file.path;
+                        self.changed.push(ChangedFile { path, form, source, name, stamp, cursor });
+                    }
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) => self.fail(file.path, error),
+                }
+            }
         }
-        let found = recognise(&file.path, self.is_asked_for);
-        let wanted =
-            found.filter(|(source, ..)| only.as_ref().is_none_or(|only| only == source.name()));
-        let Some((source, name, form)) = wanted else { return false };
-        match self.stamp(&file) {
-            _ if is_unchanged => {}
-            Ok(stamp) => self.changed.push(ChangedFile {
-                path: file.path,
-                form,
-                source,
-                name,
-                stamp,
-                cursor,
-            }),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => self.fail(file.path, error),
+        if let Some(skip) = skip {
+            screen.note_applied(&skip.reasons);
+            if !may_be_database {
+                self.skipped.push((key, &skip.reasons));
+            }
         }
         true
     }
 
     fn stamp(&self, file: &File) -> io::Result<FileStamp> {
-        match may_be_database(&file.path, self.is_asked_for) {
-            #[cfg(feature = "sqlite")]
-            true => super::database::stamp(&file.path).map(|stamp| FileStamp {
-                inode: stamp.inode.wrapping_add(self.discovery.lifted_tombstones),
-                ..stamp
-            }),
-            _ => file.metadata().map(|metadata| stamp_of(&metadata)),
+        #[cfg(feature = "sqlite")]
+        if may_be_database(&file.path, self.is_asked_for) {
+            return super::database::stamp(&file.path);
         }
+        file.metadata().map(|metadata| stamp_of(&metadata))
     }
 }
 

@@ -4,15 +4,23 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
+use super::fingerprint::Fingerprinter;
 use super::input::{FileInput, Gathered, Input, Unpacked, joined, open_unpacked, row_of};
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
+use super::screen::Screen;
 use super::{SyncOptions, SyncProgress, SyncReport, pipeline};
 use crate::error::Result;
-use crate::model::{Entry, FileStamp, GenerationId, Sighting, Time};
+use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
 use crate::projection::Archive;
-use crate::projection::catalog::schema::Cursor;
+use crate::projection::catalog::schema::{CURSORS, Cursor};
 use crate::sources::{Recognised, Source};
+
+/// A file that has grown from no more than this is compared whole at once. Of a longer one only the
+/// ends are, until a sync finds it at rest.
+const COMPARED_AT_ONCE_BYTES: u64 = 256 << 10;
 
 pub(super) struct ChangedFile {
     pub path: PathBuf,
@@ -33,28 +41,79 @@ pub(super) enum Form {
     Database,
 }
 
+/// How a file is compared with what the archive has of it, cheapest first.
+enum Comparison {
+    /// The first and the last few kilobytes of what its cursor stands for.
+    Ends(Cursor),
+    /// All of that, by its digest.
+    Digest(Cursor),
+    /// Byte by byte, with each generation.
+    Bytes,
+}
+
 pub(super) fn capture_all(
     archive: &Archive,
     changed: &[ChangedFile],
+    screen: &mut Screen,
     options: &SyncOptions,
     report: &mut SyncReport,
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
-    let is_database = |file: &&ChangedFile| file.form == Form::Database;
+    let (databases, files): (Vec<_>, Vec<_>) =
+        changed.iter().partition(|file| file.form == Form::Database);
     // Databases first: one may hold the only word that a file's session descends from a forgotten one.
-    #[cfg(feature = "sqlite")]
-    for file in changed.iter().filter(is_database) {
-        super::database::capture(archive, file, options, report, observe)?;
+    for database in databases {
+        report.files_changed += u64::from(!database.looks_unchanged(options));
+        #[cfg(feature = "sqlite")]
+        super::database::capture(archive, database, screen, options, report, observe)?;
         if report.stopped {
             return Ok(());
         }
     }
-    let jobs: Vec<_> =
-        changed.iter().filter(|file| !is_database(file)).map(|file| file as _).collect();
-    pipeline::run_screened(archive, &jobs, options, report, observe)
+    let jobs: Vec<_> = files.iter().map(|&file| file as _).collect();
+    let admitted = screen.admit(&jobs, report)?.jobs;
+    pipeline::run(archive, &admitted, options, report, observe)?;
+
+    // One that was only compared again counts as changed if that found a difference.
+    report.files_changed += admitted.len() as u64;
+    let admitted: HashSet<_> = admitted.iter().map(|job| job.path()).collect();
+    for file in files {
+        if file.looks_unchanged(options) && admitted.contains(&*file.path) {
+            let key = file.key(&options.machine);
+            let now = archive.read_files(|tables, _| tables.get(CURSORS, &key))?;
+            let [was, now] = [file.cursor, now].map(|at| at.map(|at| at.generation));
+            report.files_changed -= u64::from(was == now);
+        }
+    }
+    Ok(())
 }
 
 impl ChangedFile {
+    pub fn key(&self, machine: &str) -> PathKey {
+        PathKey::new(machine, &path_text::encode(&self.path))
+    }
+
+    /// Whether it is read only to make sure of what its cursor says.
+    fn looks_unchanged(&self, options: &SyncOptions) -> bool {
+        !options.full && self.cursor.is_some_and(|cursor| cursor.stamp == self.stamp)
+    }
+
+    /// What has to be compared before the archive's copy can be taken for the start of the file.
+    fn comparison(&self, options: &SyncOptions) -> Comparison {
+        let is_same_file = |was: &Cursor| was.stamp.inode == self.stamp.inode;
+        let Some(was) = self.cursor.filter(is_same_file) else { return Comparison::Bytes };
+        let has_grown = was.stamp.size < self.stamp.size;
+        if options.full || self.form != Form::Plain {
+            Comparison::Bytes
+        } else if has_grown && was.len > COMPARED_AT_ONCE_BYTES {
+            Comparison::Ends(was)
+        } else if has_grown || was.stamp == self.stamp {
+            Comparison::Digest(was)
+        } else {
+            Comparison::Bytes
+        }
+    }
+
     fn gather(&self) -> io::Result<Vec<(&'static str, PathBuf)>> {
         let failure = Cell::new(None);
         let list = |folder: &Path| {
@@ -67,12 +126,10 @@ impl ChangedFile {
     /// Moves the file's cursor to the first so many bytes of a generation.
     pub fn note_sighting(&self, (generation, len): (GenerationId, u64), worker: &mut Worker) {
         let Self { path, name, stamp, cursor, .. } = self;
-        if cursor
-            .is_none_or(|was| (was.generation, was.stamp, was.len) != (generation, *stamp, len))
-        {
+        if *cursor != Some(Cursor { generation, stamp: *stamp, len, is_verified: true }) {
             let sighting = Sighting {
                 machine: worker.options.machine.clone(),
-                path: path.to_string_lossy().into(),
+                path: path_text::encode(path).into(),
                 home_path: name.home_path.clone(),
                 stamp: *stamp,
                 len,
@@ -80,6 +137,16 @@ impl ChangedFile {
             };
             worker.packer.entries.push(Entry::Sighting(generation, sighting));
         }
+    }
+}
+
+/// Whether `input` starts with the whole of the generation that its cursor is at the end of.
+fn is_intact(cursor: Cursor, history: &History, input: &dyn Input) -> io::Result<bool> {
+    match history.generations().iter().find(|row| row.generation.id == cursor.generation) {
+        Some(row) if row.progress.captured.len == cursor.len => {
+            Fingerprinter::starts_with(input, row.progress.captured)
+        }
+        _ => Ok(false),
     }
 }
 
@@ -105,6 +172,18 @@ impl Job for ChangedFile {
         &self.name.stream
     }
 
+    fn home_path(&self) -> &str {
+        &self.name.home_path
+    }
+
+    fn cursor(&self) -> Option<Cursor> {
+        self.cursor
+    }
+
+    fn skip_key(&self, machine: &str) -> Option<(PathKey, FileStamp)> {
+        Some((self.key(machine), self.stamp))
+    }
+
     fn path(&self) -> &Path {
         &self.path
     }
@@ -124,7 +203,7 @@ impl Job for ChangedFile {
     }
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
-        let Self { path, stamp, cursor, .. } = self;
+        let Self { path, stamp, .. } = self;
         let bytes_read = Cell::new(0);
         let file = FileInput::open(path, stamp.size, &bytes_read)?;
         let input: &dyn Input = match self.form {
@@ -132,15 +211,21 @@ impl Job for ChangedFile {
             Form::Gathered => &Gathered { files: self.gather()?, bytes_read: &bytes_read },
             _ => &file,
         };
-        let grown = cursor.filter(|was| {
-            self.form == Form::Plain
-                && !worker.options.full
-                && was.stamp.inode == stamp.inode
-                && was.stamp.size < stamp.size
-        });
-        let captured =
-            worker.capture(self, history, input, grown.map(|was| (was.generation, was.len)))?;
-        self.note_sighting(captured, worker);
+        let comparison = self.comparison(worker.options);
+        let start = match comparison {
+            Comparison::Ends(was) => Some(was),
+            Comparison::Digest(was) => is_intact(was, &history, input)?.then_some(was),
+            Comparison::Bytes => None,
+        };
+        let (generation, len) = match start.map(|was| (was.generation, was.len)) {
+            Some(whole @ (_, len)) if len == stamp.size => whole,
+            start => worker.capture(self, history, input, start)?,
+        };
+        self.note_sighting((generation, len), worker);
+        if matches!(comparison, Comparison::Ends(_)) {
+            let path = self.key(&worker.options.machine);
+            worker.packer.entries.push(Entry::Unverified(generation, path));
+        }
         Ok(bytes_read.get())
     }
 }

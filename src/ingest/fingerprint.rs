@@ -3,7 +3,7 @@
 //! The last one or two blocks, the *window*, stay out of the chain. Reading them again both checks
 //! that the file still ends as it did and is all that hashing needs to carry on.
 
-use std::io;
+use std::io::{self, Read};
 
 use super::input::{Input, read_more};
 use crate::model::{Fingerprint, codec};
@@ -38,6 +38,18 @@ impl Fingerprinter {
         }
         read_more(&mut input.read_from(start)?, (len - start) as usize, &mut window)?;
         Ok(Some(Self { len, head, chain, window }).filter(|resumed| resumed.finish() == known))
+    }
+
+    /// Whether `input` starts with exactly the bytes that `known` stands for.
+    pub(super) fn starts_with(input: &dyn Input, known: Fingerprint) -> io::Result<bool> {
+        let mut reader = input.read_from(0)?.take(known.len);
+        let (mut whole, mut bytes, mut has_more) = (Self::default(), Vec::new(), true);
+        while has_more {
+            bytes.clear();
+            has_more = read_more(&mut reader, 32 * BLOCK, &mut bytes)?;
+            whole.update(&bytes);
+        }
+        Ok(whole.finish() == known)
     }
 
     pub fn len(&self) -> u64 {

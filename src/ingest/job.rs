@@ -9,7 +9,8 @@ use super::input::Input;
 use super::locate::{History, Locator};
 use super::pack::Packer;
 use crate::error::Error;
-use crate::model::GenerationId;
+use crate::model::{FileStamp, GenerationId, PathKey};
+use crate::projection::catalog::schema::Cursor;
 use crate::sources::Source;
 
 /// The bytes of one stream, wherever they come from.
@@ -18,6 +19,19 @@ pub(super) trait Job: Sync {
 
     /// Jobs for the same stream run in the order given, each after the one before is in the log.
     fn stream(&self) -> &str;
+
+    /// Where it belongs below its agent's home.
+    fn home_path(&self) -> &str;
+
+    /// What was last seen where it lies.
+    fn cursor(&self) -> Option<Cursor> {
+        None
+    }
+
+    /// How a later sync can tell, without reading it, that it is still what was left out.
+    fn skip_key(&self, _machine: &str) -> Option<(PathKey, FileStamp)> {
+        None
+    }
 
     /// What a failure to read is reported under.
     fn path(&self) -> &Path;
@@ -61,7 +75,7 @@ impl Worker<'_> {
         input: &dyn Input,
         grown_from: Option<(GenerationId, u64)>,
     ) -> Result<(GenerationId, u64), Failure> {
-        let relation = self.locator.locate(history, input, grown_from)?;
+        let relation = self.locator.locate(job, history, input, grown_from)?;
         capture(job.source(), job.stream(), input, relation, &mut self.packer, &self.options.stop)
     }
 }

@@ -2,14 +2,17 @@
 
 use std::io;
 
+use foldhash::HashMap;
+
 use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
-use super::job::Failure;
+use super::job::{Failure, Job};
+use super::probe::Probe;
 use crate::error::Result;
 use crate::log::FRAME_BYTES;
-use crate::model::{GenerationId, Span};
-use crate::projection::catalog::schema::{GENERATIONS, GenerationRow};
-use crate::projection::catalog::{Evidence, FrameCache};
+use crate::model::{GenerationId, Sighting, Span};
+use crate::projection::catalog::schema::GenerationRow;
+use crate::projection::catalog::{Evidence, FrameCache, files};
 use crate::projection::{Archive, Tables};
 
 pub(super) enum Relation {
@@ -26,25 +29,42 @@ pub(super) enum Relation {
 pub(super) struct History {
     /// Oldest first.
     known: Vec<GenerationRow>,
+    sightings: HashMap<GenerationId, Vec<Sighting>>,
     next: GenerationId,
 }
 
 impl History {
     pub fn of(tables: &Tables, source: &str, stream: &str) -> Result<Self> {
-        let mut known = Vec::new();
-        loop {
-            let next = GenerationId::new(source, stream, known.len() as u32);
-            match tables.get(GENERATIONS, &next)? {
-                Some(row) => known.push(row),
-                None => return Ok(Self { known, next }),
-            }
+        let (known, next) = files::generations_of_stream(tables, source, stream)?;
+        let mut sightings = HashMap::default();
+        for GenerationRow { generation, .. } in &known {
+            sightings.insert(generation.id, files::sightings(tables, generation.id)?);
         }
+        Ok(Self { known, sightings, next })
     }
 
     /// Oldest first.
-    #[cfg(feature = "sqlite")]
     pub fn generations(&self) -> &[GenerationRow] {
         &self.known
+    }
+
+    pub fn sightings(&self, generation: GenerationId) -> &[Sighting] {
+        self.sightings.get(&generation).map_or(&[], Vec::as_slice)
+    }
+
+    /// The generations that are of the job's own file, oldest first. A name alone does not make
+    /// them so: they have to have lain in the same place, or to belong to the same session.
+    fn of_same_file(&self, job: &dyn Job) -> io::Result<Vec<&GenerationRow>> {
+        let lay_there = |row: &GenerationRow| match self.sightings(row.generation.id) {
+            [] => row.progress.owner.is_none(),
+            sightings => sightings.iter().any(|seen| seen.home_path == job.home_path()),
+        };
+        if self.known.iter().all(lay_there) {
+            return Ok(self.known.iter().collect());
+        }
+        let owner = Probe::read(job, |so_far| so_far.owner.is_some())?.owner;
+        let has_same_owner = |row: &GenerationRow| owner.is_some() && row.progress.owner == owner;
+        Ok(self.known.iter().filter(|row| lay_there(row) || has_same_owner(row)).collect())
     }
 }
 
@@ -62,11 +82,13 @@ impl<'a> Locator<'a> {
     /// since. Then two small windows are checked, and otherwise every byte.
     pub fn locate(
         &mut self,
-        History { mut known, next: id }: History,
+        job: &dyn Job,
+        history: History,
         input: &dyn Input,
         grown_from: Option<(GenerationId, u64)>,
     ) -> Result<Relation, Failure> {
-        if let Some(row) = known
+        if let Some(row) = history
+            .known
             .iter()
             .find(|row| Some((row.generation.id, row.progress.captured.len)) == grown_from)
             && let Some(fingerprinter) = Fingerprinter::resume(row.progress.captured, input)?
@@ -75,8 +97,8 @@ impl<'a> Locator<'a> {
         }
 
         let mut shared: Option<(GenerationId, u64)> = None;
-        while let Some(row) = known.pop() {
-            let (common, is_all_of_input) = self.common_prefix(&row, input)?;
+        for row in history.of_same_file(job)?.into_iter().rev() {
+            let (common, is_all_of_input) = self.common_prefix(row, input)?;
             if is_all_of_input {
                 return Ok(Relation::Within(row.generation.id, common));
             }
@@ -84,13 +106,13 @@ impl<'a> Locator<'a> {
                 let resumed = Fingerprinter::resume(row.progress.captured, input)?;
                 let fingerprinter = resumed
                     .ok_or_else(|| io::Error::other("it changed while it was being read"))?;
-                return Ok(Relation::Extends(Box::new(row), fingerprinter));
+                return Ok(Relation::Extends(Box::new(row.clone()), fingerprinter));
             }
             if common > shared.map_or(0, |(_, len)| len) {
                 shared = Some((row.generation.id, common));
             }
         }
-        Ok(Relation::Diverges { id, shared })
+        Ok(Relation::Diverges { id: history.next, shared })
     }
 
     /// How many bytes `input` and a generation start with in common, and whether `input` has no more.

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::job::{Failure, Job, Worker};
 use super::locate::{History, Locator};
 use super::pack::{Packer, Parcel, Shared};
-use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport, screen};
+use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport};
 use crate::error::Result;
 use crate::projection::Archive;
 
@@ -26,21 +26,6 @@ const QUEUED_PARCELS: usize = 48;
 
 /// The most that is written under one hold of the log's lock, unless one parcel is larger.
 const BATCH_BYTES: usize = 4 << 20;
-
-/// As [`run`], without the jobs of forgotten sessions.
-pub(super) fn run_screened(
-    archive: &Archive,
-    jobs: &[&dyn Job],
-    options: &SyncOptions,
-    report: &mut SyncReport,
-    observe: &mut dyn FnMut(SyncProgress),
-) -> Result<()> {
-    let spared = screen::spared(archive, jobs)?;
-    let forgotten = (jobs.len() - spared.len()) as u64;
-    report.files_forgotten += forgotten;
-    report.files_changed = report.files_changed.saturating_sub(forgotten);
-    run(archive, &spared, options, report, observe)
-}
 
 pub(super) fn run(
     archive: &Archive,

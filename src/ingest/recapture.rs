@@ -4,6 +4,7 @@
 //! if it were found on disk. So doing it twice adds nothing, and doing it again resumes it.
 
 mod holdings;
+mod naming;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -17,15 +18,15 @@ pub(crate) use holdings::Holdings;
 use super::input::Input;
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
-use super::{SyncOptions, SyncProgress, SyncReport, pipeline, screen};
+use super::screen::Screen;
+use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport, pipeline};
 use crate::error::{Error, Result};
-use crate::model::{Entry, Generation, GenerationId, Sighting, Time};
+use crate::model::{Entry, GenerationId, PathKey, Sighting, Time};
 use crate::projection::catalog::schema::{CURSORS, GENERATIONS, SIGHTINGS};
-use crate::projection::catalog::{FrameCache, path_key};
+use crate::projection::catalog::{FrameCache, tombstones};
 use crate::projection::{Archive, Tables};
 use crate::sources::{Source, source_named};
-
-type PathKey = [u8; 12];
+use naming::PlacedFile;
 
 /// What becomes of the files of forgotten sessions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,25 +47,26 @@ pub(crate) fn recapture(
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<SyncReport> {
     let known = into.read_files(|tables, _| Known::of(tables))?;
-    let shared = Shared { from, known, caches: Mutex::default() };
+    let shared = Shared { from, known, caches: Mutex::default(), unverified: Mutex::default() };
     let archived = shared.jobs()?;
-    let jobs: Vec<&dyn Job> = archived.iter().map(|job| job as _).collect();
-    let spared = match tombstones {
-        Tombstones::Heed => screen::spared(into, &jobs)?,
-        Tombstones::Ignore => jobs,
-    };
-    let mut report = SyncReport {
-        files: from.generations.len() as u64,
-        files_changed: spared.len() as u64,
-        files_forgotten: (archived.len() - spared.len()) as u64,
-        ..SyncReport::default()
-    };
-    pipeline::run(into, &spared, options, &mut report, observe)?;
+    let mut jobs: Vec<&dyn Job> = archived.iter().map(|job| job as _).collect();
+    let mut report = SyncReport::default();
+    if tombstones == Tombstones::Heed {
+        let mut screen = Screen::new(into, options)?;
+        jobs = screen.admit(&jobs, &mut report)?.jobs;
+        if let Some(SyncFailure::Unreadable(path, cause)) = report.failures.pop() {
+            return Err(Error::Io { action: "read the archived", path, cause });
+        }
+        let additions = screen.finish().additions;
+        into.commit_all(into.read_files(|tables, _| tombstones::entries_for(tables, &additions))?)?;
+    }
+    pipeline::run(into, &jobs, options, &mut report, observe)?;
     if report.stopped {
         return Err(Error::Stopped);
     }
-    let latest = into.read_files(|tables, _| displaced_cursors(tables))?;
-    latest.chunks(4096).try_for_each(|entries| into.commit_entries(entries.to_vec()))?;
+    let mut entries = into.read_files(|tables, _| displaced_cursors(tables))?;
+    entries.append(&mut shared.unverified.lock());
+    into.commit_all(entries)?;
     Ok(report)
 }
 
@@ -109,7 +111,7 @@ impl Known {
     }
 
     fn lacks(&self, generation: GenerationId, sighting: &Sighting) -> bool {
-        let key = (generation, path_key(&sighting.machine, &sighting.path));
+        let key = (generation, sighting.path_key());
         self.sightings.get(&key).is_none_or(|&at| at < sighting.at)
     }
 }
@@ -119,6 +121,8 @@ struct Shared<'a> {
     known: Known,
     /// Neighbouring files share a frame, so each worker keeps its frames from job to job.
     caches: Mutex<HashMap<ThreadId, FrameCache>>,
+    /// These go in last, because any later sighting would undo them.
+    unverified: Mutex<Vec<Entry>>,
 }
 
 impl Shared<'_> {
@@ -128,29 +132,39 @@ impl Shared<'_> {
             let Some(name) = &held.name else { continue };
             let source = source_named(&name.source);
             let source = source.ok_or_else(|| Error::UnknownSource(name.source.clone()))?;
-            let key = (name.source.clone(), name.stream.clone(), held.captured.digest);
-            let twin = self.known.generations.get(&key).copied();
             let mut sightings = self.from.sightings(id)?;
             if self.from.lost_bytes(id, held.len)? > 0 {
-                sightings.iter_mut().for_each(|seen| seen.stamp = seen.stamp.voided());
+                for seen in &mut sightings {
+                    seen.stamp = seen.stamp.voided();
+                }
             }
-            if twin.is_none_or(|twin| sightings.iter().any(|seen| self.known.lacks(twin, seen))) {
-                jobs.push(Archived { shared: self, source, name, len: held.len, sightings, twin });
+            // Earlier releases never compared the middle of a file that had grown.
+            let is_outdated = held.adapter_version < source.version();
+            for file in naming::files_of(self.from, source, (name, held), sightings) {
+                let key = (name.source.clone(), file.name.stream.clone(), held.captured.digest);
+                let twin =
+                    self.known.generations.get(&key).copied().filter(|_| file.len == held.len);
+                let lacks_any =
+                    |twin| file.sightings.iter().any(|seen| self.known.lacks(twin, seen));
+                if twin.is_none_or(lacks_any) {
+                    jobs.push(Archived { shared: self, source, id, file, twin, is_outdated });
+                }
             }
         }
         Ok(jobs)
     }
 }
 
-/// One generation of the other log.
+/// One file of the other log.
 struct Archived<'a> {
     shared: &'a Shared<'a>,
     source: &'static dyn Source,
-    name: &'a Generation,
-    len: u64,
-    sightings: Vec<Sighting>,
+    /// The generation that holds its bytes there.
+    id: GenerationId,
+    file: PlacedFile,
     /// The receiving archive's generation of the very same bytes.
     twin: Option<GenerationId>,
+    is_outdated: bool,
 }
 
 impl Job for Archived<'_> {
@@ -159,15 +173,19 @@ impl Job for Archived<'_> {
     }
 
     fn stream(&self) -> &str {
-        &self.name.stream
+        &self.file.name.stream
+    }
+
+    fn home_path(&self) -> &str {
+        &self.file.name.home_path
     }
 
     fn path(&self) -> &Path {
-        self.name.stream.as_ref()
+        self.stream().as_ref()
     }
 
     fn expected_bytes(&self) -> u64 {
-        self.twin.map_or(self.len, |_| 0)
+        self.twin.map_or(self.file.len, |_| 0)
     }
 
     fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
@@ -177,10 +195,19 @@ impl Job for Archived<'_> {
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
         let generation = match self.twin {
             Some(twin) => twin,
-            None => worker.capture(self, history, self, None).map_err(as_fatal)?.0,
+            None => worker.capture(self, history.clone(), self, None).map_err(as_fatal)?.0,
         };
-        let news = self.sightings.iter().filter(|seen| self.shared.known.lacks(generation, seen));
-        worker.packer.entries.extend(news.map(|seen| Entry::Sighting(generation, seen.clone())));
+        for seen in &self.file.sightings {
+            let path = seen.path_key();
+            let mut known = history.sightings(generation).iter();
+            if known.any(|known| known.path_key() == path && known.at >= seen.at) {
+                continue;
+            }
+            worker.packer.entries.push(Entry::Sighting(generation, seen.clone()));
+            if self.is_outdated || !self.shared.from.is_verified(seen)? {
+                self.shared.unverified.lock().push(Entry::Unverified(generation, path));
+            }
+        }
         Ok(self.expected_bytes())
     }
 }
@@ -210,13 +237,13 @@ struct Reader<'a> {
 
 impl Read for Reader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Archived { shared, name, len, .. } = self.job;
+        let Archived { shared, id, file: PlacedFile { len, .. }, .. } = self.job;
         if self.stretch.position() == self.stretch.get_ref().len() as u64 && self.next < *len {
             let (worker, mut bytes) =
                 (thread::current().id(), std::mem::take(self.stretch.get_mut()));
             bytes.clear();
             let mut cache = shared.caches.lock().remove(&worker).unwrap_or_default();
-            shared.from.read(name.id, self.next..*len, &mut cache, &mut bytes)?;
+            shared.from.read(*id, self.next..*len, &mut cache, &mut bytes)?;
             shared.caches.lock().insert(worker, cache);
             self.next += bytes.len() as u64;
             self.stretch = io::Cursor::new(bytes);

@@ -99,7 +99,13 @@ pub enum Cue {
     Prompt([u8; 16]),
     /// A turn's id.
     Turn(TurnId),
+    /// The name of a side file in which a tool's result was saved.
+    SideFile(String),
 }
+
+/// Stands for a cue within one family of sessions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct CueKey(pub [u8; 12]);
 
 impl Cue {
     /// Lower is surer.
@@ -109,7 +115,20 @@ impl Cue {
             Self::Run(_) => 1,
             Self::Prompt(_) => 2,
             Self::Turn(_) => 3,
+            Self::SideFile(_) => 4,
         }
+    }
+
+    /// `family` is `None` for a cue that is unique everywhere.
+    pub(crate) fn key(&self, family: Option<&SessionId>) -> CueKey {
+        let name = match self {
+            Self::Call(call) => call.as_bytes(),
+            Self::Run(run) => run.as_bytes(),
+            Self::Prompt(hash) => hash,
+            Self::Turn(turn) => turn.as_bytes(),
+            Self::SideFile(name) => name.as_bytes(),
+        };
+        CueKey(digest(&[family.map_or(&[], |family| family.as_bytes()), &[self.sureness()], name]))
     }
 
     pub(crate) fn prompt(text: &str) -> Self {

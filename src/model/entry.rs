@@ -1,10 +1,12 @@
 //! What a frame of the log says.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, Piece, Position, Problem,
-    Progress, SessionId, Sighting, Span, StoredEvent, Tombstone,
+    BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, PathKey, Piece, Position,
+    Problem, Progress, SessionId, Sighting, Skip, Span, StoredEvent, Tombstone, Trace,
 };
 
 /// One statement of a frame.
@@ -18,7 +20,19 @@ pub(crate) enum Entry {
     Progress(GenerationId, Progress),
     Sighting(GenerationId, Sighting),
     Problem(GenerationId, Problem),
+    /// As format 1 wrote it. [`Entry::tombstone`] reads both forms.
     Tombstone(Tombstone),
+    TombstoneWithTraces(Tombstone, BTreeSet<Trace>),
+    Skip(Skip),
+    /// The path's file has grown, and only the ends of what it had before were compared.
+    Unverified(GenerationId, PathKey),
+}
+
+impl From<Tombstone> for Entry {
+    fn from(mut tombstone: Tombstone) -> Self {
+        let traces = std::mem::take(&mut tombstone.traces);
+        Self::TombstoneWithTraces(tombstone, traces)
+    }
 }
 
 /// Consecutive events about one session, which is named once for them all.
@@ -46,8 +60,21 @@ impl Entry {
             | Self::Evidence(id, ..)
             | Self::Progress(id, _)
             | Self::Sighting(id, _)
+            | Self::Unverified(id, _)
             | Self::Problem(id, _) => Some(*id),
-            Self::Blob(..) | Self::Tombstone(_) => None,
+            Self::Blob(..) | Self::Tombstone(_) | Self::TombstoneWithTraces(..) | Self::Skip(_) => {
+                None
+            }
+        }
+    }
+
+    pub(crate) fn tombstone(&self) -> Option<Tombstone> {
+        match self {
+            Self::Tombstone(tombstone) => Some(tombstone.clone()),
+            Self::TombstoneWithTraces(tombstone, traces) => {
+                Some(Tombstone { traces: traces.clone(), ..tombstone.clone() })
+            }
+            _ => None,
         }
     }
 

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::codec::digest;
-use super::{SessionId, Time};
+use super::{Reason, SessionId, Time, Trace};
 
 /// Names one generation of one archived file, within one store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -106,6 +106,34 @@ pub(crate) struct Sighting {
     pub stamp: FileStamp,
     pub len: u64,
     pub at: Time,
+}
+
+impl Sighting {
+    pub fn path_key(&self) -> PathKey {
+        PathKey::new(&self.machine, &self.path)
+    }
+}
+
+/// Stands for a path on one machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct PathKey(pub [u8; 12]);
+
+impl PathKey {
+    pub fn new(machine: &str, path: &str) -> Self {
+        Self(digest(&[machine.as_bytes(), path.as_bytes()]))
+    }
+}
+
+/// Says that a file has nothing more to archive while its stamp is the same and every one of its
+/// reasons stands. It holds only hashes, and saves later syncs from opening the file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Skip {
+    pub path: PathKey,
+    pub stamp: FileStamp,
+    /// Why it was left out, or some of its sessions if it is a database.
+    pub reasons: Vec<Reason>,
+    /// What is excluded along with it. For a forgotten file, the tombstone has that.
+    pub traces: Vec<Trace>,
 }
 
 /// What the file system says about a file. While it stays the same, the file is not opened.

@@ -158,7 +158,10 @@ fn entries() -> Vec<Entry> {
         Entry::Blob([1; 32], 300),
         Entry::Progress(file, progress),
         Entry::Sighting(file, sighting),
-        Entry::Tombstone(Tombstone { is_lifted: true, ..Tombstone::new(&id("s"), time(1)) }),
+        Entry::Tombstone(Tombstone {
+            is_lifted: true,
+            ..Tombstone::new(Trace::session("s"), time(1))
+        }),
     ];
     let pieces = [Piece::Here, Piece::Blob([1; 32]), Piece::Shared(GenerationId([2; 12]))];
     entries.extend(pieces.map(|piece| Entry::Evidence(file, span, piece)));
@@ -166,6 +169,33 @@ fn entries() -> Vec<Entry> {
         |kind| Entry::Problem(file, Problem { offset: 300, line: 9, kind, detail: "d".into() });
     entries.extend([Damaged, Unknown, TooLong, Unfinished, Lineage].map(problem));
     entries
+}
+
+/// The variants that format 2 adds.
+fn later_entries() -> Vec<Entry> {
+    let (file, path) = (GenerationId::new("source", "stream", 1), PathKey::new("m", "p"));
+    let traces = [
+        Trace::session("s"),
+        Trace::Cue(Cue::SideFile("n".into()).key(Some(&id("f")))),
+        Trace::file("source", "h"),
+        Trace::folder("source", "f"),
+    ];
+    let mut tombstone = Tombstone::new(traces[0], time(1));
+    tombstone.traces.extend(&traces[1..]);
+    let skip = Skip {
+        path,
+        stamp: FileStamp { size: 300, modified_ns: 2, changed_ns: -3, inode: 4 },
+        reasons: vec![Reason::Forgotten(tombstone.id), Reason::Excluded([5; 8])],
+        traces: traces.into(),
+    };
+    let side_file = Revealed::DispatchedBy(Cue::SideFile("n".into()));
+    let facts = vec![Claim { at: None, offset: 0, what: side_file }.into()];
+    vec![
+        tombstone.into(),
+        Entry::Skip(skip),
+        Entry::Unverified(file, path),
+        Entry::Events(Run { session: id("s"), import: None, facts }),
+    ]
 }
 
 /// A line for each sample: its variant, and its bytes.
@@ -187,5 +217,5 @@ where
 #[test]
 fn stored_types_keep_their_bytes() {
     let facts = [turns(), lineage(), claims(), other_facts()].concat();
-    insta::assert_snapshot!(listing(&facts) + &listing(&entries()));
+    insta::assert_snapshot!(listing(&facts) + &listing(&entries()) + &listing(&later_entries()));
 }

@@ -13,6 +13,7 @@ mod evidence;
 mod golden;
 mod id;
 mod lineage;
+pub(crate) mod path_text;
 mod position;
 mod refusal;
 mod time;
@@ -21,12 +22,12 @@ mod turn;
 mod usage;
 
 pub use claim::{Claim, Helper, Landmark};
-pub(crate) use claim::{Cue, Revealed, Task, TitleKind, title_of};
+pub(crate) use claim::{Cue, CueKey, Revealed, Task, TitleKind, title_of};
 pub use entry::Frame;
 pub(crate) use entry::{Entry, Import, Run};
 pub use event::{Event, Fact, SessionStarted, StoredEvent};
 pub(crate) use evidence::{
-    BlobId, FileStamp, Fingerprint, Generation, Piece, Problem, Progress, Sighting,
+    BlobId, FileStamp, Fingerprint, Generation, PathKey, Piece, Problem, Progress, Sighting, Skip,
 };
 pub use evidence::{GenerationId, ProblemKind, Span};
 pub use id::{CallId, RunId, SessionId, TurnId};
@@ -35,7 +36,7 @@ pub use position::Position;
 pub(crate) use position::{Epoch, Offset};
 pub use refusal::{IdFault, Refusal};
 pub use time::Time;
-pub(crate) use tombstone::{SessionHash, filed_under};
+pub(crate) use tombstone::{Reason, SessionHash, Trace};
 pub use tombstone::{Tombstone, TombstoneId};
 pub use turn::{Block, ImportedTurn, Role, Turn};
 pub use usage::{Bill, Rate, Response, Tally, Usage};

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::codec::digest;
-use super::{SessionId, Time};
+use super::{CueKey, Time};
 
 /// Stands for a session's id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -16,6 +16,40 @@ impl SessionHash {
     pub fn of(id: &str) -> Self {
         Self(digest(&[b"forgotten session", id.as_bytes()]))
     }
+}
+
+/// A hash by which a sync recognises something that it must keep out of the store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) enum Trace {
+    Session(SessionHash),
+    /// A call that dispatched a subagent, or a result that was saved in a side file.
+    Cue(CueKey),
+    /// Where a file lies that names no session.
+    File([u8; 12]),
+    /// The folder in which an agent keeps one project's files.
+    Folder([u8; 12]),
+}
+
+impl Trace {
+    pub fn session(id: &str) -> Self {
+        Self::Session(SessionHash::of(id))
+    }
+
+    pub fn file(source: &str, home_path: &str) -> Self {
+        Self::File(digest(&[source.as_bytes(), home_path.as_bytes()]))
+    }
+
+    pub fn folder(source: &str, folder: &str) -> Self {
+        Self::Folder(digest(&[source.as_bytes(), folder.as_bytes()]))
+    }
+}
+
+/// Why something is kept out of the store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) enum Reason {
+    Forgotten(TombstoneId),
+    /// By the glob that has this hash.
+    Excluded([u8; 8]),
 }
 
 /// Names a tombstone, in every store that it travels to.
@@ -28,7 +62,7 @@ impl fmt::Display for TombstoneId {
     }
 }
 
-/// Keeps a forgotten session and its descendants out of a store. It holds only hashes of their ids.
+/// Keeps a forgotten session and its descendants out of a store. It holds only hashes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tombstone {
     /// Its name.
@@ -38,13 +72,39 @@ pub struct Tombstone {
     /// An undone tombstone stays in the log, so that a merge does not put it up again.
     pub(crate) is_lifted: bool,
     pub(crate) sessions: BTreeSet<SessionHash>,
+    /// Whatever else it recognises. Format 1 has no such field, so this is stored beside the rest.
+    #[serde(skip)]
+    pub(crate) traces: BTreeSet<Trace>,
 }
 
 impl Tombstone {
-    pub(crate) fn new(session: &SessionId, at: Time) -> Self {
-        let hash = SessionHash::of(session);
-        let id = TombstoneId(digest(&[&hash.0, &at.microseconds().to_le_bytes()]));
-        Self { id, at, is_lifted: false, sessions: [hash].into() }
+    pub(crate) fn new(first: Trace, at: Time) -> Self {
+        let hash: &[u8] = match &first {
+            Trace::Session(SessionHash(hash)) => hash,
+            Trace::Cue(CueKey(hash)) | Trace::File(hash) | Trace::Folder(hash) => hash,
+        };
+        let id = TombstoneId(digest(&[hash, &at.microseconds().to_le_bytes()]));
+        let mut tombstone =
+            Self { id, at, is_lifted: false, sessions: BTreeSet::new(), traces: BTreeSet::new() };
+        tombstone.insert(first);
+        tombstone
+    }
+
+    /// A copy that knows nothing, to carry only what has been learnt since.
+    pub(crate) fn blank(&self) -> Self {
+        Self { sessions: BTreeSet::new(), traces: BTreeSet::new(), ..*self }
+    }
+
+    pub(crate) fn insert(&mut self, trace: Trace) {
+        match trace {
+            Trace::Session(hash) => self.sessions.insert(hash),
+            other => self.traces.insert(other),
+        };
+    }
+
+    /// All that it keeps out.
+    pub(crate) fn all_traces(&self) -> impl Iterator<Item = Trace> {
+        self.sessions.iter().map(|&hash| Trace::Session(hash)).chain(self.traces.iter().copied())
     }
 
     /// How many sessions it knows, those that were kept out since it was put up included.
@@ -56,12 +116,6 @@ impl Tombstone {
     pub(crate) fn absorb(&mut self, copy: &Self) {
         self.is_lifted |= copy.is_lifted;
         self.sessions.extend(&copy.sessions);
+        self.traces.extend(&copy.traces);
     }
-}
-
-/// The two ids that the root of `<source>:<root>:agent-<id>` can have. Side files are owned by such
-/// ids even when no transcript declares a parent for them.
-pub(crate) fn filed_under(owner: &str) -> Option<[&str; 2]> {
-    let (prefixed, _) = owner.split_once(":agent-")?;
-    Some([prefixed.split_once(':')?.1, prefixed])
 }

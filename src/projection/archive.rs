@@ -143,6 +143,11 @@ impl Archive {
         self.commit(self.log.writer()?, vec![draft.context("compress for", &self.dir)?])
     }
 
+    /// Appends any number of small entries that have no data, in as many batches as they need.
+    pub fn commit_all(&self, entries: Vec<Entry>) -> Result<()> {
+        entries.chunks(4096).try_for_each(|batch| self.commit_entries(batch.to_vec()))
+    }
+
     /// Appends `drafts` as one atomic batch. They are durable, and folded, when this returns.
     pub fn commit(&self, mut writer: Writer, drafts: Vec<Draft>) -> Result<()> {
         let before = writer.tip().clone();

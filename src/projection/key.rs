@@ -1,6 +1,6 @@
 //! Keys whose bytes sort as their values do, so that a table can be scanned in order or by prefix.
 
-use crate::model::{GenerationId, SessionId, Time};
+use crate::model::{CueKey, GenerationId, PathKey, SessionId, Time};
 
 /// What a [`Table`](super::Table) can be keyed by: numbers, text, ids, times and tuples of them.
 pub trait Key: Sized {
@@ -104,15 +104,21 @@ impl Key for Time {
     }
 }
 
-impl Key for GenerationId {
-    fn write(&self, out: &mut Vec<u8>) {
-        self.0.write(out);
-    }
+macro_rules! hash_key {
+    ($($hash:ty),*) => {$(
+        impl Key for $hash {
+            fn write(&self, out: &mut Vec<u8>) {
+                self.0.write(out);
+            }
 
-    fn read(bytes: &mut &[u8]) -> Option<Self> {
-        Key::read(bytes).map(Self)
-    }
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Key::read(bytes).map(Self)
+            }
+        }
+    )*};
 }
+
+hash_key!(CueKey, GenerationId, PathKey);
 
 macro_rules! tuple_key {
     ($($part:ident $index:tt),*) => {

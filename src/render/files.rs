@@ -20,13 +20,21 @@ pub fn table(out: &mut dyn Write, screen: &Screen, files: &[ArchivedFile]) -> io
     let row = |file: &ArchivedFile| {
         [
             file.generation.to_string(),
-            if file.is_newest { "newest" } else { "earlier" }.into(),
+            age(file).into(),
             bytes(file.bytes),
             file.last_seen.as_ref().map_or_else(|| "in part".into(), |seen| screen.minute(seen.at)),
             file.home_path.clone(),
         ]
     };
     table::write(out, screen, columns, files.iter().map(row))
+}
+
+fn age(file: &ArchivedFile) -> &'static str {
+    match (file.is_newest, file.is_fuller) {
+        (true, _) => "newest",
+        (false, true) => "fullest",
+        (false, false) => "earlier",
+    }
 }
 
 pub fn file_json(file: &ArchivedFile) -> Value {
@@ -37,6 +45,7 @@ pub fn file_json(file: &ArchivedFile) -> Value {
         "session_id": file.session,
         "generation": file.generation.to_string(),
         "newest": file.is_newest,
+        "fuller": file.is_fuller,
         "bytes": file.bytes,
         "source_file": seen.map(|seen| &seen.path),
         "machine": seen.map(|seen| &seen.machine),
@@ -52,12 +61,14 @@ pub fn restored(report: &RestoreReport) -> String {
     }
 }
 
-pub fn restored_json(report: &RestoreReport) -> Value {
+pub fn restored_json(report: &RestoreReport, fuller: &[ArchivedFile]) -> Value {
     json!({
         "written": report.written,
         "bytes": report.bytes,
         "identical": report.identical,
         "different": report.different.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "displaced": report.displaced.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "fuller": fuller.iter().map(file_json).collect::<Vec<_>>(),
         "failures": report.failures.iter().map(ToString::to_string).collect::<Vec<_>>(),
     })
 }

@@ -2,13 +2,16 @@
 
 use std::io::{self, Write};
 
-use kinlog::{Copies, ForgetPlan, RewriteReport, Salvage, Tombstone};
+use kinlog::{APPENDED, Copies, ForgetPlan, RewriteReport, Salvage, Tombstone};
 use serde_json::{Value, json};
 
 use super::Screen;
 use super::number::{bytes, counted, exact};
 use super::table::{self, Column};
 use super::text::sanitise;
+
+/// A longer list of files that have no other copy is cut short on screen.
+const MAX_ONLY_COPIES: usize = 20;
 
 /// `12.4 MB to 9.1 MB`.
 pub fn sizes(report: &RewriteReport) -> String {
@@ -62,9 +65,38 @@ pub fn plan(out: &mut dyn Write, screen: &Screen, plan: &ForgetPlan) -> io::Resu
     if !plan.holders.is_empty() {
         writeln!(out, "\nThese stay and hold copies; forget them too to remove those:")?;
     }
-    plan.holders.iter().try_for_each(|holder| {
-        writeln!(out, "  {}  {}", screen.mask.sanitise(&holder.session), copies(holder.holds).1)
-    })
+    for holder in &plan.holders {
+        writeln!(out, "  {}  {}", screen.mask.sanitise(&holder.session), copies(holder.holds).1)?;
+    }
+    only_copies(out, screen, plan)
+}
+
+/// What no later sync could bring back.
+fn only_copies(out: &mut dyn Write, screen: &Screen, plan: &ForgetPlan) -> io::Result<()> {
+    let files = plan.only_copies.len();
+    if files > 0 {
+        let count = counted(files as u64, "file");
+        writeln!(
+            out,
+            "\nThe store may have the only copy of {count}, which the agent no longer has:"
+        )?;
+    }
+    for path in plan.only_copies.iter().take(MAX_ONLY_COPIES) {
+        writeln!(out, "  {}", screen.mask.sanitise(path))?;
+    }
+    if files > MAX_ONLY_COPIES {
+        writeln!(
+            out,
+            "  and {} more, which --json lists",
+            exact((files - MAX_ONLY_COPIES) as u64)
+        )?;
+    }
+    let appended = plan.sessions.iter().filter(|session| session.source == APPENDED).count();
+    if appended > 0 {
+        let count = counted(appended as u64, "appended session");
+        writeln!(out, "\nThe store may have the only copy of {count}, which no sync brings back.")?;
+    }
+    Ok(())
 }
 
 /// Its name in JSON, and in words.
@@ -73,6 +105,7 @@ fn copies(copies: Copies) -> (&'static str, &'static str) {
         Copies::Summary => ("summary", "a summary"),
         Copies::TaskAndResult => ("task_and_result", "its subagent's task and result"),
         Copies::Progress => ("progress", "its subagent's messages, as progress lines"),
+        Copies::History => ("history", "a branch, which keeps the turns up to its fork"),
         _ => ("turns", "turns in common"),
     }
 }
@@ -88,6 +121,7 @@ pub fn plan_json(plan: &ForgetPlan, is_done: bool) -> Value {
         "sessions": ids,
         "files": plan.files,
         "bytes": plan.bytes,
+        "only_copies": plan.only_copies,
         "holders": Value::from_iter(holders),
     })
 }

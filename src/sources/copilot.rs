@@ -58,7 +58,7 @@ impl Source for Copilot {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use json::mend;
 pub(crate) use output::{Output, Record, Unreadable};
 
-use crate::model::{Block, SessionId, codec};
+use crate::model::{Block, Cue, SessionId, codec};
 
 /// In the order in which they are asked about a file: the more particular its paths, the earlier.
 pub(crate) const SOURCES: &[&dyn Source] = &[
@@ -53,6 +53,11 @@ pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
 /// Whether a source is another program's archive, whose copies give way to the agents' own files.
 pub(crate) fn is_secondhand(source: &str) -> bool {
     source == ccvault::Ccvault.name()
+}
+
+/// The top-level session among whose files an agent keeps those of `session`, if its id says so.
+pub(crate) fn family_of(session: &SessionId) -> Option<SessionId> {
+    SOURCES.iter().find_map(|source| source.family(session))
 }
 
 /// The names of the agents whose files a sync can read.
@@ -106,6 +111,23 @@ pub(crate) trait Source: Sync {
     /// The content of a turn that a parser found in `record`.
     fn content(&self, record: &str, part: u32) -> Content;
 
+    /// For an agent that files subagents of any depth under one top-level session: that session.
+    /// `None` if the id is not that of such a subagent.
+    fn family(&self, _session: &SessionId) -> Option<SessionId> {
+        None
+    }
+
+    /// For a side file that is filed under the top of a family, though any member may have made it:
+    /// the cue by which that member's transcript refers to it.
+    fn side_file_cue(&self, _stream: &str) -> Option<Cue> {
+        None
+    }
+
+    /// The start of a home path that is the folder of one project, if the agent has such folders.
+    fn project_folder<'a>(&self, _home_path: &'a str) -> Option<&'a str> {
+        None
+    }
+
     /// The agent's own command that continues a top-level session, if it has one.
     fn resume_command(&self, _session: &SessionId) -> Option<Vec<String>> {
         None
@@ -136,6 +158,7 @@ pub(crate) trait Source: Sync {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Recognised {
     /// The same wherever the file is moved or copied. It holds all that parsing needs of the path.
+    /// Files of different sessions may share it, and are then told apart by their owners.
     pub stream: String,
     /// Where the file belongs below the agent's home, with `/` between its parts.
     pub home_path: String,
@@ -184,6 +207,12 @@ pub(crate) fn with_parts<T>(path: &Path, look: impl FnOnce(&[&str]) -> T) -> T {
     let mut parts: Vec<_> = path.iter().rev().take(6).map(|part| part.to_string_lossy()).collect();
     parts.reverse();
     look(&parts.iter().map(|part| &**part).collect::<Vec<_>>())
+}
+
+/// The first `count` parts of a home path that has more.
+fn first_parts(home_path: &str, count: usize) -> Option<&str> {
+    let (end, _) = home_path.match_indices('/').nth(count - 1)?;
+    Some(&home_path[..end])
 }
 
 /// Whether the first line of a file holds each of `words`.

@@ -7,19 +7,22 @@ use std::path::{Path, PathBuf};
 use super::claude::{self, ClaudeCode};
 use super::{
     Content, Environment, Output, Parser, Reading, Recognised, Record, Source, Unreadable,
+    first_parts,
 };
-use crate::model::{Claim, Fact, Revealed, Role, SessionId};
+use crate::model::{Claim, Cue, Fact, Revealed, Role, SessionId};
 
 /// The folder of the groups and the name of a group's home, in each layout.
 const LAYOUTS: [[&str; 2]; 2] = [["sessions", ".claude"], ["v2-sessions", ".claude-shared"]];
 
 const SCHEDULED: &str = "[SCHEDULED TASK - ";
 
+const IDS: claude::Ids = claude::Ids { source: "nanoclaw", root_prefix: "nanoclaw:" };
+
 pub(super) struct Nanoclaw;
 
 impl Source for Nanoclaw {
     fn name(&self) -> &'static str {
-        "nanoclaw"
+        IDS.source
     }
 
     fn version(&self) -> u32 {
@@ -47,12 +50,24 @@ impl Source for Nanoclaw {
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         let (group, stream) = stream.split_once('/').unwrap_or_default();
-        match claude::reading_as(self.name(), "nanoclaw:", stream, state) {
+        match claude::reading(IDS, stream, state) {
             Reading::Lines(claude) => {
                 Reading::Lines(Box::new(InGroup { group: group.into(), claude }))
             }
             side_file => side_file,
         }
+    }
+
+    fn family(&self, session: &SessionId) -> Option<SessionId> {
+        IDS.family(session)
+    }
+
+    fn side_file_cue(&self, stream: &str) -> Option<Cue> {
+        ClaudeCode.side_file_cue(stream.split_once('/')?.1)
+    }
+
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 3)
     }
 
     fn content(&self, record: &str, part: u32) -> Content {
@@ -78,7 +93,7 @@ impl Parser for InGroup {
                 Fact::ImportedTurn(turn) => {
                     turn.overflow =
                         turn.overflow.take().map(|rest| format!("{}/{rest}", self.group));
-                    let is_root = !event.session.contains(":agent-");
+                    let is_root = IDS.family(&event.session).is_none();
                     if is_root && turn.role == Role::User && is_scheduled(record) {
                         turn.role = Role::System;
                     }

@@ -9,7 +9,7 @@ use super::json::{Count, Flag, Object, Parts, Raw, Text, parse};
 use super::keys::TimedIds;
 use super::{
     Content, Environment, Output, Reading, Recognised, Record, Source, Unreadable, blocks, command,
-    opens_with, with_parts,
+    first_parts, opens_with,
 };
 use crate::model::{
     Block, ImportedTurn, Origin, OriginKind, Response, Revealed, Role, SessionId, Time, TitleKind,
@@ -26,25 +26,31 @@ impl Source for Pi {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.folder_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions")]
     }
 
+    /// A stream is a file's name where that holds its session's id. Extensions give the files of all
+    /// subagents one name, in folders of their own, so for those it is the path below `sessions`.
     fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
-        with_parts(path, |parts| {
-            let [.., above, folder, name] = *parts else { return None };
-            let is_named = name.strip_suffix(".jsonl")?.contains("Z_");
-            let is_in_place = above == "sessions" && folder.starts_with("--") && is_named;
-            let is_claudes = above == "projects" || folder == "subagents";
-            (is_in_place || (!is_claudes && opens_with(head, &[r#""type":"session""#, r#""cwd""#])))
-                .then(|| Recognised {
-                    stream: name.into(),
-                    home_path: format!("sessions/{folder}/{name}"),
-                })
-        })
+        let is_named = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.contains("Z_");
+        let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
+        let [.., above, folder, name] = parts[..] else { return None };
+        let is_in_place = above == "sessions" && folder.starts_with("--") && is_named;
+        let is_claudes = above == "projects" || folder == "subagents";
+        if !is_in_place && (is_claudes || !opens_with(head, &[r#""type":"session""#, r#""cwd""#])) {
+            return None;
+        }
+        let is_project = |pair: &[&str]| pair[0] == "sessions" && pair[1].starts_with("--");
+        let below = match parts.windows(2).rposition(is_project) {
+            Some(sessions) => parts[sessions + 1..].join("/"),
+            None => format!("{folder}/{name}"),
+        };
+        let home_path = format!("sessions/{below}");
+        Some(Recognised { stream: if is_named { name.into() } else { below }, home_path })
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
@@ -55,6 +61,10 @@ impl Source for Pi {
         let entry: Entry = serde_json::from_str(record).unwrap_or_default();
         let message = entry.message.0.as_deref().unwrap_or(&entry);
         Content { blocks: message.blocks(), model: message.model.owned() }
+    }
+
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
     }
 
     fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {

@@ -1,16 +1,19 @@
 //! Which files the archive holds, and where in an agent's home each belongs.
 
+mod identity;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use identity::{File, every_file, file_of};
+
 use super::{Store, lineage, session};
 use crate::error::Result;
-use crate::model::{Generation, GenerationId, SessionId, Sighting, Time};
+use crate::model::{GenerationId, SessionId, Sighting, Time};
 use crate::projection::Tables;
-use crate::projection::catalog::generation;
-use crate::projection::catalog::schema::{
-    CURSORS, GENERATIONS, GenerationRow, SESSION_FILES, SESSIONS, SIGHTINGS,
-};
+use crate::projection::catalog::makers_of;
+use crate::projection::catalog::schema::{CURSORS, FAMILY_FILES, SESSION_FILES, SESSIONS};
+use crate::sources::family_of;
 
 /// One generation of one of an agent's files.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +27,9 @@ pub struct ArchivedFile {
     pub generation: GenerationId,
     /// Whether no other generation has taken its place.
     pub is_newest: bool,
+    /// Whether it is an earlier generation that holds more of the conversation than any other, as
+    /// when the transcript was later overwritten.
+    pub is_fuller: bool,
     /// How many bytes it has.
     pub bytes: u64,
     /// The session whose file it is.
@@ -44,121 +50,153 @@ pub struct LastSeen {
     pub at: Time,
 }
 
-/// An agent's name, and its name for a file.
-type Stream = (String, String);
-
 impl Store {
     /// Every generation of a session's own files, by path and then newest first.
     pub fn files(&self, id: &SessionId) -> Result<Vec<ArchivedFile>> {
-        self.archive.read(|tables, _| files_of(tables, generations_of(tables, id)?))
+        self.archive.read(|tables, _| listed(tables, files_of(tables, std::slice::from_ref(id))?))
     }
 
     /// As [`files`](Self::files), with those of the session's descendants.
     pub fn tree_files(&self, id: &SessionId) -> Result<Vec<ArchivedFile>> {
-        self.archive.read(|tables, _| {
-            let mut generations = generations_of(tables, id)?;
-            generations.extend(of_absent_agents(tables, id)?);
-            for descendant in lineage::descendants(tables, id)? {
-                generations.extend(generations_of(tables, &descendant)?);
-            }
-            files_of(tables, generations)
-        })
+        self.archive.read(|tables, _| listed(tables, files_of_tree(tables, id)?))
     }
 
     /// As [`files`](Self::files), for the whole archive. Files that hold no session are among them.
     pub fn all_files(&self) -> Result<Vec<ArchivedFile>> {
-        self.archive.read_files(|tables, _| {
-            let generations = tables.scan(GENERATIONS, &()).map(|entry| Ok(entry?.0));
-            files_of(tables, generations.collect::<Result<_>>()?)
-        })
+        self.archive.read_files(|tables, _| listed(tables, every_file(tables)?))
     }
 }
 
-/// A session's turns may also lie in another's file.
-fn generations_of(tables: &Tables, id: &SessionId) -> Result<Vec<GenerationId>> {
-    let owned = tables.scan(SESSION_FILES, id).map(|entry| Ok(entry?.0.1));
-    owned.chain(session::row(tables, id)?.0.turns.generations().map(Ok)).collect()
+pub(super) fn files_of_tree(tables: &Tables, top: &SessionId) -> Result<Vec<File>> {
+    let mut members = lineage::descendants(tables, top)?;
+    members.push(top.clone());
+    let mut files = files_of(tables, &members)?;
+    // A subagent that never spoke is no session, yet may have left files.
+    let mut silent = Vec::new();
+    for row in tables.scan(FAMILY_FILES, top) {
+        let ((_, generation), ()) = row?;
+        let owner = crate::projection::catalog::generation(tables, generation)?.progress.owner;
+        if let Some(owner) = owner
+            && tables.get(SESSIONS, &owner)?.is_none_or(|row| !row.exists)
+        {
+            silent.push(generation);
+        }
+    }
+    files.extend(identity::files_with(tables, silent)?);
+    Ok(files)
 }
 
-/// An agent that never spoke is no session, yet may have left files. Only its id names its root.
-fn of_absent_agents(tables: &Tables, root: &SessionId) -> Result<Vec<GenerationId>> {
-    let Some(source) = session::row(tables, root)?.0.source else { return Ok(Vec::new()) };
-    let native = root.strip_prefix(&format!("{source}:")).unwrap_or(root);
-    let Ok(prefix) = SessionId::new(format!("{source}:{native}:")) else { return Ok(Vec::new()) };
-    let mut found = Vec::new();
-    for entry in tables.scan_from(SESSION_FILES, &prefix) {
-        let ((owner, generation), ()) = entry?;
-        if !owner.starts_with(&*prefix) {
-            break;
-        }
-        if tables.get(SESSIONS, &owner)?.is_none_or(|row| !row.exists) {
-            found.push(generation);
-        }
+/// The files of `sessions`, with the side files that they made and without those that others did.
+fn files_of(tables: &Tables, sessions: &[SessionId]) -> Result<Vec<File>> {
+    let (mut generations, mut families) = (Vec::new(), BTreeSet::new());
+    for id in sessions {
+        generations.extend(owned_by(tables, id)?);
+        // A session's turns may also lie in another's file.
+        generations.extend(session::row(tables, id)?.0.turns.generations());
+        families.extend(family_of(id));
     }
-    Ok(found)
-}
-
-/// All generations of the streams that `generations` are of.
-fn files_of(tables: &Tables, generations: Vec<GenerationId>) -> Result<Vec<ArchivedFile>> {
-    let mut streams = BTreeSet::new();
-    for id in generations {
-        let Generation { source, stream, .. } = generation(tables, id)?.generation;
-        streams.insert((source, stream));
+    let own: BTreeSet<_> = generations.iter().copied().collect();
+    for family in &families {
+        generations.extend(owned_by(tables, family)?);
     }
-    let mut by_place = BTreeMap::<_, Vec<_>>::new();
-    for stream in &streams {
-        for (recency, file) in files_of_stream(tables, stream)? {
-            let place = (file.source.clone(), file.home_path.clone());
-            by_place.entry(place).or_default().push((recency, file));
-        }
-    }
+    let sessions: BTreeSet<_> = sessions.iter().collect();
     let mut files = Vec::new();
-    for mut rivals in by_place.into_values() {
-        rivals.sort_by_key(|(recency, _)| Reverse(*recency));
-        let mut seen = BTreeSet::new();
-        for (_, file) in rivals {
-            let is_newest = seen.is_empty();
-            files
-                .extend(seen.insert(file.generation).then_some(ArchivedFile { is_newest, ..file }));
+    for file in identity::files_with(tables, generations)? {
+        let is_theirs = match &makers(tables, &file)?[..] {
+            [] => file.generation_ids().any(|id| own.contains(&id)),
+            makers => makers.iter().any(|maker| sessions.contains(maker)),
+        };
+        if is_theirs {
+            files.push(file);
         }
     }
     Ok(files)
+}
+
+fn owned_by(tables: &Tables, id: &SessionId) -> Result<Vec<GenerationId>> {
+    tables.scan(SESSION_FILES, id).map(|row| Ok(row?.0.1)).collect()
+}
+
+/// The sessions whose transcripts say that they made a side file, the first to do so first.
+fn makers(tables: &Tables, file: &File) -> Result<Vec<SessionId>> {
+    match file.traces().first().and_then(|traces| traces.cue) {
+        Some(cue) => makers_of(tables, cue),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// By path. Of different files at one path, the one that was there last comes first.
+pub(super) fn listed(tables: &Tables, files: Vec<File>) -> Result<Vec<ArchivedFile>> {
+    let mut places = Vec::new();
+    for file in &files {
+        places.extend(places_of(tables, file)?);
+    }
+    places.sort_by_cached_key(|Place { recency, generations }| {
+        (generations[0].source.clone(), generations[0].home_path.clone(), Reverse(*recency))
+    });
+    Ok(places.into_iter().flat_map(|place| place.generations).collect())
 }
 
 /// Whether its path still held it at the last sync, and then when it was written.
 type Recency = (bool, i64, i64);
 
-fn files_of_stream(tables: &Tables, stream: &Stream) -> Result<Vec<(Recency, ArchivedFile)>> {
-    let mut files: Vec<(Recency, ArchivedFile)> = Vec::new();
-    for number in 0.. {
-        let id = GenerationId::new(&stream.0, &stream.1, number);
-        let Some(GenerationRow { progress, .. }) = tables.get(GENERATIONS, &id)? else { break };
-        let whole = ArchivedFile {
-            source: stream.0.clone(),
-            home_path: files.last().map_or(&stream.1, |(_, known)| &known.home_path).clone(),
+/// What one file has held at one place below its agent's home.
+pub(super) struct Place {
+    pub recency: Recency,
+    /// Newest first, and never empty.
+    pub generations: Vec<ArchivedFile>,
+}
+
+pub(super) fn places_of(tables: &Tables, file: &File) -> Result<Vec<Place>> {
+    let session = makers(tables, file)?.into_iter().next().or(file.owner.clone());
+    let mut by_path = BTreeMap::<&str, Vec<(Recency, ArchivedFile)>>::new();
+    let mut last_path = &*file.stream;
+    for (row, sightings) in &file.generations {
+        let id = row.generation.id;
+        let whole = |home_path: &str| ArchivedFile {
+            source: file.source.clone(),
+            home_path: home_path.into(),
             generation: id,
             is_newest: false,
-            bytes: progress.captured.len,
-            session: progress.owner,
+            is_fuller: false,
+            bytes: row.progress.captured.len,
+            session: session.clone(),
             last_seen: None,
         };
-        let sightings: Vec<_> = tables.scan(SIGHTINGS, &id).collect::<Result<_>>()?;
-        let longest = sightings.iter().map(|(_, seen)| seen).max_by_key(|seen| seen.len);
-        for ((_, path_key), seen) in &sightings {
+        let Some(longest) = sightings.iter().max_by_key(|seen| seen.len) else {
+            by_path.entry(last_path).or_default().push((Recency::default(), whole(last_path)));
+            continue;
+        };
+        last_path = &longest.home_path;
+        for seen in sightings {
             let Sighting { machine, path, home_path, stamp, len, at } = seen.clone();
+            let mut copy = whole(&home_path);
+            copy.last_seen = Some(LastSeen { machine, path, at });
             // A file that was cut back comes back whole. A short copy elsewhere stays short.
-            let is_whole =
-                longest.is_some_and(|longest| longest.home_path == home_path || longest.len == len);
-            let is_current = tables.get(CURSORS, path_key)?.is_some_and(|at| at.generation == id);
-            let file = ArchivedFile {
-                home_path,
-                bytes: if is_whole { whole.bytes } else { len },
-                last_seen: Some(LastSeen { machine, path, at }),
-                ..whole.clone()
-            };
-            files.push(((is_current, stamp.modified_ns, stamp.changed_ns), file));
+            if home_path != longest.home_path && len < longest.len {
+                copy.bytes = len;
+            }
+            let cursor = tables.get(CURSORS, &seen.path_key())?;
+            let is_current = cursor.is_some_and(|at| at.generation == id);
+            let recency = (is_current, stamp.modified_ns, stamp.changed_ns);
+            by_path.entry(&seen.home_path).or_default().push((recency, copy));
         }
-        files.extend(sightings.is_empty().then_some((Recency::default(), whole)));
     }
-    Ok(files)
+    let mut places = Vec::new();
+    for mut copies in by_path.into_values() {
+        copies.sort_by_key(|(recency, _)| Reverse(*recency));
+        let mut seen = BTreeSet::new();
+        copies.retain(|(_, copy)| seen.insert(copy.generation));
+        let recency = copies[0].0;
+        let mut generations: Vec<_> = copies.into_iter().map(|(_, copy)| copy).collect();
+        generations[0].is_newest = true;
+        // Of equals the first wins, which is the newest.
+        let fullest =
+            generations.iter_mut().min_by_key(|copy| Reverse(file.fullness(copy.generation)));
+        if let Some(fullest) = fullest.filter(|copy| !copy.is_newest) {
+            fullest.is_fuller = true;
+        }
+        places.push(Place { recency, generations });
+    }
+    Ok(places)
 }

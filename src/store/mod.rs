@@ -47,7 +47,7 @@ pub use responses::CountedResponse;
 pub use restore::RestoreReport;
 pub use resume::Resumption;
 pub use rewrite::{
-    Copies, ForgetPlan, Gap, Holder, RewriteReport, Salvage, ShortFile, ShortSession,
+    Copies, ForgetPlan, ForgetTarget, Gap, Holder, RewriteReport, Salvage, ShortFile, ShortSession,
 };
 #[cfg(feature = "search")]
 pub use search::{Found, Hit, SearchOptions};

@@ -4,13 +4,17 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
+use foldhash::HashMap;
 use tempfile::NamedTempFile;
 
 use super::{ArchivedFile, Store};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{FRAME_BYTES, create_private_dir};
-use crate::model::Span;
+use crate::model::{SessionId, Span, path_text};
 use crate::projection::catalog::{Evidence, FrameCache};
+
+/// The folder for a file whose place another has taken, below which it is named by its generation.
+const DISPLACED: &str = "same-name";
 
 /// What a restore did.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +28,8 @@ pub struct RestoreReport {
     pub identical: u64,
     /// Files that were there already with other bytes, and were left as they are.
     pub different: Vec<PathBuf>,
+    /// Files that were written elsewhere, because another session's file has the same path.
+    pub displaced: Vec<PathBuf>,
     /// Why others could not be written.
     pub failures: Vec<Error>,
 }
@@ -32,7 +38,8 @@ impl Store {
     /// Writes `files` below the folder `to`, each at its [`home_path`](ArchivedFile::home_path).
     ///
     /// It replaces nothing, writes nothing outside `to`, and follows no link below it. A file appears
-    /// whole or not at all, and only its owner can read it.
+    /// whole or not at all, and only its owner can read it. Of different sessions' files with one
+    /// path, the first gets it and the others go to `same-name/<generation>/<path>`.
     pub fn restore<'a>(
         &self,
         files: impl IntoIterator<Item = &'a ArchivedFile>,
@@ -40,8 +47,16 @@ impl Store {
     ) -> Result<RestoreReport> {
         let mut restorer = Restorer::new(self);
         create_private_dir(to.as_ref())?;
+        let mut taken = HashMap::<&str, (&str, Option<&SessionId>)>::default();
         for file in files {
-            restorer.restore(file, to.as_ref(), &file.home_path);
+            let whose = (&*file.source, file.session.as_ref());
+            if *taken.entry(&file.home_path).or_insert(whose) == whose {
+                restorer.restore(file, to.as_ref(), &file.home_path);
+            } else {
+                let below = format!("{DISPLACED}/{}/{}", file.generation, file.home_path);
+                restorer.restore(file, to.as_ref(), &below);
+                restorer.report.displaced.push(to.as_ref().join(path_text::decode(&below)));
+            }
         }
         Ok(restorer.report)
     }
@@ -57,8 +72,12 @@ pub(super) struct Restorer<'a> {
 
 impl<'a> Restorer<'a> {
     pub fn new(store: &'a Store) -> Self {
-        let (cache, checked, report) = Default::default();
-        Self { store, cache, checked, report }
+        Self {
+            store,
+            cache: FrameCache::default(),
+            checked: PathBuf::new(),
+            report: RestoreReport::default(),
+        }
     }
 
     /// A failure costs only this file, so that a damaged store still gives up all that it can.
@@ -80,7 +99,7 @@ impl<'a> Restorer<'a> {
         let mut parts = below.split('/');
         let name = parts.next_back().unwrap_or_default();
         for folder in parts {
-            path.push(folder);
+            path.push(path_text::decode(folder));
             if !self.checked.starts_with(&path) {
                 if path.is_symlink() {
                     return refuse("a folder on its way is a link");
@@ -89,7 +108,7 @@ impl<'a> Restorer<'a> {
                 self.checked.clone_from(&path);
             }
         }
-        Ok(path.join(name))
+        Ok(path.join(path_text::decode(name)))
     }
 
     fn write(&mut self, file: &ArchivedFile, path: PathBuf) -> Result<()> {

@@ -1,13 +1,13 @@
 //! Hands a session back to the agent that wrote it.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::files::{files_of_tree, places_of};
 use super::restore::Restorer;
 use super::{ArchivedFile, RestoreReport, Session, Store};
 use crate::error::Result;
 use crate::log::create_private_dir;
-use crate::model::SessionId;
+use crate::model::{SessionId, path_text};
 use crate::sources::{Environment, source_named};
 
 /// How to carry a session on in its own agent.
@@ -20,6 +20,8 @@ pub struct Resumption {
     pub command: Vec<String>,
     /// The newest generation of each file of the tree that is gone from the agent's folder.
     pub missing: Vec<ArchivedFile>,
+    /// Earlier generations that hold more of the conversation than the files as they last were.
+    pub fuller: Vec<ArchivedFile>,
     /// False if the agent keeps it in a database, in which kinlog neither looks for it nor writes.
     pub can_put_back: bool,
 }
@@ -37,14 +39,24 @@ impl Store {
         let Some(command) = source.and_then(|source| source.resume_command(&session.id)) else {
             return Ok(None);
         };
-        let mut missing = self.tree_files(&session.id)?;
-        missing.retain(|file| file.is_newest && !places(file, environment).is_empty());
-        let can_put_back = !missing.is_empty();
-        let present = missing.iter().filter(|file| is_present(file, environment));
-        // A file that its agent has moved is not missing from where it was.
-        let present: BTreeSet<_> = present.map(|file| file.generation).collect();
-        missing.retain(|file| !present.contains(&file.generation));
-        Ok(Some(Resumption { session, command, missing, can_put_back }))
+        let files = self.archive.read(|tables, _| {
+            let files = files_of_tree(tables, &session.id)?;
+            files.iter().map(|file| places_of(tables, file)).collect::<Result<Vec<_>>>()
+        })?;
+        let (mut missing, mut fuller, mut can_put_back) = (Vec::new(), Vec::new(), false);
+        for mut copies in files {
+            copies.retain(|copy| !places(&copy.generations[0], environment).is_empty());
+            // A file that has moved is missing only if it is nowhere, and then goes where it last lay.
+            let is_anywhere =
+                copies.iter().any(|copy| is_present(&copy.generations[0], environment));
+            let Some(latest) = copies.into_iter().max_by_key(|copy| copy.recency) else { continue };
+            can_put_back = true;
+            fuller.extend(latest.generations.iter().find(|file| file.is_fuller).cloned());
+            if !is_anywhere {
+                missing.extend(latest.generations.into_iter().next());
+            }
+        }
+        Ok(Some(Resumption { session, command, missing, fuller, can_put_back }))
     }
 
     /// As [`restore`](Self::restore), into the folders that the files' agents read today. A file that
@@ -67,10 +79,10 @@ impl Store {
 
 /// Where it was last seen counts too, because an agent may have compressed it under another name.
 fn is_present(file: &ArchivedFile, environment: &Environment) -> bool {
-    let seen = file.last_seen.as_ref().map(|seen| Path::new(&seen.path));
+    let seen = file.last_seen.as_ref().map(|seen| path_text::decode(&seen.path));
     places(file, environment).iter().any(|(root, below)| {
-        root.join(below).exists()
-            || seen.is_some_and(|seen| seen.starts_with(root) && seen.exists())
+        root.join(path_text::decode(below)).exists()
+            || seen.as_ref().is_some_and(|seen| seen.starts_with(root) && seen.exists())
     })
 }
 

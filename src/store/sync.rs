@@ -12,19 +12,29 @@ const OVERLAPPED_BYTES: u64 = 16 << 20;
 impl Store {
     /// Captures what is new in agents' files, all of which is searchable when this returns. Syncs of
     /// one store take turns; appends and queries go on.
+    ///
+    /// It first [reparses](Self::reparse) if an earlier release's adapters read any of the archive. If
+    /// the files show that something in the store goes with a forgotten session, it removes that.
     pub fn sync(
         &self,
         options: &SyncOptions,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<SyncReport> {
-        let report = self.indexing_beside(&options.stop, |index_meanwhile| {
-            ingest::sync(&self.archive, options, &mut |progress: SyncProgress| {
-                if progress.total >= OVERLAPPED_BYTES {
-                    index_meanwhile();
-                }
-                observe(progress);
-            })
-        })?;
+        self.reparse_if_outdated(&options.stop, &mut observe)?;
+        let (mut report, mut screened) =
+            self.indexing_beside(&options.stop, |index_meanwhile| {
+                ingest::sync(&self.archive, options, &mut |progress: SyncProgress| {
+                    if progress.total >= OVERLAPPED_BYTES {
+                        index_meanwhile();
+                    }
+                    observe(progress);
+                })
+            })?;
+        if !screened.additions.is_empty() && !report.stopped {
+            let additions = std::mem::take(&mut screened.additions);
+            report.sessions_removed = self.remove(additions, &options.stop, &mut observe)?;
+            screened.commit_skips(&self.archive)?;
+        }
         #[cfg(feature = "search")]
         if options.full && !report.stopped {
             self.search.mend(&self.archive)?;

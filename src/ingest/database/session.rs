@@ -18,10 +18,10 @@ use crate::ingest::file::ChangedFile;
 use crate::ingest::input::{Input, ReadWith, joined};
 use crate::ingest::job::{Failure, Job, Worker};
 use crate::ingest::locate::History;
-use crate::model::{FileStamp, GenerationId, Span, codec};
+use crate::model::{FileStamp, GenerationId, PathKey, Span, codec, path_text};
 use crate::projection::Archive;
 use crate::projection::catalog::schema::CURSORS;
-use crate::projection::catalog::{Evidence, FrameCache, path_key};
+use crate::projection::catalog::{Evidence, FrameCache};
 use crate::sources::{Source, rows};
 
 /// Rows are handed over in chunks of about this size.
@@ -51,8 +51,8 @@ pub(super) fn changed<'a>(
         for (session, summary) in &sessions {
             let mut path = OsString::from(&database.path);
             path.push(format!("#{session}"));
-            let cursor =
-                tables.get(CURSORS, &path_key(&options.machine, &path.to_string_lossy()))?;
+            let cursor = tables
+                .get(CURSORS, &PathKey::new(&options.machine, &path_text::encode(path.as_ref())))?;
             // The hash stands in for the time of the last change.
             let stamp =
                 FileStamp { size: summary.bytes, changed_ns: summary.hash, ..database.stamp };
@@ -74,6 +74,16 @@ impl Job for SessionRows<'_> {
 
     fn stream(&self) -> &str {
         &self.file.name.stream
+    }
+
+    fn home_path(&self) -> &str {
+        &self.file.name.home_path
+    }
+
+    /// The rest of its stamp is the database's, which changes with any session.
+    fn skip_key(&self, machine: &str) -> Option<(PathKey, FileStamp)> {
+        let stamp = FileStamp { modified_ns: 0, inode: 0, ..self.file.stamp };
+        Some((self.file.key(machine), stamp))
     }
 
     fn path(&self) -> &Path {

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use foldhash::HashMap;
 
 use crate::error::Result;
+use crate::model::PathKey;
 use crate::projection::Archive;
 use crate::projection::catalog::schema::{CURSORS, Cursor, TOTALS};
-
-pub(super) type PathKey = [u8; 12];
 
 /// All are loaded once a walk has met one in so many of the archive's files.
 const LARGE_SHARE: u64 = 16;

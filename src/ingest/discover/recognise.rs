@@ -6,10 +6,11 @@ use std::path::Path;
 
 use crate::ingest::file::Form;
 use crate::ingest::input::open_unpacked;
+use crate::model::path_text;
 use crate::sources::{Recognised, SOURCES, Source};
 
 /// How much of a file an adapter may look at to recognise it.
-const HEAD_BYTES: u64 = 64 << 10;
+pub(in crate::ingest) const HEAD_BYTES: u64 = 64 << 10;
 
 /// `is_asked_for` says that the sync was given this very file, and not a folder above it.
 pub(super) fn recognise(
@@ -38,6 +39,7 @@ fn recognise_file(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)
     } else {
         (Form::Plain, path)
     };
+    let named = path_text::encode(named);
     let head = LazyCell::new(|| {
         let mut head = Vec::new();
         // What cannot be read cannot be recognised by its content.
@@ -46,7 +48,7 @@ fn recognise_file(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)
         head
     });
     SOURCES.iter().find_map(|&source| {
-        let name = source.recognise(named, &|| head.to_vec())?;
+        let name = source.recognise(Path::new(&*named), &|| head.to_vec())?;
         let is_gathered = source.gather(path, &|_| Vec::new()).is_some();
         Some((source, name, if is_gathered { Form::Gathered } else { form }))
     })

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
+use crate::ingest::Fingerprinter;
 use crate::log::{FRAME_BYTES, Tip, Volume};
 use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
-use crate::projection::catalog::schema::{SIGHTINGS, Totals};
+use crate::projection::catalog::schema::{CURSORS, Totals};
 use crate::projection::catalog::{Evidence, FrameCache, files};
 use crate::projection::{Tables, decode_frame};
 
@@ -29,12 +30,18 @@ pub(crate) struct Held {
     pub name: Option<Generation>,
     pub len: u64,
     pub captured: Fingerprint,
+    /// Of the adapter that last read it.
+    pub adapter_version: u32,
 }
 
 impl Holdings {
     pub fn new(volume: Arc<Volume>) -> Self {
-        let (tables, blobs, generations) = Default::default();
-        Self { volume, tables, blobs, generations }
+        Self {
+            volume,
+            tables: Tables::default(),
+            blobs: HashSet::default(),
+            generations: IndexMap::new(),
+        }
     }
 
     /// Reads a whole log. `also` sees each of its frames.
@@ -65,7 +72,9 @@ impl Holdings {
         match entry {
             Entry::Generation(name) => held.name = Some(name.clone()),
             Entry::Progress(_, progress) => {
-                (held.len, held.captured) = (held.len.max(progress.captured.len), progress.captured)
+                held.len = held.len.max(progress.captured.len);
+                held.captured = progress.captured;
+                held.adapter_version = progress.adapter_version;
             }
             Entry::Sighting(_, sighting) => held.len = held.len.max(sighting.len),
             Entry::Evidence(_, span, _) => held.len = held.len.max(span.end()),
@@ -73,13 +82,31 @@ impl Holdings {
         }
         match entry {
             Entry::Evidence(.., Piece::Blob(blob)) => self.blobs.contains(blob),
-            _ => matches!(entry, Entry::Evidence(..) | Entry::Sighting(..)),
+            _ => matches!(entry, Entry::Evidence(..) | Entry::Sighting(..) | Entry::Unverified(..)),
         }
     }
 
     /// The latest at each path.
     pub fn sightings(&self, id: GenerationId) -> Result<Vec<Sighting>> {
-        self.tables.scan(SIGHTINGS, &id).map(|row| Ok(row?.1)).collect()
+        files::sightings(&self.tables, id)
+    }
+
+    /// Whether all of the file's bytes had been compared when it was last seen there.
+    pub(super) fn is_verified(&self, sighting: &Sighting) -> Result<bool> {
+        Ok(self.tables.get(CURSORS, &sighting.path_key())?.is_none_or(|at| at.is_verified))
+    }
+
+    /// Whether a generation's bytes are those that its digest stands for.
+    pub fn matches_digest(&self, id: GenerationId, held: &Held) -> Result<bool> {
+        let (mut whole, mut cache, mut bytes) =
+            (Fingerprinter::default(), FrameCache::default(), Vec::new());
+        while whole.len() < held.len {
+            bytes.clear();
+            self.read(id, whole.len()..held.len, &mut cache, &mut bytes)
+                .context("read", self.volume.dir())?;
+            whole.update(&bytes);
+        }
+        Ok(whole.finish() == held.captured)
     }
 
     /// How many of a generation's first `len` bytes damage has taken.

@@ -9,12 +9,13 @@ use super::schema::{CUES, SEEKERS, SESSIONS};
 use super::sessions::SessionRow;
 use crate::error::Result;
 use crate::model::{
-    CallId, Claim, Cue, Landmark, Revealed, SessionId, SpawnedBy, Task, Time, TitleKind, TurnId,
-    codec,
+    CallId, Claim, Cue, CueKey, Landmark, Revealed, SessionId, SpawnedBy, Task, Time, TitleKind,
+    TurnId,
 };
 use crate::projection::Tables;
 
-pub(crate) type CueKey = [u8; 12];
+/// A prompt that more calls gave says nothing about whose a subagent is, so no more are kept.
+const MAX_CALLS_OF_A_PROMPT: usize = 8;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct CueRow {
@@ -41,14 +42,32 @@ pub(super) struct Dispatch {
     pub task: Task,
 }
 
-fn key(family: Option<&SessionId>, cue: &Cue) -> CueKey {
-    let name = match cue {
-        Cue::Call(call) => call.as_bytes(),
-        Cue::Run(run) => run.as_bytes(),
-        Cue::Prompt(hash) => hash,
-        Cue::Turn(turn) => turn.as_bytes(),
-    };
-    codec::digest(&[family.map_or(&[], |family| family.as_bytes()), &[cue.sureness()], name])
+impl CueRow {
+    /// The sessions that made the call or got the result, as against those that inherited a copy.
+    /// Empty if there were too many to keep.
+    fn makers(self) -> Vec<SessionId> {
+        let last = self.places.get(MAX_CALLS_OF_A_PROMPT - 1);
+        if last.is_some_and(|last| last.call != self.places[0].call) {
+            return Vec::new();
+        }
+        self.places
+            .into_iter()
+            .filter(|place| !place.inherited)
+            .map(|place| place.session)
+            .collect()
+    }
+}
+
+/// The sessions in which what a cue refers to happened.
+pub(crate) fn makers_of(tables: &Tables, cue: CueKey) -> Result<Vec<SessionId>> {
+    Ok(tables.get(CUES, &cue)?.unwrap_or_default().makers())
+}
+
+/// Every cue, with its [makers](makers_of).
+pub(crate) fn all_makers(
+    tables: &Tables,
+) -> impl Iterator<Item = Result<(CueKey, Vec<SessionId>)>> {
+    tables.scan(CUES, &()).map(|row| row.map(|(cue, row)| (cue, row.makers())))
 }
 
 pub(super) fn fold_landmark(
@@ -57,16 +76,15 @@ pub(super) fn fold_landmark(
     unsettled: &mut IndexSet<SessionId>,
     tables: &mut Tables,
 ) -> Result<()> {
-    let key = key(landmark.family.as_ref(), &landmark.cue);
+    let key = landmark.cue.key(landmark.family.as_ref());
     let mut row = tables.get(CUES, &key)?.unwrap_or_default();
     let Landmark { inherited, at, turn_id: turn, call_id: call, task, .. } = landmark.clone();
     let place = CuePlace { inherited, at, session: session.clone(), turn, call, task };
     let Err(index) = row.places.binary_search(&place) else { return Ok(()) };
     row.places.insert(index, place);
     if matches!(landmark.cue, Cue::Prompt(_)) {
-        // Two calls make a prompt useless as a cue, so a third need not be kept.
         row.places.dedup_by(|later, earlier| later.call == earlier.call);
-        row.places.truncate(2);
+        row.places.truncate(MAX_CALLS_OF_A_PROMPT);
     }
     if landmark.family.is_some() {
         for seeker in tables.scan(SEEKERS, &key) {
@@ -79,7 +97,7 @@ pub(super) fn fold_landmark(
 
 pub(super) fn fold_summary(claim: &Claim, tables: &mut Tables) -> Result<()> {
     let Revealed::SummaryOf(turn, summary) = &claim.what else { return Ok(()) };
-    let key = key(None, &Cue::Turn(turn.clone()));
+    let key = Cue::Turn(turn.clone()).key(None);
     let mut row = tables.get(CUES, &key)?.unwrap_or_default();
     row.places.iter().try_for_each(|place| give_title(tables, &place.session, summary))?;
     row.summary = row.summary.max(Some(summary.clone()));
@@ -99,7 +117,7 @@ pub(super) fn dispatcher(
     tables: &mut Tables,
 ) -> Result<Option<Dispatch>> {
     let Some(declared) = &row.declared else { return Ok(None) };
-    let mut places = |cue: &Cue| seek(child, key(Some(&declared.parent), cue), tables);
+    let mut places = |cue: &Cue| seek(child, cue.key(Some(&declared.parent)), tables);
     let call = match row.dispatch_cue() {
         None => None,
         Some(Cue::Call(call)) => Some(call.clone()),

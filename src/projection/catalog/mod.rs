@@ -23,8 +23,9 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
+pub(crate) use dispatch::{all_makers, makers_of};
 pub(crate) use evidence::{Evidence, FrameCache};
-pub(crate) use files::{generation, path_key};
+pub(crate) use files::generation;
 pub(crate) use responses::{OWNED_RESPONSES, ResponseKey, ResponseRow};
 pub(crate) use sessions::{Link, Place, SessionRow};
 pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_turns};
@@ -53,7 +54,7 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;

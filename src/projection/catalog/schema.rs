@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::SessionRow;
-use super::dispatch::{CueKey, CueRow};
+use super::dispatch::CueRow;
 use super::responses::{ResponseKey, ResponseRow};
 use crate::model::{
-    Bill, BlobId, FileStamp, Generation, GenerationId, Offset, Problem, Progress, SessionId,
-    Sighting, Time,
+    Bill, BlobId, CueKey, FileStamp, Generation, GenerationId, Offset, PathKey, Problem, Progress,
+    SessionId, Sighting, Skip, Time,
 };
 use crate::projection::Table;
 
@@ -60,9 +60,15 @@ pub(crate) const GENERATIONS: Table<GenerationId, GenerationRow> = Table::new(19
 pub(super) const EXTENTS: Table<(GenerationId, u64), Extent> = Table::new(20);
 pub(crate) const BLOBS: Table<BlobId, DataPlace> = Table::new(21);
 /// The cursors: a hash of machine and path, and what was last seen there.
-pub(crate) const CURSORS: Table<[u8; 12], Cursor> = Table::new(22);
+pub(crate) const CURSORS: Table<PathKey, Cursor> = Table::new(22);
+/// The files that are left out, and the databases that have been read to their end.
+pub(crate) const SKIPS: Table<PathKey, Skip> = Table::new(30);
+/// A family, then each generation of its subagents' files. Some of those never become sessions.
+pub(crate) const FAMILY_FILES: Table<(SessionId, GenerationId), ()> = Table::new(31);
+/// For each source, the oldest version of its adapter that has read anything.
+pub(crate) const ADAPTER_VERSIONS: Table<String, u32> = Table::new(32);
 /// A generation, then each machine and path that it was seen at.
-pub(crate) const SIGHTINGS: Table<(GenerationId, [u8; 12]), Sighting> = Table::new(23);
+pub(crate) const SIGHTINGS: Table<(GenerationId, PathKey), Sighting> = Table::new(23);
 /// A session, then each generation of its files.
 pub(crate) const SESSION_FILES: Table<(SessionId, GenerationId), ()> = Table::new(24);
 pub(crate) const PROBLEMS: Table<(GenerationId, u64), Problem> = Table::new(25);
@@ -145,11 +151,13 @@ pub(crate) struct GenerationRow {
     pub progress: Progress,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub generation: GenerationId,
     pub stamp: FileStamp,
     pub len: u64,
+    /// False if the file has grown since all of its bytes were last compared.
+    pub is_verified: bool,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -258,7 +258,7 @@ impl SessionRow {
         claimed(&self.continues)
     }
 
-    pub(super) fn dispatch_cue(&self) -> Option<&Cue> {
+    pub fn dispatch_cue(&self) -> Option<&Cue> {
         claimed(&self.dispatch)
     }
 

@@ -1,59 +1,71 @@
 //! The tombstones, and the sessions that they keep out.
 
 use crate::error::Result;
-use crate::model::{SessionHash, Tombstone, TombstoneId};
+use crate::model::{Entry, SessionHash, SessionId, Tombstone};
 use crate::projection::{Table, Tables};
+use crate::sources::family_of;
 
-/// Lifted ones too.
-const TOMBSTONES: Table<[u8; 8], Tombstone> = Table::new(200);
+/// Lifted ones too, each as the entry that holds all that is known of it.
+const TOMBSTONES: Table<[u8; 8], Entry> = Table::new(200);
 /// A session's hash, then each standing tombstone that knows it.
-const BURIED: Table<([u8; 16], [u8; 8]), ()> = Table::new(201);
+const FORGOTTEN: Table<([u8; 16], [u8; 8]), ()> = Table::new(201);
 
-pub(super) fn fold(copy: &Tombstone, tables: &mut Tables) -> Result<()> {
-    let Some(tombstone) = news(tables, copy)? else { return Ok(()) };
+pub(super) fn fold(entry: &Entry, tables: &mut Tables) -> Result<()> {
+    let Some(copy) = entry.tombstone() else { return Ok(()) };
+    let Some(tombstone) = changed_by(tables, &copy)? else { return Ok(()) };
+    let id = tombstone.id.0;
     for session in &tombstone.sessions {
-        let key = (session.0, tombstone.id.0);
         if tombstone.is_lifted {
-            tables.remove(BURIED, &key);
+            tables.remove(FORGOTTEN, &(session.0, id));
         } else {
-            tables.put(BURIED, &key, &())?;
+            tables.put(FORGOTTEN, &(session.0, id), &())?;
         }
     }
-    tables.put(TOMBSTONES, &tombstone.id.0, &tombstone)
+    tables.put(TOMBSTONES, &id, &tombstone.into())
 }
 
-/// A tombstone as it is once the store has taken in `copy`.
-pub(crate) fn merged(tables: &Tables, copy: &Tombstone) -> Result<Tombstone> {
-    let mut tombstone = copy.clone();
-    get(tables, copy.id)?.iter().for_each(|known| tombstone.absorb(known));
-    Ok(tombstone)
+/// The stored tombstone of which `copy` is a copy.
+pub(crate) fn stored(tables: &Tables, copy: &Tombstone) -> Result<Option<Tombstone>> {
+    Ok(tables.get(TOMBSTONES, &copy.id.0)?.and_then(|entry| entry.tombstone()))
 }
 
-/// As [`merged`], unless `copy` changes nothing.
-pub(crate) fn news(tables: &Tables, copy: &Tombstone) -> Result<Option<Tombstone>> {
-    let merged = Some(merged(tables, copy)?);
-    Ok(if merged == get(tables, copy.id)? { None } else { merged })
+/// A tombstone as it is once the store has taken in `copy`, unless that changes nothing.
+fn changed_by(tables: &Tables, copy: &Tombstone) -> Result<Option<Tombstone>> {
+    let Some(known) = stored(tables, copy)? else { return Ok(Some(copy.clone())) };
+    let mut merged = known.clone();
+    merged.absorb(copy);
+    Ok((merged != known).then_some(merged))
 }
 
-pub(crate) fn get(tables: &Tables, id: TombstoneId) -> Result<Option<Tombstone>> {
-    tables.get(TOMBSTONES, &id.0)
+/// What the log needs in order to take in `copies`. It is empty if they are nothing new.
+pub(crate) fn entries_for(tables: &Tables, copies: &[Tombstone]) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for copy in copies {
+        if changed_by(tables, copy)?.is_some() {
+            entries.push(copy.clone().into());
+        }
+    }
+    Ok(entries)
 }
 
 /// Lifted ones too.
 pub(crate) fn all(tables: &Tables) -> Result<Vec<Tombstone>> {
-    tables.scan(TOMBSTONES, &()).map(|row| Ok(row?.1)).collect()
+    let mut all = Vec::new();
+    for row in tables.scan(TOMBSTONES, &()) {
+        all.extend(row?.1.tombstone());
+    }
+    Ok(all)
 }
 
-pub(crate) fn any_stands(tables: &Tables) -> Result<bool> {
-    Ok(tables.scan(BURIED, &()).next().transpose()?.is_some())
+pub(crate) fn standing(tables: &Tables) -> Result<Vec<Tombstone>> {
+    Ok(all(tables)?.into_iter().filter(|tombstone| !tombstone.is_lifted).collect())
 }
 
-/// A standing tombstone that knows the session.
-pub(crate) fn covering(tables: &Tables, session: &str) -> Result<Option<TombstoneId>> {
-    let first = tables.scan(BURIED, &SessionHash::of(session).0).next().transpose()?;
-    Ok(first.map(|((_, id), ())| TombstoneId(id)))
-}
-
-pub(crate) fn is_forgotten(tables: &Tables, session: &str) -> Result<bool> {
-    Ok(covering(tables, session)?.is_some())
+pub(crate) fn is_forgotten(tables: &Tables, session: &SessionId) -> Result<bool> {
+    for id in [session].into_iter().chain(&family_of(session)) {
+        if tables.scan(FORGOTTEN, &SessionHash::of(id).0).next().transpose()?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -128,6 +128,10 @@ pub fn sync_report(report: &SyncReport) -> Value {
         "new_turns": report.added.turns,
         "new_problems": report.new_problems,
         "failures": report.failures.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "files_forgotten": report.files_forgotten,
+        "files_excluded": report.files_excluded,
+        "unmatched_exclusions": report.unmatched_exclusions,
+        "removed_sessions": report.sessions_removed,
         "stopped": report.stopped,
     })
 }

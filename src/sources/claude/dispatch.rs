@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::ids::Ids;
 use super::line::{Line, Part};
+use super::side_files;
 use crate::model::{
     CallId, Cue, Landmark, Revealed, RunId, SessionId, Task, Time, TurnId, title_of,
 };
@@ -69,6 +70,9 @@ impl Site<'_> {
     }
 
     fn read_result(&self, line: &Line, part: &Part, out: &mut Output) -> Result<(), Unreadable> {
+        if let Some(side_file) = side_files::saved_by(part) {
+            out.fact(self.session, self.landmark(side_file, None));
+        }
         let Some(outcome) = &line.tool_use_result.0 else { return Ok(()) };
         let call = || CallId::new(&*part.tool_use_id);
         if let Some(agent) = outcome.agent_id.get() {

@@ -3,7 +3,7 @@
 use crate::model::{Refusal, SessionId};
 
 #[derive(Clone, Copy)]
-pub(super) struct Ids {
+pub(in crate::sources) struct Ids {
     pub source: &'static str,
     pub root_prefix: &'static str,
 }
@@ -17,6 +17,12 @@ impl Ids {
     pub fn agent(self, root: &SessionId, agent: &str) -> Result<SessionId, Refusal> {
         let session = root.strip_prefix(self.root_prefix).unwrap_or(root);
         SessionId::new(format!("{}:{session}:agent-{agent}", self.source))
+    }
+
+    /// The root that an id made by [`agent`](Self::agent) is under.
+    pub fn family(self, agent: &SessionId) -> Option<SessionId> {
+        let rest = agent.strip_prefix(self.source)?.strip_prefix(':')?;
+        self.root(rest.split_once(":agent-")?.0).ok()
     }
 }
 

@@ -62,7 +62,8 @@ fn transcript_name(file: &str) -> Option<&str> {
     Some(name.split_once(".orphaned-").map_or(name, |(name, _)| name))
 }
 
-pub(super) fn reading(ids: Ids, stream: &str, state: Option<&[u8]>) -> Reading {
+/// Programs that run Claude Code have its files, and `ids` of their own.
+pub(in crate::sources) fn reading(ids: Ids, stream: &str, state: Option<&[u8]>) -> Reading {
     parsed_reading(ids, stream, state).unwrap_or_else(|| {
         Reading::Opaque(stream.split('/').next().and_then(|root| ids.root(root).ok()))
     })

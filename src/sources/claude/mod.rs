@@ -9,6 +9,7 @@ mod line;
 mod long;
 mod model_calls;
 mod prompt;
+mod side_files;
 mod sidecar;
 mod speaker;
 mod transcript;
@@ -16,28 +17,23 @@ mod usage;
 
 use std::path::{Path, PathBuf};
 
-use super::{Content, Environment, Reading, Recognised, Source};
-use crate::model::SessionId;
+use super::{Content, Environment, Reading, Recognised, Source, first_parts};
+use crate::model::{Cue, SessionId};
+
+pub(super) use ids::Ids;
+pub(super) use layout::reading;
 
 pub(super) struct ClaudeCode;
 
-/// How to read the files of a program that runs Claude Code, and whose ids start with `root_prefix`.
-pub(super) fn reading_as(
-    source: &'static str,
-    root_prefix: &'static str,
-    stream: &str,
-    state: Option<&[u8]>,
-) -> Reading {
-    layout::reading(ids::Ids { source, root_prefix }, stream, state)
-}
+const IDS: Ids = Ids { source: "claude-code", root_prefix: "" };
 
 impl Source for ClaudeCode {
     fn name(&self) -> &'static str {
-        "claude-code"
+        IDS.source
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -57,7 +53,19 @@ impl Source for ClaudeCode {
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
-        reading_as(self.name(), "", stream, state)
+        reading(IDS, stream, state)
+    }
+
+    fn family(&self, session: &SessionId) -> Option<SessionId> {
+        IDS.family(session)
+    }
+
+    fn side_file_cue(&self, stream: &str) -> Option<Cue> {
+        side_files::cue_of(stream)
+    }
+
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
     }
 
     fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {

@@ -22,7 +22,7 @@ impl Source for Codex {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -6,7 +6,7 @@ mod message;
 
 use std::path::{Path, PathBuf};
 
-use super::{Content, Environment, Reading, Recognised, Source, command, with_parts};
+use super::{Content, Environment, Reading, Recognised, Source, command, first_parts, with_parts};
 use crate::model::SessionId;
 
 pub(super) struct Gemini;
@@ -17,7 +17,7 @@ impl Source for Gemini {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -50,6 +50,10 @@ impl Source for Gemini {
 
     fn content(&self, record: &str, part: u32) -> Content {
         message::content(record, part)
+    }
+
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
     }
 
     fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {

@@ -6,11 +6,11 @@ use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::ingest::Fingerprinter;
+use crate::kept_out::{FileTraces, KeptOut};
 use crate::log::Tip;
 use crate::model::codec::{self, digest};
 use crate::model::{
-    Entry, Fact, Fingerprint, GenerationId, Run, SessionHash, SessionId, Tombstone, TombstoneId,
-    filed_under,
+    Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
 };
 use crate::projection::catalog::schema::Totals;
 use crate::projection::catalog::{Evidence, FrameCache, files};
@@ -21,16 +21,13 @@ use crate::projection::{Tables, decode_frame};
 pub(super) fn has_all_of(store: &Tip, backup: &Tip, stop: &AtomicBool) -> Result<bool> {
     let (store, backup) = (Contents::read(store, stop)?, Contents::read(backup, stop)?);
     // What a backup holds after it saw a tombstone lifted came later, and was never forgotten.
-    let mut forgotten = HashSet::<SessionHash>::default();
-    for tombstone in store.tombstones.values() {
-        if backup.tombstones.get(&tombstone.id).is_none_or(|theirs| !theirs.is_lifted) {
-            forgotten.extend(&tombstone.sessions);
-        }
-    }
-    let is_forgotten = |id: &str| forgotten.contains(&SessionHash::of(id));
+    let mut applicable: Vec<_> = store.tombstones.values().cloned().collect();
+    applicable
+        .retain(|ours| backup.tombstones.get(&ours.id).is_none_or(|theirs| !theirs.is_lifted));
+    let forgotten = KeptOut::by(&applicable);
     Ok(store.has_tombstones_of(&backup)
-        && store.has_events_of(&backup, &is_forgotten)
-        && store.has_files_of(&backup, &is_forgotten, stop)?)
+        && store.has_events_of(&backup, &forgotten)
+        && store.has_files_of(&backup, &forgotten, stop)?)
 }
 
 type Digest = [u8; 16];
@@ -51,6 +48,7 @@ struct Contents {
 struct File {
     source: String,
     stream: String,
+    home_paths: HashSet<String>,
     owner: Option<SessionId>,
     bytes: Fingerprint,
 }
@@ -77,9 +75,12 @@ impl Contents {
     }
 
     fn note(&mut self, entry: &Entry) {
+        if let Some(copy) = entry.tombstone() {
+            self.tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(&copy);
+        }
         match entry {
-            Entry::Tombstone(copy) => {
-                self.tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(copy);
+            Entry::Sighting(id, seen) => {
+                self.files.entry(*id).or_default().home_paths.insert(seen.home_path.clone());
             }
             Entry::Events(Run { session, import: None, facts }) => {
                 self.events.entry(session.clone()).or_default().extend(facts.iter().map(digests));
@@ -105,12 +106,14 @@ impl Contents {
     fn has_tombstones_of(&self, other: &Self) -> bool {
         other.tombstones.values().all(|theirs| {
             self.tombstones.get(&theirs.id).is_some_and(|ours| {
-                (ours.is_lifted || !theirs.is_lifted) && ours.sessions.is_superset(&theirs.sessions)
+                let mut both = ours.clone();
+                both.absorb(theirs);
+                both == *ours
             })
         })
     }
 
-    fn has_events_of(&self, other: &Self, is_forgotten: &dyn Fn(&str) -> bool) -> bool {
+    fn has_events_of(&self, other: &Self, forgotten: &KeptOut) -> bool {
         for (session, theirs) in &other.events {
             let mut lacking = HashMap::<Digest, isize>::default();
             for (event, _) in theirs {
@@ -119,19 +122,14 @@ impl Contents {
             for (event, _) in self.events.get(session).into_iter().flatten() {
                 *lacking.entry(*event).or_default() -= 1;
             }
-            if lacking.values().any(|&count| count > 0) && !is_forgotten(session) {
+            if lacking.values().any(|&count| count > 0) && !forgotten.has_session(session) {
                 return false;
             }
         }
         true
     }
 
-    fn has_files_of(
-        &self,
-        other: &Self,
-        is_forgotten: &dyn Fn(&str) -> bool,
-        stop: &AtomicBool,
-    ) -> Result<bool> {
+    fn has_files_of(&self, other: &Self, forgotten: &KeptOut, stop: &AtomicBool) -> Result<bool> {
         let mut by_name = HashMap::<_, Vec<_>>::default();
         for (&id, ours) in &self.files {
             for name in ours.names() {
@@ -143,7 +141,7 @@ impl Contents {
         'files: for theirs in other.files.values() {
             let candidates = || theirs.names().filter_map(|name| by_name.get(&name)).flatten();
             if theirs.bytes.len == 0
-                || theirs.is_forgotten(is_forgotten)
+                || theirs.is_forgotten(forgotten)
                 || candidates().any(|(_, bytes)| *bytes == theirs.bytes)
             {
                 continue;
@@ -167,9 +165,12 @@ impl File {
         names.map(|name| (&*self.source, name))
     }
 
-    fn is_forgotten(&self, is_forgotten: &dyn Fn(&str) -> bool) -> bool {
-        let Some(owner) = self.owner.as_deref() else { return false };
-        is_forgotten(owner) || filed_under(owner).into_iter().flatten().any(is_forgotten)
+    fn is_forgotten(&self, forgotten: &KeptOut) -> bool {
+        // A file whose sync was cut short has only its name.
+        self.home_paths.iter().chain([&self.stream]).any(|place| {
+            let traces = FileTraces::new(&self.source, &self.stream, place, self.owner.as_ref());
+            forgotten.reason_for_file(&traces).is_some()
+        })
     }
 }
 

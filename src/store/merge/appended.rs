@@ -16,8 +16,9 @@ use super::ledger::{Ledger, Union, appended_runs, contested, each_frame};
 use super::{Other, check};
 use crate::error::Result;
 use crate::ingest::SyncProgress;
+use crate::kept_out::{self, KeptOut, Ties};
 use crate::log::{FRAME_BYTES, HasTip, Tip};
-use crate::model::{Entry, Event, Fact, Run, SessionHash, SessionId, Turn};
+use crate::model::{Entry, Event, Fact, Run, SessionId, Turn};
 use crate::projection::Archive;
 use crate::projection::catalog::tombstones;
 use crate::store::Store;
@@ -52,7 +53,7 @@ impl Store {
                 ours.note(&frame);
                 check(stop)
             })?;
-            let forgotten = bury_descendants(&self.archive, Union([&ours, &other.ledger]))?;
+            let forgotten = forgotten_among(&self.archive, Union([&ours, &other.ledger]))?;
             left_out = forgotten.len() as u64;
             let pass = Pass { store: self, tip, ours: &ours, other, forgotten, stop };
             if !pass.run(observe)? {
@@ -64,35 +65,21 @@ impl Store {
 }
 
 /// The other store's sessions that are forgotten, or descend from one that is and now join its tombstone.
-fn bury_descendants<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'a SessionId>> {
+fn forgotten_among<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'a SessionId>> {
     let theirs = &union.0[1].sessions;
-    let mut children = HashMap::<_, Vec<_>>::default();
+    let mut ties = Ties::default();
     for id in theirs.keys() {
-        union
-            .parent(id)
-            .into_iter()
-            .for_each(|parent| children.entry(parent).or_default().push(id));
-    }
-    let (forgotten, grown) = archive.read_files(|tables, _| {
-        let (mut forgotten, mut covering) = (HashSet::default(), BTreeMap::new());
-        for top in theirs.keys().chain(children.keys().copied()) {
-            let Some(name) = tombstones::covering(tables, top)? else { continue };
-            let Some(tombstone) = tombstones::get(tables, name)? else { continue };
-            let (tombstone, mut pending) = (covering.entry(name).or_insert(tombstone), vec![top]);
-            while let Some(id) = pending.pop() {
-                if forgotten.insert(id) {
-                    tombstone.sessions.insert(SessionHash::of(id));
-                    pending.extend(children.get(id).into_iter().flatten());
-                }
-            }
+        if let Some(parent) = union.parent(id) {
+            ties.add_session(parent);
+            ties.add_child(id, parent);
         }
-        let news = covering.values().filter_map(|copy| tombstones::news(tables, copy).transpose());
-        Ok((forgotten, news.map(|new| new.map(Entry::Tombstone)).collect::<Result<Vec<_>>>()?))
-    })?;
-    if !grown.is_empty() {
-        archive.commit_entries(grown)?;
     }
-    Ok(forgotten.into_iter().filter(|id| theirs.contains_key(*id)).collect())
+    let standing = archive.read_files(|tables, _| tombstones::standing(tables))?;
+    let known = KeptOut::by(&standing);
+    let closure = known.closure(&ties);
+    let additions = kept_out::additions(&standing, &closure.learnt_since(&known, &ties));
+    archive.commit_all(additions.into_iter().map(Entry::from).collect())?;
+    Ok(theirs.keys().filter(|id| closure.has_session(id)).collect())
 }
 
 /// One comparison of the two stores, and the writing of their difference.

@@ -20,7 +20,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::ingest::{SyncOptions, SyncProgress};
 use crate::log::{Log, Tip};
-use crate::model::{Entry, SessionId, Tombstone, TombstoneId};
+use crate::model::{SessionId, Tombstone, TombstoneId};
 use crate::projection::catalog::schema::{CONFLICTS, Counts, TOTALS, Totals};
 use ledger::Ledger;
 use transplant::Survey;
@@ -82,8 +82,8 @@ impl Other {
             survey.note(frame);
             ledger.note(frame);
             for entry in &frame.entries {
-                if let Entry::Tombstone(copy) = entry {
-                    tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(copy);
+                if let Some(copy) = entry.tombstone() {
+                    tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(&copy);
                 }
             }
             Ok(())
@@ -99,7 +99,7 @@ impl Store {
         let dir = dir.as_ref();
         self.refuse_own(dir)?;
         let other = self.archive.across_rewrites(|| Other::read(dir))?;
-        let removals = Some(self.plan_burial(other.tombstones.values().cloned().collect())?);
+        let removals = Some(self.plan_removal(other.tombstones.values().cloned().collect())?);
         Ok(MergePlan { other, removals })
     }
 
@@ -128,7 +128,7 @@ impl Store {
 
         let (after, mut conflicts) = self.standing()?;
         conflicts.retain(|conflict| known_conflicts.binary_search(conflict).is_err());
-        let descendants = removals.map(|_| self.plan_burial(self.tombstones()?)).transpose()?;
+        let descendants = removals.map(|_| self.plan_removal(self.tombstones()?)).transpose()?;
         Ok(MergeReport {
             added: added(&before, &after),
             archived_bytes: after.evidence_bytes.saturating_sub(before.evidence_bytes),

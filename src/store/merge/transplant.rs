@@ -13,9 +13,7 @@ use super::{Other, check};
 use crate::error::{IoContext, Result};
 use crate::ingest::SyncProgress;
 use crate::log::{Sealer, StoredFrame, Volume};
-use crate::model::{
-    BlobId, Entry, Fact, Frame, Generation, GenerationId, Piece, SessionId, filed_under,
-};
+use crate::model::{BlobId, Entry, Frame, Generation, GenerationId, Piece};
 use crate::projection::catalog::schema::{BLOBS, GENERATIONS};
 use crate::projection::catalog::tombstones;
 use crate::projection::{Archive, Draft, Tables, decode_frame};
@@ -34,8 +32,6 @@ pub(super) struct Survey {
     unfit: HashSet<GenerationId>,
     adapter_versions: HashSet<(GenerationId, u32)>,
     blob_users: HashSet<(GenerationId, BlobId)>,
-    /// The sessions that each generation is about, and their parents.
-    mentions: HashSet<(GenerationId, SessionId)>,
 }
 
 impl Survey {
@@ -61,47 +57,12 @@ impl Survey {
             Entry::Evidence(.., Piece::Blob(blob)) => drop(self.blob_users.insert((id, *blob))),
             Entry::Events(run) => {
                 self.adapter_versions.extend(run.import.map(|import| (id, import.adapter_version)));
-                self.mentions.insert((id, run.session.clone()));
-                for fact in &run.facts {
-                    if let Fact::SubagentParent(relation) = fact {
-                        self.mentions.insert((id, relation.parent.clone()));
-                    }
-                }
             }
             Entry::Progress(_, progress) => {
                 self.adapter_versions.insert((id, progress.adapter_version));
-                self.mentions.extend(progress.owner.clone().map(|owner| (id, owner)));
             }
             _ => {}
         }
-    }
-
-    /// The generations that any chain of mentions ties to a forgotten session. Only a recapture can
-    /// tell which of them must stay out.
-    fn kin_of_forgotten(&self, tables: &Tables) -> Result<HashSet<&GenerationId>> {
-        let mut kin = HashSet::default();
-        if !tombstones::any_stands(tables)? {
-            return Ok(kin);
-        }
-        let mut mentioning = HashMap::<&str, Vec<_>>::default();
-        let mut mentioned = HashMap::<_, Vec<_>>::default();
-        for (generation, session) in &self.mentions {
-            for id in filed_under(session).into_iter().flatten().chain([session.as_str()]) {
-                mentioning.entry(id).or_default().push(generation);
-                mentioned.entry(generation).or_default().push(id);
-            }
-        }
-        let mut pending = Vec::new();
-        for &id in mentioning.keys() {
-            pending.extend(tombstones::is_forgotten(tables, id)?.then_some(id));
-        }
-        while let Some(id) = pending.pop() {
-            for generation in mentioning.remove(id).unwrap_or_default() {
-                kin.insert(generation);
-                pending.extend(mentioned.remove(generation).unwrap_or_default());
-            }
-        }
-        Ok(kin)
     }
 }
 
@@ -109,7 +70,7 @@ impl Survey {
 fn is_open_after(entry: &Entry, was_open: bool) -> bool {
     match entry {
         Entry::Progress(..) => false,
-        Entry::Sighting(..) => was_open,
+        Entry::Sighting(..) | Entry::Unverified(..) => was_open,
         _ => true,
     }
 }
@@ -130,7 +91,6 @@ impl Wanted {
             let source = names.get(id).and_then(|name| source_named(&name.source));
             barred.extend(source.is_none_or(|source| source.version() != *version).then_some(id));
         }
-        barred.extend(survey.kin_of_forgotten(tables)?);
         for id in names.keys() {
             barred.extend(tables.get(GENERATIONS, id)?.map(|_| id));
         }
@@ -164,6 +124,10 @@ pub(super) fn run(
     stop: &AtomicBool,
     observe: &mut dyn FnMut(SyncProgress),
 ) -> Result<()> {
+    // Only a recapture screens files for what is forgotten.
+    if !into.read_files(|tables, _| tombstones::standing(tables))?.is_empty() {
+        return Ok(());
+    }
     let mut wanted = into.read_files(|tables, _| Wanted::of(other, tables))?;
     if wanted.generations.is_empty() {
         return Ok(());

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::doomed::Doomed;
-use super::holders::{Holder, Search};
-use super::{RewriteReport, Successor};
+use indexmap::IndexSet;
+
+use super::holders::{self, Holder};
+use super::removal::Removal;
+use super::{ForgetTarget, RewriteReport, Successor, branches, only_copies};
 use crate::error::{Error, Result};
 use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
-use crate::model::{Entry, SessionHash, SessionId, Sighting, Time, Tombstone};
-use crate::projection::Tables;
-use crate::projection::catalog::schema::{CURSORS, Cursor, SESSION_FILES, SIGHTINGS};
-use crate::projection::catalog::{generation, tombstones};
+use crate::model::{Entry, Fact, Run, SessionHash, SessionId, Time, Tombstone};
+use crate::projection::catalog::tombstones;
 use crate::store::{Session, Store, session};
 
 /// A runtime may spawn a descendant during one rewrite, which then takes another.
@@ -29,6 +29,9 @@ pub struct ForgetPlan {
     pub files: u64,
     /// The size of those files, in all their generations.
     pub bytes: u64,
+    /// Those files, by their path below the agent's home, that the agent no longer has on this
+    /// machine, or not in full. Of them, as of appended sessions, the store may have the only copy.
+    pub only_copies: Vec<String>,
     /// The sessions that stay and hold copies of their text.
     pub holders: Vec<Holder>,
     tombstones: Vec<Tombstone>,
@@ -40,27 +43,31 @@ impl Store {
     /// Only whole files are removed, so a session whose lines lie in another's file is refused with
     /// [`Error::SharedFile`].
     pub fn plan_forget(&self, ids: &[SessionId]) -> Result<ForgetPlan> {
-        self.archive.read(|tables, _| {
-            // A file without a conversation is no session, yet its owner's id can be forgotten.
-            let mut fileless =
-                ids.iter().filter(|id| tables.scan(SESSION_FILES, *id).next().is_none());
-            fileless.try_for_each(|id| session::row(tables, id).map(drop))
-        })?;
+        let targets: Vec<_> = ids.iter().cloned().map(ForgetTarget::Session).collect();
+        self.plan_forget_targets(&targets)
+    }
+
+    /// As [`plan_forget`](Self::plan_forget), also for whole projects and for single files.
+    pub fn plan_forget_targets(&self, targets: &[ForgetTarget]) -> Result<ForgetPlan> {
+        let mut traces = IndexSet::new();
+        for target in targets {
+            self.archive.read(|tables, _| target.add_traces(tables, &mut traces))?;
+        }
         let now = Time::now();
-        let distinct: indexmap::IndexSet<_> = ids.iter().collect();
-        self.plan_burial(distinct.into_iter().map(|id| Tombstone::new(id, now)).collect())
+        self.plan_removal(traces.into_iter().map(|trace| Tombstone::new(trace, now)).collect())
     }
 
     /// What taking in `tombstones`, which may be another store's, would remove.
-    pub(crate) fn plan_burial(&self, tombstones: Vec<Tombstone>) -> Result<ForgetPlan> {
+    pub(crate) fn plan_removal(&self, tombstones: Vec<Tombstone>) -> Result<ForgetPlan> {
         self.archive.read(|tables, tip| {
-            let doomed = Doomed::of(tables, &tombstones)?;
-            let sessions = doomed.sessions.keys().map(|id| session::load(tables, id));
+            let removal = Removal::of(tables, &tombstones)?;
+            let sessions = removal.sessions.iter().map(|id| session::load(tables, id));
             Ok(ForgetPlan {
                 sessions: sessions.collect::<Result<_>>()?,
-                files: doomed.files,
-                bytes: doomed.bytes,
-                holders: Search::new(tables, &doomed)?.finish(tip)?,
+                files: removal.files.len() as u64,
+                bytes: removal.files.iter().map(|file| file.bytes()).sum(),
+                only_copies: only_copies::among(tables, &removal.files)?,
+                holders: holders::of(tables, tip, &removal)?,
                 tombstones: tombstones.clone(),
             })
         })
@@ -76,23 +83,35 @@ impl Store {
         stop: &Arc<AtomicBool>,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
+        let bytes_before = self.archive.log.tip()?.size();
+        self.remove(plan.tombstones.clone(), stop, &mut observe)?;
+        Ok(RewriteReport { bytes_before, bytes_after: self.archive.log.tip()?.size() })
+    }
+
+    /// Takes in `copies` of tombstones, and returns how many sessions that removed.
+    pub(in crate::store) fn remove(
+        &self,
+        mut copies: Vec<Tombstone>,
+        stop: &Arc<AtomicBool>,
+        observe: &mut dyn FnMut(SyncProgress),
+    ) -> Result<u64> {
         self.rewriting(stop, || {
-            let bytes_before = self.archive.log.tip()?.size();
+            let mut removed = 0;
             for _ in 0..MAX_PASSES {
-                let (doomed, news) = self.archive.read(|tables, _| {
-                    let doomed = Doomed::of(tables, &plan.tombstones)?;
-                    entries_for(tables, &doomed.tombstones).map(|news| (doomed, news))
+                let (removal, entries) = self.archive.read(|tables, _| {
+                    let removal = Removal::of(tables, &copies)?;
+                    let entries = tombstones::entries_for(tables, &removal.tombstones)?;
+                    Ok((removal, entries))
                 })?;
-                if !doomed.is_empty() {
-                    self.rewrite_without(&doomed, stop, &mut observe)?;
-                } else if !news.is_empty() {
-                    self.archive.commit_entries(news)?;
+                if !removal.is_empty() {
+                    self.rewrite_without(&removal, entries, stop, observe)?;
+                    removed += removal.sessions.len() as u64;
+                } else if !entries.is_empty() {
+                    self.archive.commit_entries(entries)?;
                 } else {
-                    return Ok(RewriteReport {
-                        bytes_before,
-                        bytes_after: self.archive.log.tip()?.size(),
-                    });
+                    return Ok(removed);
                 }
+                copies = removal.tombstones;
             }
             Err(Error::Stopped)
         })
@@ -100,29 +119,50 @@ impl Store {
 
     fn rewrite_without(
         &self,
-        doomed: &Doomed,
+        removal: &Removal,
+        mut first: Vec<Entry>,
         stop: &Arc<AtomicBool>,
         observe: &mut dyn FnMut(SyncProgress),
     ) -> Result<()> {
-        let keep = |entry: &Entry| doomed.spares(entry);
+        tracing::info!(
+            sessions = removal.sessions.len(),
+            files = removal.files.len(),
+            "forgetting"
+        );
+        let branches = self
+            .archive
+            .read(|tables, _| branches::losing_their_origin(tables, &removal.sessions))?;
+        // What a branch inherits comes before its own turns, so its start has to come first of all.
+        for (session, turns) in self.inherited_turns(branches, &removal.sessions)? {
+            let row = self.archive.read(|tables, _| session::row(tables, &session))?.0;
+            let start = Fact::from(row.start.unwrap_or_default());
+            for fact in [start].into_iter().chain(turns.into_iter().map(Fact::from)) {
+                first.push(Entry::Events(Run {
+                    session: session.clone(),
+                    import: None,
+                    facts: vec![fact],
+                }));
+            }
+        }
+
+        let keep = |entry: &Entry| removal.spares(entry);
         let mut next = Successor::begin(&self.archive, &keep, stop, observe)?;
-        // Lifted ones wait for the next pass.
-        let mut standing = doomed.tombstones.iter().filter(|tombstone| !tombstone.is_lifted);
-        standing.try_for_each(|tombstone| next.add(Entry::Tombstone(tombstone.clone())))?;
-        if !doomed.bystanders.is_empty() {
+        for entry in first {
+            next.add(entry)?;
+        }
+        if !removal.namesakes.is_empty() {
             let mut holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
-            holdings.generations.retain(|id, _| doomed.bystanders.contains(id));
+            holdings.generations.retain(|id, _| removal.namesakes.contains(id));
             next.recapture_exactly(&holdings)?;
         }
-        // What a salvage set aside holds the text too. It goes first, so that no crash can leave it.
+        // What a salvage set aside holds the text too, so it goes when the new log takes over.
         self.archive.log.remove_set_aside()?;
         next.finish().map(drop)
     }
 
     /// The tombstones that stand, oldest first.
     pub fn tombstones(&self) -> Result<Vec<Tombstone>> {
-        let mut all = self.archive.read_files(|tables, _| tombstones::all(tables))?;
-        all.retain(|tombstone| !tombstone.is_lifted);
+        let mut all = self.archive.read_files(|tables, _| tombstones::standing(tables))?;
         all.sort_by_key(|tombstone| tombstone.at);
         Ok(all)
     }
@@ -142,29 +182,10 @@ impl Store {
             return Err(Error::UnknownTombstone(name.into()));
         }
         lifted.retain(|tombstone| names.iter().any(|name| matches(tombstone, name.as_ref())));
-        lifted.iter_mut().for_each(|tombstone| tombstone.is_lifted = true);
-        if !lifted.is_empty() {
-            let entries = self.archive.read_files(|tables, _| entries_for(tables, &lifted))?;
-            self.archive.commit_entries(entries)?;
+        for tombstone in &mut lifted {
+            tombstone.is_lifted = true;
         }
+        self.archive.commit_all(lifted.iter().cloned().map(Entry::from).collect())?;
         Ok(lifted)
     }
-}
-
-/// What the log needs in order to take in `copies`. It is empty if they are nothing new.
-fn entries_for(tables: &Tables, copies: &[Tombstone]) -> Result<Vec<Entry>> {
-    let news = copies.iter().filter_map(|copy| tombstones::news(tables, copy).transpose());
-    let news: Vec<_> = news.collect::<Result<_>>()?;
-    let lifts_any = news.iter().any(|tombstone| tombstone.is_lifted);
-    let mut entries: Vec<_> = news.into_iter().map(Entry::Tombstone).collect();
-    // A database has one cursor, on a stream that is nobody's, for the sessions that were kept out too.
-    for row in tables.scan(CURSORS, &()).take_while(|_| lifts_any) {
-        let (path, Cursor { generation: id, .. }) = row?;
-        if generation(tables, id)?.progress.owner.is_none()
-            && let Some(seen) = tables.get(SIGHTINGS, &(id, path))?
-        {
-            entries.push(Entry::Sighting(id, Sighting { stamp: seen.stamp.voided(), ..seen }));
-        }
-    }
-    Ok(entries)
 }

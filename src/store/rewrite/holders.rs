@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::doomed::Doomed;
+use super::branches;
+use super::removal::Removal;
 use crate::error::Result;
 use crate::log::Tip;
 use crate::model::{Fact, Revealed, SessionId, TurnId};
@@ -37,21 +38,29 @@ pub enum Copies {
     Progress,
     /// Turns, as a fork and its origin share them.
     Turns,
+    /// The turns up to the fork, of which an appended branch is given a copy when its origin goes.
+    History,
 }
 
-pub(super) struct Search<'a> {
-    doomed: &'a Doomed,
+pub(super) fn of(tables: &Tables, tip: &Tip, removal: &Removal) -> Result<Vec<Holder>> {
+    Search::new(tables, removal)?.finish(tip)
+}
+
+struct Search<'a> {
+    removal: &'a Removal,
     turns: HashSet<TurnKey>,
     found: BTreeMap<SessionId, Copies>,
 }
 
 impl<'a> Search<'a> {
-    /// Starts with the holders that the doomed sessions themselves name.
-    pub fn new(tables: &Tables, doomed: &'a Doomed) -> Result<Self> {
-        let mut search = Self { doomed, turns: HashSet::default(), found: BTreeMap::new() };
-        for id in doomed.sessions.keys() {
+    /// Starts with the holders that the removed sessions themselves name.
+    fn new(tables: &Tables, removal: &'a Removal) -> Result<Self> {
+        let mut search = Self { removal, turns: HashSet::default(), found: BTreeMap::new() };
+        for id in removal.sessions.iter() {
             let (row, place) = session::row(tables, id)?;
-            place.link.parent().into_iter().for_each(|id| search.note(id, Copies::TaskAndResult));
+            if let Some(parent) = place.link.parent() {
+                search.note(parent, Copies::TaskAndResult);
+            }
             // An appended branch copies nothing.
             if row.source.is_some() {
                 search.turns.extend(turn_keys(tables, id)?);
@@ -62,18 +71,21 @@ impl<'a> Search<'a> {
                 }
             }
         }
+        for branch in branches::losing_their_origin(tables, &removal.sessions)? {
+            search.note(&branch, Copies::History);
+        }
         Ok(search)
     }
 
     /// Adds those that only the events of surviving files reveal.
-    pub fn finish(mut self, tip: &Tip) -> Result<Vec<Holder>> {
-        if !self.doomed.generations.is_empty() {
+    fn finish(mut self, tip: &Tip) -> Result<Vec<Holder>> {
+        if !self.removal.generations.is_empty() {
             for stored in tip.frames(tip.volume.start().offset) {
                 let frame = decode_frame(&tip.volume, &stored?)?;
                 for event in frame.events() {
                     let survives = event
                         .imported_from
-                        .is_some_and(|id| !self.doomed.generations.contains(&id));
+                        .is_some_and(|id| !self.removal.generations.contains(&id));
                     if let Some(copies) = survives.then(|| self.copies_in(event.fact)).flatten() {
                         self.note(event.session, copies);
                     }
@@ -84,18 +96,18 @@ impl<'a> Search<'a> {
     }
 
     fn copies_in(&self, fact: &Fact) -> Option<Copies> {
-        let is_doomed = |id: &SessionId| self.doomed.sessions.contains_key(id);
+        let is_removed = |id: &SessionId| self.removal.sessions.contains(id);
         let is_copied = |turn: &TurnId| {
             turn.len() >= MIN_UNIQUE_ID_BYTES && self.turns.contains(&TurnKey::of(turn))
         };
         match fact {
             Fact::ImportedTurn(turn) => is_copied(&turn.id).then_some(Copies::Turns),
-            Fact::Origin(origin) => is_doomed(&origin.from).then_some(Copies::Turns),
+            Fact::Origin(origin) => is_removed(&origin.from).then_some(Copies::Turns),
             Fact::Response(copy) => {
-                copy.requested_by.as_ref().is_some_and(is_doomed).then_some(Copies::Progress)
+                copy.requested_by.as_ref().is_some_and(is_removed).then_some(Copies::Progress)
             }
             Fact::Claim(claim) => match &claim.what {
-                Revealed::Origin(origin) => is_doomed(&origin.from).then_some(Copies::Turns),
+                Revealed::Origin(origin) => is_removed(&origin.from).then_some(Copies::Turns),
                 Revealed::SummaryOf(turn, _) => is_copied(turn).then_some(Copies::Summary),
                 _ => None,
             },
@@ -104,7 +116,7 @@ impl<'a> Search<'a> {
     }
 
     fn note(&mut self, id: &SessionId, copies: Copies) {
-        if !self.doomed.sessions.contains_key(id) {
+        if !self.removal.sessions.contains(id) {
             let most = self.found.entry(id.clone()).or_insert(copies);
             *most = copies.max(*most);
         }

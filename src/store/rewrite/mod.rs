@@ -1,29 +1,38 @@
 //! Everything that changes what the log holds, by writing a new log and switching to it.
 
+mod branches;
 mod copier;
-mod doomed;
 mod forget;
 mod holders;
+mod only_copies;
+mod removal;
 mod salvage;
 mod successor;
+mod targets;
 
+use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 
 pub use forget::ForgetPlan;
 pub use holders::{Copies, Holder};
 pub use salvage::{Gap, Salvage, ShortFile, ShortSession};
+pub use targets::ForgetTarget;
 
 use super::Store;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
 use crate::model::Entry;
-use crate::projection::catalog::path_key;
-use crate::projection::catalog::schema::{GENERATIONS, SIGHTINGS};
+use crate::projection::catalog::schema::{
+    ADAPTER_VERSIONS, CURSORS, GENERATIONS, SIGHTINGS, SKIPS,
+};
+use crate::projection::{Key, Table};
+use crate::sources::source_named;
 use successor::Successor;
 
 /// What a rewrite did to the log.
@@ -49,18 +58,19 @@ impl Store {
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
         self.rewriting(stop, || {
-            let (generations, sightings): (HashMap<_, _>, HashMap<_, _>) =
-                self.archive.read_files(|tables, _| {
-                    let generations = tables.scan(GENERATIONS, &()).collect::<Result<_>>()?;
-                    Ok((generations, tables.scan(SIGHTINGS, &()).collect::<Result<_>>()?))
-                })?;
+            let generations = self.whole_table(GENERATIONS)?;
+            let sightings = self.whole_table(SIGHTINGS)?;
+            let cursors = self.whole_table(CURSORS)?;
+            let skips = self.whole_table(SKIPS)?;
             let is_current = |entry: &Entry| match entry {
                 Entry::Progress(id, progress) => {
                     generations.get(id).is_none_or(|last| last.progress == *progress)
                 }
-                Entry::Sighting(id, seen) => sightings
-                    .get(&(*id, path_key(&seen.machine, &seen.path)))
-                    .is_none_or(|last| last == seen),
+                Entry::Sighting(id, seen) => {
+                    sightings.get(&(*id, seen.path_key())).is_none_or(|last| last == seen)
+                }
+                Entry::Unverified(_, path) => cursors.get(path).is_none_or(|at| !at.is_verified),
+                Entry::Skip(skip) => skips.get(&skip.path).is_none_or(|last| last == skip),
                 _ => true,
             };
             Successor::begin(&self.archive, &is_current, stop, &mut observe)?.finish()
@@ -75,12 +85,61 @@ impl Store {
         stop: &Arc<AtomicBool>,
         mut observe: impl FnMut(SyncProgress),
     ) -> Result<RewriteReport> {
-        self.rewriting(stop, || {
-            let mut next = Successor::begin(&self.archive, &is_original, stop, &mut observe)?;
-            let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
-            next.recapture_exactly(&holdings)?;
-            next.finish()
-        })
+        self.rewriting(stop, || self.read_again(stop, &mut observe))
+    }
+
+    /// [Reparses](Self::reparse) if an older adapter has read any of the archive.
+    pub(super) fn reparse_if_outdated(
+        &self,
+        stop: &Arc<AtomicBool>,
+        observe: &mut dyn FnMut(SyncProgress),
+    ) -> Result<()> {
+        if !self.is_outdated()? {
+            return Ok(());
+        }
+        let outcome = self.rewriting(stop, || {
+            // Another process may have done it while this one waited for the lock.
+            if self.is_outdated()? {
+                tracing::warn!("Reading the archive again, once, with this release's adapters.");
+                self.read_again(stop, observe)?;
+            }
+            Ok(())
+        });
+        match outcome {
+            // Agents delete their files, so archiving new ones must not wait for this.
+            Err(error @ (Error::NoSpace { .. } | Error::Damaged(_) | Error::UnknownSource(_))) => {
+                tracing::warn!(
+                    "The archive was not read again, and the next sync will try: {error}."
+                );
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn is_outdated(&self) -> Result<bool> {
+        let versions = self.whole_table(ADAPTER_VERSIONS)?;
+        Ok(versions.iter().any(|(name, &oldest)| {
+            source_named(name).is_some_and(|source| oldest < source.version())
+        }))
+    }
+
+    fn read_again(
+        &self,
+        stop: &Arc<AtomicBool>,
+        observe: &mut dyn FnMut(SyncProgress),
+    ) -> Result<RewriteReport> {
+        let mut next = Successor::begin(&self.archive, &is_original, stop, observe)?;
+        let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
+        next.recapture_exactly(&holdings)?;
+        next.finish()
+    }
+
+    fn whole_table<K: Key + Hash + Eq, V: DeserializeOwned>(
+        &self,
+        table: Table<K, V>,
+    ) -> Result<HashMap<K, V>> {
+        self.archive.read_files(|tables, _| tables.scan(table, &()).collect())
     }
 
     /// Rewrites the log as `first`, and then what `keep` keeps. The caller holds the capture lock.
@@ -108,5 +167,10 @@ impl Store {
 
 /// Whether no archived file can give the entry again.
 fn is_original(entry: &Entry) -> bool {
-    entry.generation().is_none()
+    entry.generation().is_none() && !only_saves_work(entry)
+}
+
+/// A rewrite that may lose or remove a database's sessions drops these, so that it is read again.
+fn only_saves_work(entry: &Entry) -> bool {
+    matches!(entry, Entry::Skip(skip) if skip.traces.is_empty())
 }

@@ -153,7 +153,7 @@ fn rewrite_around_damage(
         holdings.note(frame)
     })?;
 
-    let mut added: Vec<_> = memory.tombstones.iter().cloned().map(Entry::Tombstone).collect();
+    let mut added: Vec<_> = memory.tombstones.iter().cloned().map(Entry::from).collect();
     for (id, at) in &starts.lost {
         Entry::push_event(
             &mut added,

@@ -95,15 +95,12 @@ impl<'a> Successor<'a> {
     pub fn recapture_exactly(&mut self, holdings: &Holdings) -> Result<()> {
         self.recapture(holdings)?;
         let captured: foldhash::HashSet<_> = self.new.read_files(|tables, _| {
-            let rows = tables.scan(GENERATIONS, &());
-            rows.map(|row| {
-                row.map(|(_, row)| (row.generation.stream, row.progress.captured.digest))
-            })
-            .collect()
+            tables.scan(GENERATIONS, &()).map(|row| Ok(row?.1.progress.captured.digest)).collect()
         })?;
-        for held in holdings.generations.values() {
-            let stream = held.name.as_ref().map(|name| name.stream.clone()).unwrap_or_default();
-            if !captured.contains(&(stream.clone(), held.captured.digest)) {
+        for (&id, held) in &holdings.generations {
+            // One that is only the start of another has no digest of its own in the new log.
+            if !captured.contains(&held.captured.digest) && !holdings.matches_digest(id, held)? {
+                let stream = held.name.as_ref().map_or("a file", |name| &name.stream);
                 let what = format!("the archived bytes of {stream} do not match their digest");
                 return Err(self.old.log.current_volume()?.damage(self.copied, what));
             }

@@ -62,3 +62,14 @@ fn a_salvage_lists_its_losses_and_a_sync_makes_them_good() {
     home.json(&["audit"]);
     assert_eq!(home.json(&["list-sessions", "--include-subagents"]), before);
 }
+
+#[test]
+fn an_appended_session_is_forgotten_only_by_its_whole_id() {
+    let home = Home::with("demo");
+    super::say(&kinlog::Store::open(home.data_dir()).unwrap(), "worker-10", None, "Hello.");
+    assert!(home.run(&["forget", "worker-1", "--yes"]).ends_with("--- exit 1\n"));
+    assert_eq!(count(&home), 8);
+    assert!(
+        home.run(&["forget", "worker-10", "--yes"]).contains("only copy of 1 appended session")
+    );
+}

@@ -4,6 +4,8 @@
 mod commands;
 mod concurrent;
 mod forget;
+mod late;
+mod plans;
 mod repack;
 mod tombstones;
 pub mod unpack;

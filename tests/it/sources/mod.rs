@@ -33,7 +33,7 @@ fn is_script(path: &Path) -> bool {
 pub struct Home(TempDir);
 
 impl Home {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
@@ -52,7 +52,7 @@ impl Home {
     }
 
     /// Replaces a file, or runs a script on its database. Returns where that is.
-    fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {
+    pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         if !is_script(&path) {
@@ -65,7 +65,7 @@ impl Home {
         path.with_extension("")
     }
 
-    fn synced(&self) -> Scratch {
+    pub fn synced(&self) -> Scratch {
         Scratch::of(self.path())
     }
 }

@@ -99,6 +99,46 @@ fn a_full_sync_finds_a_change_in_the_middle_of_a_file_that_also_grew() {
 }
 
 #[test]
+fn a_change_in_the_middle_is_found_once_the_file_is_at_rest_whatever_comes_between() {
+    let between: [fn(&kinlog::Store); 3] = [
+        |store| store.rebuild().unwrap(),
+        |store| _ = store.vacuum(&Default::default(), drop).unwrap(),
+        |store| _ = store.reparse(&Default::default(), drop).unwrap(),
+    ];
+    for upkeep in between {
+        let home = Agent::new();
+        home.write_main(long().text()).sync();
+        let changed = long().text().replace(&noise(100, 4000), &noise(255, 4000)) + &said(&["new"]);
+        home.write_main(&changed).sync();
+        upkeep(&home.scratch.store);
+
+        assert_eq!(home.sync().files_changed, 1);
+        assert!(home.restored_main()[0] == changed.as_bytes());
+        assert_eq!(home.sync().bytes_read, 0);
+    }
+}
+
+#[test]
+fn a_long_file_that_only_grew_is_compared_once_and_a_short_one_at_once() {
+    let home = Agent::new();
+    home.write_main(long().text()).sync();
+    home.append_main(said(&["new"])).sync();
+    let at_rest = home.sync();
+    assert_eq!(
+        (at_rest.files_changed, at_rest.bytes_read),
+        (0, home.main().metadata().unwrap().len())
+    );
+    assert_eq!(home.sync().bytes_read, 0);
+
+    let home = Agent::new();
+    let short: String = long().text().split_inclusive('\n').take(20).collect();
+    home.write_main(&short).sync();
+    let changed = short.replace(&noise(5, 4000), &noise(255, 4000)) + &said(&["new"]);
+    home.write_main(&changed).sync();
+    assert!(home.restored_main()[0] == changed.as_bytes());
+}
+
+#[test]
 fn a_moved_file_is_the_same_session_and_stores_nothing_again() {
     let home = Agent::new();
     home.write_main(long().text()).sync();
@@ -189,7 +229,8 @@ fn a_bad_path_is_named_and_the_others_are_synced() {
 fn an_excluded_folder_is_not_read_even_when_a_path_leads_into_it() {
     let home = Agent::new();
     home.write_main(said(&["a"]));
-    home.write(&format!("../-blog/{OTHER}.jsonl"), Transcript::of(OTHER).user("b").text());
+    let blog = Transcript::of(OTHER).always(serde_json::json!({"cwd": "/blog"})).user("b");
+    home.write(&format!("../-blog/{OTHER}.jsonl"), blog.text());
     let mut options = SyncOptions::new([home.main(), home.home()]);
     options.exclude = Exclusions::new(["*shop"]).unwrap();
     let report = home.scratch.store.sync(&options, drop).unwrap();

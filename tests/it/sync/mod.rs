@@ -3,6 +3,8 @@
 mod changes;
 mod damage;
 mod eras;
+mod exclusions;
+mod identity;
 mod limits;
 mod restore;
 mod tokens;

@@ -84,6 +84,13 @@ impl Transcript {
             .with(json!({"toolUseResult": outcome}))
     }
 
+    /// A tool's result that was too long, and says which side file has it.
+    pub fn saves(self, name: &str) -> Self {
+        let path = format!("/home/dev/.claude/projects/-home-dev-shop/{ROOT}/tool-results/{name}");
+        let content = format!("<persisted-output>\nFull output saved to: {path}\n\nPreview");
+        self.user(json!([{"type": "tool_result", "tool_use_id": name, "content": content}]))
+    }
+
     fn responds(self, block: Value, output_tokens: u64) -> Self {
         let message = json!({
             "id": format!("msg_{:0>20}{}", self.name, self.lines.len()),

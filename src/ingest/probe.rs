@@ -1,0 +1,86 @@
+//! Reads a file just far enough to tell whose it is, and stores nothing.
+
+use std::io;
+
+use super::input::read_more;
+use super::job::Job;
+use super::records::Records;
+use crate::model::{Claim, Cue, CueKey, Event, Fact, Progress, Revealed, SessionId, Time};
+use crate::sources::Reading;
+
+const STEP_BYTES: usize = 16 << 10;
+
+/// What a file says of its sessions, as far as it has been read.
+#[derive(Default)]
+pub(super) struct Probe {
+    pub owner: Option<SessionId>,
+    /// The folder that its owner started in.
+    pub cwd: Option<String>,
+    /// Subagents, each with the parent that it declares.
+    pub children: Vec<(SessionId, SessionId)>,
+    /// Subagents, each with a cue to the call that dispatched it, and when that was said.
+    pub dispatches: Vec<(SessionId, Cue, Option<Time>)>,
+    /// The calls and side files that sessions made.
+    pub made: Vec<(CueKey, SessionId)>,
+    pub turns: usize,
+    /// Whether there is no more to learn from it.
+    pub is_complete: bool,
+    /// Whether it is one record, as a sidecar is, so that a change may be anywhere in it.
+    pub is_document: bool,
+}
+
+impl Probe {
+    /// What the file's name says.
+    pub fn of_name(job: &dyn Job) -> Self {
+        let reading = job.source().reading(job.stream(), None);
+        Self {
+            is_complete: matches!(reading, Reading::Opaque(_)),
+            is_document: matches!(reading, Reading::Document(_)),
+            owner: Records::new(reading, Progress::default()).progress().owner,
+            ..Self::default()
+        }
+    }
+
+    /// Reads from the start, until `is_enough` or the end.
+    pub fn read(job: &dyn Job, is_enough: impl Fn(&Self) -> bool) -> io::Result<Self> {
+        let mut probe = Self::of_name(job);
+        if probe.is_complete || is_enough(&probe) {
+            return Ok(probe);
+        }
+        let mut records =
+            Records::new(job.source().reading(job.stream(), None), Progress::default());
+        let (mut reader, mut buffer) = (job.bytes()?, Vec::new());
+        while !probe.is_complete && !is_enough(&probe) {
+            let fresh = buffer.len();
+            probe.is_complete = !read_more(&mut reader, STEP_BYTES, &mut buffer)?;
+            let ready =
+                if probe.is_complete { buffer.len() } else { records.ready(&buffer, fresh) };
+            records.read(&buffer[..ready]);
+            buffer.drain(..ready);
+            records.problems.clear();
+            probe.owner = records.progress().owner.or(probe.owner);
+            for event in records.output.events.drain(..) {
+                probe.learn(event);
+            }
+        }
+        Ok(probe)
+    }
+
+    fn learn(&mut self, Event { session, fact }: Event) {
+        match fact {
+            Fact::SessionStarted(_) if self.owner.is_none() => self.owner = Some(session),
+            Fact::ImportedTurn(_) => self.turns += 1,
+            Fact::SubagentParent(relation) => self.children.push((session, relation.parent)),
+            Fact::Claim(Claim { what: Revealed::DispatchedBy(cue), at, .. }) => {
+                self.dispatches.push((session, cue, at));
+            }
+            Fact::Claim(Claim { what: Revealed::Project(cwd), .. }) if self.cwd.is_none() => {
+                self.cwd = Some(cwd);
+            }
+            Fact::Landmark(landmark) if landmark.family.is_some() && !landmark.inherited => {
+                self.made.push((landmark.cue.key(landmark.family.as_ref()), session));
+            }
+            _ => {}
+        }
+    }
+}
