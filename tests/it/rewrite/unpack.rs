@@ -76,6 +76,8 @@ fn unpack(path: &Path, bytes: Vec<u8>) -> Result<Unpacked, String> {
         Some("term") => terms.extend(terms_in(&bytes).map_err(|error| error.to_string())?),
         // These hold only numbers, as long as the schema passes the check below.
         Some("idx" | "pos" | "fast" | "fieldnorm" | "store" | "del") => {}
+        // Where backups end: epochs, offsets and checksums.
+        _ if path.ends_with("COPIES") => {}
         _ if path.ends_with("meta.json") => check_schema(&bytes)?,
         _ if bytes.len() <= SMALL_FILE_BYTES || str::from_utf8(&bytes).is_ok() => {}
         _ => return Err("it is of an unknown kind".into()),
