@@ -9,7 +9,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use kinlog::{Store, SyncOptions};
+use kinlog::{Control, Store, SyncOptions};
 
 const RUNS: usize = 5;
 const SESSIONS: u64 = 5000;
@@ -51,7 +51,7 @@ impl Run {
             let started = Instant::now();
             job(Store::open(&dir)?).map(|()| started.elapsed().as_secs_f64())
         };
-        let sync = |store: Store| store.sync(&options, drop).map(drop);
+        let sync = |store: Store| store.sync(&options, &Control::default()).map(drop);
         let (first, idle, rebuild) = (time(&sync)?, time(&sync)?, time(&|store| store.rebuild())?);
         let stats = Store::open(&dir)?.stats()?;
         let bytes = stats.archived_bytes as f64;

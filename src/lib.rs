@@ -19,6 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod control;
 mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -33,9 +34,10 @@ mod search;
 mod sources;
 mod store;
 
+pub use control::{Control, Progress};
 pub use error::{Damage, Error, Result};
 pub use ingest::{
-    BadGlob, Exclusions, MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncProgress, SyncReport,
+    BadGlob, Exclusions, MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncReport,
 };
 pub use model::*;
 pub use projection::catalog::schema::Counts;

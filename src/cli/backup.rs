@@ -2,9 +2,8 @@ use std::path::PathBuf;
 
 use kinlog::Error;
 
-use super::context::{Context, stop_flag};
+use super::context::{Context, control};
 use super::failure::{Failure, Outcome};
-use super::vacuum::progress;
 use crate::render::merge;
 
 /// Copy the log to a folder, which is then a store itself
@@ -25,7 +24,7 @@ Examples:
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let outcome = context.open()?.backup(&self.dir, &*stop_flag()?, progress("Copying"));
+        let outcome = context.open()?.backup(&self.dir, &control("Copying")?);
         let report = outcome.map_err(|error| match &error {
             Error::WrongFolder { what, .. } if what.contains("merge it") => Failure::with_hint(
                 error,

@@ -9,7 +9,7 @@ use etcetera::BaseStrategy;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use kinlog::query::Freshness;
-use kinlog::{Environment, Page, Paged, Store, Time};
+use kinlog::{Control, Environment, Page, Paged, Store, Time};
 use serde::Serialize;
 
 use super::config::Config;
@@ -165,6 +165,15 @@ pub fn machine_name() -> String {
 /// As [`tell`], for when a progress bar may be showing.
 pub fn tell_above_bars(message: impl std::fmt::Display) {
     BARS.suspend(|| tell(message));
+}
+
+/// Stops long work at Ctrl-C, and shows its progress until it is dropped.
+pub fn control(label: &'static str) -> Outcome<Control<'static>> {
+    let bar = progress_bar(label);
+    Ok(Control::stopped_by(&stop_flag()?).on_progress(move |progress| {
+        bar.set_length(progress.total);
+        bar.set_position(progress.done);
+    }))
 }
 
 /// A bar of bytes on standard error. It shows only on a terminal.

@@ -5,9 +5,8 @@ use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
 use kinlog::{Error, Filter, ForgetPlan, ForgetTarget, Page, ProjectOrder, SessionId, Store};
 
-use super::context::{Context, stop_flag};
+use super::context::{Context, control};
 use super::failure::{Failure, Outcome};
-use super::vacuum::progress;
 use crate::render::number::counted;
 use crate::render::rewrite;
 
@@ -75,7 +74,7 @@ impl Args {
             if !self.yes {
                 confirm(&plan, context)?;
             }
-            store.forget(&plan, &stop_flag()?, progress("Rewriting the log"))?;
+            store.forget(&plan, &control("Rewriting the log")?)?;
         }
         if context.json {
             return context.write_json(&rewrite::plan_json(&plan, !self.dry_run));

@@ -2,11 +2,10 @@ use std::path::{self, Path, PathBuf};
 
 use kinlog::{Damage, Error, ForgetPlan};
 
-use super::context::{Context, stop_flag};
+use super::context::{Context, control};
 use super::failure::{Failure, Outcome};
 use super::forget::confirm;
 use super::sync;
-use super::vacuum::progress;
 use crate::render::{merge, rewrite};
 
 /// Take in another store, which is only read
@@ -45,13 +44,12 @@ impl Args {
         if let Some(removals) = plan.removals() {
             removed += self.agree("The other store has forgotten these:", removals, context)?;
         }
-        let stop = stop_flag()?;
-        let report = store.merge(plan, &stop, progress("Merging"));
+        let report = store.merge(plan, &control("Merging")?);
         let report = report.map_err(|error| self.explain(error))?;
         if let Some(plan) = &report.descendants {
             let why = "Merged. These turn out to descend from a forgotten session:";
             removed += self.agree(why, plan, context)?;
-            store.forget(plan, &stop, progress("Rewriting the log"))?;
+            store.forget(plan, &control("Rewriting the log")?)?;
         }
         if context.json {
             return context.write_json(&merge::merge_json(&report, removed));

@@ -2,13 +2,12 @@
 
 use kinlog::Store;
 
-use super::context::{Context, stop_flag};
+use super::context::{Context, control};
 use super::failure::Outcome;
-use super::vacuum::progress;
 use crate::render::rewrite;
 
 pub fn run(context: &mut Context) -> Outcome {
-    let salvage = Store::salvage(&context.data_dir, &stop_flag()?, progress("Salvaging"))?;
+    let salvage = Store::salvage(&context.data_dir, &control("Salvaging")?)?;
     if context.json {
         context.write_json(&rewrite::salvage_json(&salvage))?;
     } else {

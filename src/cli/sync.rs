@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::PossibleValuesParser;
-use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, SyncProgress, SyncReport, source_names};
+use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, Control, SyncReport, source_names};
 
-use super::context::{Context, environment, machine_name, stop_flag};
+use super::context::{Context, environment, machine_name, control};
 use super::failure::{Failure, Outcome};
 use super::{vacuum, watch};
 use crate::render::number::counted;
@@ -69,7 +69,7 @@ impl Args {
         }
         let started = Instant::now();
         let store = context.open()?;
-        let report = plan.sync(&store, vacuum::progress("Syncing"))?;
+        let report = plan.sync(&store, &control("Syncing")?)?;
         if context.json || report.files > 0 {
             summarise(context, &report, started)?;
         }
@@ -118,7 +118,6 @@ impl Args {
         options.source = self.source.map(|source| source.to_lowercase());
         options.full = self.full;
         options.machine = context.config.machine.clone().unwrap_or_else(machine_name);
-        options.stop = stop_flag()?;
         Ok(Plan { options, excluded, named, usual })
     }
 }
@@ -133,11 +132,11 @@ impl Plan {
     pub fn sync(
         &self,
         store: &Store,
-        observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> kinlog::Result<SyncReport> {
         let mut options = self.options.clone();
         options.paths = self.roots();
-        let mut report = store.sync(&options, observe)?;
+        let mut report = store.sync(&options, control)?;
         // An agent that has not been used yet is nobody's mistake.
         report.failures.retain(|failure| {
             !matches!(failure, SyncFailure::NoTranscripts(root) if self.usual.contains(root))

@@ -37,12 +37,8 @@ impl Args {
         let session = self.id.map(|id| query::session(&store, &id)).transpose()?;
 
         let plan = sync::Args::default().plan(context)?;
-        let interrupted = plan.options.stop.clone();
-        let syncer: Syncer = Arc::new(move |store, stop, observe| {
-            let mut plan = plan.clone();
-            plan.options.stop = stop;
-            plan.sync(store, observe)
-        });
+        let interrupted = super::context::stop_flag()?;
+        let syncer: Syncer = Arc::new(move |store, control| plan.sync(store, control));
         let folder = std::path::absolute(".").unwrap_or_else(|_| ".".into());
         let world = World { store, screen: context.screen.clone() };
         let app = App::new(world, Chores::new(syncer, folder), session);

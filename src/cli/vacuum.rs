@@ -1,8 +1,6 @@
 use std::io::Write;
 
-use kinlog::SyncProgress;
-
-use super::context::{Context, progress_bar, stop_flag};
+use super::context::{Context, control};
 use super::failure::Outcome;
 use crate::render::rewrite;
 
@@ -12,7 +10,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let report = context.open()?.vacuum(&stop_flag()?, progress("Repacking"))?;
+        let report = context.open()?.vacuum(&control("Repacking")?)?;
         if context.json {
             return context.write_json(&rewrite::report_json(&report));
         }
@@ -22,18 +20,9 @@ impl Args {
 
 /// The first half of `sync --reparse`.
 pub fn reparse(context: &mut Context) -> Outcome {
-    let report = context.open()?.reparse(&stop_flag()?, progress("Reparsing"))?;
+    let report = context.open()?.reparse(&control("Reparsing")?)?;
     context.note(format_args!(
         "Read every archived file again; the log went from {}.",
         rewrite::sizes(&report)
     ))
-}
-
-/// Shows a rewrite's progress, until it is dropped.
-pub fn progress(label: &'static str) -> impl FnMut(SyncProgress) {
-    let bar = progress_bar(label);
-    move |progress| {
-        bar.set_length(progress.total);
-        bar.set_position(progress.done);
-    }
 }

@@ -8,6 +8,7 @@ use super::job::Failure;
 use super::locate::Relation;
 use super::pack::Packer;
 use super::records::Records;
+use crate::control::Control;
 use crate::model::{Entry, Generation, GenerationId, Import, Piece, Progress, Span};
 use crate::sources::Source;
 
@@ -33,7 +34,7 @@ pub(super) fn capture(
     input: &dyn Input,
     relation: Relation,
     packer: &mut Packer,
-    stop: &AtomicBool,
+    control: &Control,
 ) -> Result<(GenerationId, u64), Failure> {
     let adapter_version = source.version();
     let (generation, opening, shared, fingerprinter, progress) = match relation {
@@ -59,7 +60,7 @@ pub(super) fn capture(
         fingerprinter,
         records,
     };
-    capture.run(input, packer, stop)?;
+    capture.run(input, packer, control)?;
     Ok((generation, capture.fingerprinter.len()))
 }
 
@@ -68,12 +69,12 @@ impl Capture {
         &mut self,
         input: &dyn Input,
         packer: &mut Packer,
-        stop: &AtomicBool,
+        control: &Control,
     ) -> Result<(), Failure> {
         let mut reader = input.read_from(self.records.parsed())?;
         let mut buffer = Vec::new();
         loop {
-            if stop.load(Relaxed) {
+            if control.is_stopped() {
                 return Err(Failure::Stopped);
             }
             let fresh = buffer.len();

@@ -16,7 +16,8 @@ use super::input::Input;
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
-use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport, pipeline};
+use super::{SyncFailure, SyncOptions, SyncReport, pipeline};
+use crate::control::Control;
 use crate::error::Result;
 use crate::projection::Archive;
 use crate::sources::{Recognised, SOURCES, Source, rows, source_named, with_parts};
@@ -51,7 +52,7 @@ pub(super) fn capture(
     screen: &mut Screen,
     options: &SyncOptions,
     report: &mut SyncReport,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<()> {
     let Some(database) = file.source.database() else { return Ok(()) };
     let failures = report.failures.len();
@@ -70,11 +71,11 @@ pub(super) fn capture(
         let changed = session::changed(archive, file, &sqlite, sessions, options)?;
         let jobs: Vec<_> = changed.iter().map(|job| job as _).collect();
         let admitted = screen.admit(&jobs, report)?;
-        pipeline::run(archive, &admitted.jobs, options, report, observe)?;
+        pipeline::run(archive, &admitted.jobs, options, report, control)?;
         if report.failures.len() == failures && !report.stopped {
             screen.note_database(file.key(&options.machine), file.stamp, admitted.reasons);
             let schema = Schema { file, lines: sqlite.schema() };
-            return pipeline::run(archive, &[&schema], options, report, &mut |_| {});
+            return pipeline::run(archive, &[&schema], options, report, &control.unobserved());
         }
         if report.stopped || !sqlite.was_disturbed() {
             break;

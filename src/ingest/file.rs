@@ -11,7 +11,8 @@ use super::input::{FileInput, Gathered, Input, Unpacked, joined, open_unpacked, 
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
-use super::{SyncOptions, SyncProgress, SyncReport, pipeline};
+use super::{SyncOptions, SyncReport, pipeline};
+use crate::control::Control;
 use crate::error::Result;
 use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
 use crate::projection::Archive;
@@ -57,7 +58,7 @@ pub(super) fn capture_all(
     screen: &mut Screen,
     options: &SyncOptions,
     report: &mut SyncReport,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<()> {
     let (databases, files): (Vec<_>, Vec<_>) =
         changed.iter().partition(|file| file.form == Form::Database);
@@ -65,14 +66,14 @@ pub(super) fn capture_all(
     for database in databases {
         report.files_changed += u64::from(!database.looks_unchanged(options));
         #[cfg(feature = "sqlite")]
-        super::database::capture(archive, database, screen, options, report, observe)?;
+        super::database::capture(archive, database, screen, options, report, control)?;
         if report.stopped {
             return Ok(());
         }
     }
     let jobs: Vec<_> = files.iter().map(|&file| file as _).collect();
     let admitted = screen.admit(&jobs, report)?.jobs;
-    pipeline::run(archive, &admitted, options, report, observe)?;
+    pipeline::run(archive, &admitted, options, report, control)?;
 
     // One that was only compared again counts as changed if that found a difference.
     report.files_changed += admitted.len() as u64;

@@ -8,6 +8,7 @@ use super::capture::capture;
 use super::input::Input;
 use super::locate::{History, Locator};
 use super::pack::Packer;
+use crate::control::Control;
 use crate::error::Error;
 use crate::model::{FileStamp, GenerationId, PathKey};
 use crate::projection::catalog::schema::Cursor;
@@ -61,6 +62,7 @@ pub(super) enum Failure {
 /// What one thread keeps from job to job.
 pub(super) struct Worker<'a> {
     pub options: &'a SyncOptions,
+    pub control: &'a Control<'a>,
     pub locator: Locator<'a>,
     pub packer: Packer<'a>,
 }
@@ -76,6 +78,6 @@ impl Worker<'_> {
         grown_from: Option<(GenerationId, u64)>,
     ) -> Result<(GenerationId, u64), Failure> {
         let relation = self.locator.locate(job, history, input, grown_from)?;
-        capture(job.source(), job.stream(), input, relation, &mut self.packer, &self.options.stop)
+        capture(job.source(), job.stream(), input, relation, &mut self.packer, self.control)
     }
 }

@@ -33,6 +33,7 @@ pub(crate) use fingerprint::Fingerprinter;
 pub use records::MAX_RECORD_BYTES;
 pub(crate) use screen::Screened;
 
+use crate::control::Control;
 use crate::error::{IoContext, Result};
 use crate::model::Reason;
 use crate::projection::Archive;
@@ -56,8 +57,6 @@ pub struct SyncOptions {
     pub full: bool,
     /// The name recorded with each capture.
     pub machine: String,
-    /// Once this is set, the sync keeps what it has finished and returns.
-    pub stop: Arc<AtomicBool>,
 }
 
 impl SyncOptions {
@@ -65,16 +64,6 @@ impl SyncOptions {
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
     }
-}
-
-/// How far a sync has come, in bytes of the files that changed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SyncProgress {
-    /// Bytes that are in the log.
-    pub done: u64,
-    /// Bytes expected in all.
-    pub total: u64,
 }
 
 /// What a sync did.
@@ -132,17 +121,17 @@ pub enum SyncFailure {
 pub(crate) fn sync(
     archive: &Archive,
     options: &SyncOptions,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<(SyncReport, Screened)> {
     let lock = archive.log.capture_lock()?;
-    let _guard = lock.acquire_unless(&options.stop)?;
+    let _guard = lock.acquire_unless_stopped(control)?;
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
     let mut screen = screen::Screen::new(archive, options)?;
     let changed = discover::changed_files(archive, &screen, options, &mut report)?;
     report.files_examined = changed.len() as u64;
     tracing::info!(found = report.files, to_examine = report.files_examined, "looked for files");
-    file::capture_all(archive, &changed, &mut screen, options, &mut report, observe)?;
+    file::capture_all(archive, &changed, &mut screen, options, &mut report, control)?;
     report.unmatched_exclusions = screen.unmatched_exclusions()?;
     let mut screened = screen.finish();
     if screened.additions.is_empty() {

@@ -11,7 +11,8 @@ use foldhash::HashMap;
 use super::job::{Failure, Job, Worker};
 use super::locate::{History, Locator};
 use super::pack::{Packer, Parcel, Shared};
-use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport};
+use super::{SyncFailure, SyncOptions, SyncReport};
+use crate::control::Control;
 use crate::error::Result;
 use crate::projection::Archive;
 
@@ -32,13 +33,13 @@ pub(super) fn run(
     jobs: &[&dyn Job],
     options: &SyncOptions,
     report: &mut SyncReport,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<()> {
-    let mut progress =
-        SyncProgress { done: 0, total: jobs.iter().map(|job| job.expected_bytes()).sum() };
+    let total = jobs.iter().map(|job| job.expected_bytes()).sum::<u64>();
+    let mut done = 0;
     let mut advance = |bytes| {
-        progress.done = progress.total.min(progress.done + bytes);
-        observe(progress);
+        done = total.min(done + bytes);
+        control.report(done, total);
     };
     for round in rounds(jobs) {
         // Looked up here, so that no worker waits while the writer has the catalog.
@@ -46,9 +47,9 @@ pub(super) fn run(
             round.iter().map(|job| History::of(tables, job.source().name(), job.stream())).collect()
         })?;
         let round: Vec<_> = round.into_iter().zip(histories).collect();
-        run_round(archive, &round, options, report, &mut advance)?;
+        run_round(archive, &round, options, control, report, &mut advance)?;
     }
-    report.stopped = options.stop.load(Relaxed);
+    report.stopped = control.is_stopped();
     Ok(())
 }
 
@@ -69,6 +70,7 @@ fn run_round(
     archive: &Archive,
     jobs: &[(&dyn Job, History)],
     options: &SyncOptions,
+    control: &Control,
     report: &mut SyncReport,
     advance: &mut dyn FnMut(u64),
 ) -> Result<()> {
@@ -90,7 +92,7 @@ fn run_round(
     let (send, parcels) = crossbeam_channel::bounded(QUEUED_PARCELS);
     thread::scope(|scope| {
         let workers: Vec<_> = std::iter::repeat_n(send, workers)
-            .map(|send| scope.spawn(|| work(archive, &shared, &assigned, send, options)))
+            .map(|send| scope.spawn(|| work(archive, &shared, &assigned, send, options, control)))
             .collect();
         let written = write(archive, parcels, advance);
         for worker in workers {
@@ -110,9 +112,10 @@ fn work(
     groups: &Receiver<&[(&dyn Job, History)]>,
     writer: Sender<Parcel>,
     options: &SyncOptions,
+    control: &Control,
 ) -> Result<(u64, Vec<SyncFailure>)> {
     let mut worker =
-        Worker { options, locator: Locator::new(archive), packer: Packer::new(shared, writer)? };
+        Worker { options, control, locator: Locator::new(archive), packer: Packer::new(shared, writer)? };
     let (mut bytes_read, mut failures) = (0, Vec::new());
     for (job, history) in groups.iter().flatten() {
         let ran = job.run(history.clone(), &mut worker).map(|read| bytes_read += read);

@@ -19,7 +19,8 @@ use super::input::Input;
 use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
-use super::{SyncFailure, SyncOptions, SyncProgress, SyncReport, pipeline};
+use super::{SyncFailure, SyncOptions, SyncReport, pipeline};
+use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::model::{Entry, GenerationId, PathKey, Sighting, Time};
 use crate::projection::catalog::schema::{CURSORS, GENERATIONS, SIGHTINGS};
@@ -38,14 +39,14 @@ pub(crate) enum Tombstones {
 }
 
 /// Takes the generations of `from`, with their sightings, into `into`, whose capture lock the caller
-/// holds. Of `options` only `stop` matters. After a stop, what was finished stays.
+/// holds. After a stop, what was finished stays.
 pub(crate) fn recapture(
     from: &Holdings,
     into: &Archive,
     tombstones: Tombstones,
-    options: &SyncOptions,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<SyncReport> {
+    let options = &SyncOptions::default();
     let known = into.read_files(|tables, _| Known::of(tables))?;
     let shared = Shared { from, known, caches: Mutex::default(), unverified: Mutex::default() };
     let archived = shared.jobs()?;
@@ -60,7 +61,7 @@ pub(crate) fn recapture(
         let additions = screen.finish().additions;
         into.commit_all(into.read_files(|tables, _| tombstones::entries_for(tables, &additions))?)?;
     }
-    pipeline::run(into, &jobs, options, &mut report, observe)?;
+    pipeline::run(into, &jobs, options, &mut report, control)?;
     if report.stopped {
         return Err(Error::Stopped);
     }

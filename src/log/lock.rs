@@ -14,6 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::disk::private_file;
 use super::wait::Wait;
+use crate::control::Control;
 use crate::error::{Error, IoContext, Result};
 
 /// How often a wait that can be stopped tries the lock.
@@ -66,14 +67,14 @@ impl Lock {
         Ok(self.guard(file))
     }
 
-    /// Waits for the lock, and gives up with [`Error::Stopped`] once `stop` is set.
-    pub fn acquire_unless(&self, stop: &AtomicBool) -> Result<LockGuard<'_>> {
+    /// Waits for the lock, and gives up with [`Error::Stopped`] if `control` is stopped.
+    pub fn acquire_unless_stopped(&self, control: &Control) -> Result<LockGuard<'_>> {
         let mut wait = None;
         loop {
             if let Some(guard) = self.try_acquire()? {
                 return Ok(guard);
             }
-            if stop.load(Relaxed) {
+            if control.is_stopped() {
                 return Err(Error::Stopped);
             }
             wait.get_or_insert_with(|| self.start_wait());

@@ -15,6 +15,7 @@ use super::parallel::{CORES, on_threads};
 use super::part::Part;
 use super::reader::{CatalogAt, Known, Place, Reader};
 use super::schema::Tag;
+use crate::control::Control;
 use crate::error::Result;
 use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
 use crate::model::{Entry, Fact, Frame, GenerationId};
@@ -47,7 +48,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 #[derive(Clone, Copy, Default)]
 pub(super) struct Goal<'a> {
     /// Ends the work early.
-    pub stop: Option<&'a AtomicBool>,
+    pub control: Option<&'a Control<'a>>,
     /// Hangs up when a capture that is adding to the log is done. Until then the log is followed.
     pub capture: Option<&'a Receiver<()>>,
     /// The catalog to look things up in, if not the latest.
@@ -266,6 +267,6 @@ impl<'a> Queue<'a> {
     }
 
     fn is_stopped(&self) -> bool {
-        self.goal.stop.is_some_and(|stop| stop.load(Relaxed))
+        self.goal.control.is_some_and(Control::is_stopped)
     }
 }

@@ -31,7 +31,7 @@ mod tail;
 mod tests;
 mod tokens;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
@@ -45,6 +45,7 @@ pub(crate) use schema::SessionKey;
 pub(crate) use snapshot::{Excerpt, Searcher};
 pub use snippet::Snippet;
 
+use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::log::HasTip;
 use crate::model::Position;
@@ -101,26 +102,24 @@ impl Search {
     pub fn beside<T>(
         &self,
         archive: &Archive,
-        stop: &AtomicBool,
-        capture: impl FnOnce(&mut dyn FnMut()) -> Result<T>,
+        control: &Control,
+        capture: impl FnOnce(&(dyn Fn() + Sync)) -> Result<T>,
     ) -> Result<T> {
         let index = self.saved(archive);
         if !index.file.is_writable() {
-            return capture(&mut || ());
+            return capture(&|| ());
         }
         let sync_lock = index.sync_lock()?;
-        let _syncing = sync_lock.acquire_unless(stop)?;
-        let goal = Goal { stop: Some(stop), ..Goal::default() };
+        let _syncing = sync_lock.acquire_unless_stopped(control)?;
+        let goal = Goal { control: Some(control), ..Goal::default() };
         let (capturing, done) = crossbeam_channel::bounded(0);
         // Whatever this fails to do is done below, where an error is reported.
         let follow = || drop(index.lock_and_update(Goal { capture: Some(&done), ..goal }));
         let captured = thread::scope(|scope| {
             let _capturing = capturing;
-            let mut is_following = false;
-            capture(&mut || {
-                if !is_following {
-                    is_following = thread::Builder::new().spawn_scoped(scope, follow).is_ok();
-                }
+            let follower = OnceLock::new();
+            capture(&|| {
+                follower.get_or_init(|| thread::Builder::new().spawn_scoped(scope, follow).is_ok());
             })
         })?;
 

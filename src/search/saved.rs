@@ -121,7 +121,7 @@ impl<'a> SavedIndex<'a> {
     /// Waits for the lock, and brings the index level with the log. It ends early if told to stop.
     pub fn lock_and_update(&self, goal: Goal) -> Result<()> {
         let lock = self.file.lock()?;
-        let _guard = match goal.stop.map(|stop| lock.acquire_unless(stop)) {
+        let _guard = match goal.control.map(|control| lock.acquire_unless_stopped(control)) {
             Some(Err(Error::Stopped)) => return Ok(()),
             Some(guard) => guard?,
             None => lock.acquire()?,

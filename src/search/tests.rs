@@ -33,12 +33,12 @@ impl Site {
 
     /// As a sync does, it leaves a new saved segment.
     fn sync(&self, name: &str) {
-        let capture = |_: &mut dyn FnMut()| {
+        let capture = |_: &(dyn Fn() + Sync)| {
             // In unit tests a batch outgrows its log segment, and then only its excess over the last counts.
             self.append(name, TAIL_BYTES + self.archive.log.tip()?.size());
             Ok(())
         };
-        self.search.beside(&self.archive, &AtomicBool::new(false), capture).unwrap();
+        self.search.beside(&self.archive, &crate::Control::default(), capture).unwrap();
     }
 
     fn hits(&self) -> usize {

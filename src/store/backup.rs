@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Store;
+use crate::control::Control;
 use crate::error::{Error, IoContext, Result};
-use crate::ingest::SyncProgress;
 use crate::log::{Disk, HasTip, Log, Mark, Mirror, Tip, create_private_dir};
 
 /// The file that says whose backup a folder is: this heading, and the store's identity.
@@ -43,18 +43,16 @@ impl Store {
     pub fn backup(
         &self,
         dir: impl AsRef<Path>,
-        stop: &AtomicBool,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<BackupReport> {
-        self.backup_on(dir.as_ref(), self.archive.log.disk(), stop, &mut observe)
+        self.backup_on(dir.as_ref(), self.archive.log.disk(), control)
     }
 
     pub(super) fn backup_on(
         &self,
         dir: &Path,
         disk: Arc<dyn Disk>,
-        stop: &AtomicBool,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<BackupReport> {
         let log = &self.archive.log;
         create_private_dir(dir)?;
@@ -66,9 +64,9 @@ impl Store {
         }
         let backup = Self::open_on(dir, disk, None)?;
         let lock = backup.archive.log.capture_lock()?;
-        let _guard = lock.acquire_unless(stop)?;
-        let job = Job { log, identity, backup: &backup, stop };
-        match self.archive.across_rewrites(|| job.run(observe)) {
+        let _guard = lock.acquire_unless_stopped(control)?;
+        let job = Job { log, identity, backup: &backup, control };
+        match self.archive.across_rewrites(|| job.run()) {
             Ok(report) => backup.archive.clear_leftovers().map(|()| report),
             Err(error) => backup.archive.log.abandon_next().and(Err(error)),
         }
@@ -98,11 +96,11 @@ struct Job<'a> {
     log: &'a Log,
     identity: String,
     backup: &'a Store,
-    stop: &'a AtomicBool,
+    control: &'a Control<'a>,
 }
 
 impl Job<'_> {
-    fn run(&self, observe: &mut dyn FnMut(SyncProgress)) -> Result<BackupReport> {
+    fn run(&self) -> Result<BackupReport> {
         let (dir, backup_log) = (self.backup.dir(), &self.backup.archive.log);
         let source = self.log.tip()?;
         let mut mirror = Mirror::of(backup_log, self.log.format()?)?;
@@ -113,8 +111,10 @@ impl Job<'_> {
             self.refuse_unless_replaceable(&held, &source)?;
             if held.volume.epoch == source.volume.epoch {
                 drop((mirror, held));
-                self.move_to_new_epoch(observe)?;
-                return self.run(observe);
+                // A store that was put back to an earlier state can go another way within one epoch.
+                // Both logs would then need the same folder, so a rewrite gives the backup's another.
+                self.backup.rewrite_with(Vec::new(), &|_| true, self.control)?;
+                return self.run();
             }
         }
         if read_label(dir)?.as_ref() != Some(&self.identity) {
@@ -125,8 +125,8 @@ impl Job<'_> {
         let total = log_bytes - if continues { held.size() } else { 0 };
         let mut go_on = |end: Mark| {
             let done = total.saturating_sub(source.bytes_after(end.offset));
-            observe(SyncProgress { done, total });
-            end == source.end || !self.stop.load(Relaxed)
+            self.control.report(done, total);
+            end == source.end || !self.control.is_stopped()
         };
         if replaced {
             mirror.replace(&source, &mut go_on)?;
@@ -147,16 +147,6 @@ impl Job<'_> {
         Ok(BackupReport { copied_bytes: total, log_bytes, replaced })
     }
 
-    /// A store that was put back to an earlier state can go another way within one epoch. Its log and
-    /// the backup's would then need the same folder, so a rewrite gives the backup's another.
-    fn move_to_new_epoch(&self, observe: &mut dyn FnMut(SyncProgress)) -> Result<()> {
-        let stop = Arc::new(AtomicBool::new(false));
-        self.backup.rewrite_with(Vec::new(), &|_| true, &stop, &mut |progress| {
-            observe(progress);
-            stop.store(self.stop.load(Relaxed), Relaxed);
-        })
-    }
-
     /// Only this store's backup may be replaced, and it may lose only what was forgotten.
     fn refuse_unless_replaceable(&self, held: &Tip, source: &Tip) -> Result<()> {
         let dir = self.backup.dir();
@@ -166,7 +156,7 @@ impl Job<'_> {
                 "is a backup of another store, or of this one before it was moved",
             ));
         }
-        if source.volume.descends_from(held) || contents::has_all_of(source, held, self.stop)? {
+        if source.volume.descends_from(held) || contents::has_all_of(source, held, self.control)? {
             return Ok(());
         }
         Err(wrong(dir, "holds something that this store lacks; merge it, then back up again"))

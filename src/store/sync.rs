@@ -3,36 +3,38 @@
 use std::sync::atomic::AtomicBool;
 
 use super::Store;
+use crate::control::Control;
 use crate::error::Result;
-use crate::ingest::{self, SyncOptions, SyncProgress, SyncReport};
+use crate::ingest::{self, SyncOptions, SyncReport};
 
 /// A sync of so much is indexed as it goes, which fills the time that it waits for the disk.
 const OVERLAPPED_BYTES: u64 = 16 << 20;
 
 impl Store {
     /// Captures what is new in agents' files, all of which is searchable when this returns. Syncs of
-    /// one store take turns; appends and queries go on.
+    /// one store take turns; appends and queries go on. If it is stopped, it keeps what it has finished.
     ///
     /// It first [reparses](Self::reparse) if an earlier release's adapters read any of the archive. If
     /// the files show that something in the store goes with a forgotten session, it removes that.
     pub fn sync(
         &self,
         options: &SyncOptions,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<SyncReport> {
-        self.reparse_if_outdated(&options.stop, &mut observe)?;
+        self.reparse_if_outdated(control)?;
         let (mut report, mut screened) =
-            self.indexing_beside(&options.stop, |index_meanwhile| {
-                ingest::sync(&self.archive, options, &mut |progress: SyncProgress| {
+            self.indexing_beside(control, |index_meanwhile| {
+                let observed = control.unobserved().on_progress(|progress| {
                     if progress.total >= OVERLAPPED_BYTES {
                         index_meanwhile();
                     }
-                    observe(progress);
-                })
+                    control.report(progress.done, progress.total);
+                });
+                ingest::sync(&self.archive, options, &observed)
             })?;
         if !screened.additions.is_empty() && !report.stopped {
             let additions = std::mem::take(&mut screened.additions);
-            report.sessions_removed = self.remove(additions, &options.stop, &mut observe)?;
+            report.sessions_removed = self.remove(additions, control)?;
             screened.commit_skips(&self.archive)?;
         }
         #[cfg(feature = "search")]
@@ -53,21 +55,21 @@ impl Store {
     /// Runs `capture`, which may add much to the log, and makes that searchable unless told to stop.
     pub(super) fn indexing<T>(
         &self,
-        stop: &AtomicBool,
+        control: &Control,
         capture: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.indexing_beside(stop, |_| capture())
+        self.indexing_beside(control, |_| capture())
     }
 
     #[cfg_attr(not(feature = "search"), expect(unused_variables))]
     fn indexing_beside<T>(
         &self,
-        stop: &AtomicBool,
-        capture: impl FnOnce(&mut dyn FnMut()) -> Result<T>,
+        control: &Control,
+        capture: impl FnOnce(&(dyn Fn() + Sync)) -> Result<T>,
     ) -> Result<T> {
         #[cfg(feature = "search")]
-        return self.search.beside(&self.archive, stop, capture);
+        return self.search.beside(&self.archive, control, capture);
         #[cfg(not(feature = "search"))]
-        capture(&mut || ())
+        capture(&|| ())
     }
 }

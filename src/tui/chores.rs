@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use kinlog::query::Parts;
-use kinlog::{Error, SessionId, Store, SyncProgress, SyncReport};
+use kinlog::{Control, Error, SessionId, Store, Progress, SyncReport};
 use parking_lot::Mutex;
 
 use super::World;
@@ -21,9 +21,9 @@ const MAX_COPY_BYTES: usize = 500_000;
 
 const STOPPED: &str = "Stopped. What was finished is kept.";
 
-/// Syncs a store until a flag is set, and tells how far it has come.
+/// Syncs a store with whatever the program has been told to read.
 pub type Syncer = Arc<
-    dyn Fn(&Store, Arc<AtomicBool>, &dyn Fn(SyncProgress)) -> kinlog::Result<SyncReport>
+    dyn Fn(&Store, &Control) -> kinlog::Result<SyncReport>
         + Send
         + Sync,
 >;
@@ -52,7 +52,7 @@ pub struct Chores {
     folder: PathBuf,
     sync: Task<Notice>,
     stop: Arc<AtomicBool>,
-    progress: Arc<Mutex<SyncProgress>>,
+    progress: Arc<Mutex<Progress>>,
     /// Why the sync has not begun, such as that it waits for another process.
     delay: Option<String>,
     exports: Vec<Task<Notice>>,
@@ -82,7 +82,8 @@ impl Chores {
         let (stop, progress) = (self.stop.clone(), self.progress.clone());
         self.sync = Task::start(move || {
             let started = Instant::now();
-            match syncer(&store, stop, &|reached| *progress.lock() = reached) {
+            let control = Control::stopped_by(&stop).on_progress(|reached| *progress.lock() = reached);
+            match syncer(&store, &control) {
                 Ok(report) => summarise(&report, started),
                 Err(Error::Stopped) => Notice::Done(STOPPED.into()),
                 Err(error) => Notice::Failed(error.to_string()),
@@ -128,7 +129,7 @@ impl Chores {
 
     /// What is going on, if anything is.
     pub(super) fn status(&self) -> Option<String> {
-        let SyncProgress { done, total, .. } = *self.progress.lock();
+        let Progress { done, total, .. } = *self.progress.lock();
         match (self.sync.is_running(), total) {
             (false, _) => self.exports.first().map(|_| "Exporting…".into()),
             (true, _) if self.stop.load(Relaxed) => Some("Stopping the sync…".into()),

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use kinlog::{Filter, Page, Scope, Session, SessionId, Store, SyncOptions, SyncReport};
+use kinlog::{Control, Filter, Page, Scope, Session, SessionId, Store, SyncOptions, SyncReport};
 use tempfile::TempDir;
 
 /// A store in a folder that is deleted with it. Fields drop in order, so the store closes first.
@@ -27,7 +29,7 @@ impl Scratch {
     }
 
     pub fn sync(&self, path: &Path) -> SyncReport {
-        let report = self.store.sync(&SyncOptions::new([path]), drop).unwrap();
+        let report = self.store.sync(&SyncOptions::new([path]), &Control::default()).unwrap();
         assert!(report.failures.is_empty(), "{:?}", report.failures);
         report
     }
@@ -72,4 +74,11 @@ pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let read =
         |path: PathBuf| (path.strip_prefix(folder).unwrap().into(), fs::read(&path).unwrap());
     paths.filter(|path| path.is_file()).map(read).collect()
+}
+
+/// Stops work once it has reported its progress so many times.
+pub fn stopping_after(reports: u64) -> Control<'static> {
+    let (flag, seen) = (Arc::<AtomicBool>::default(), AtomicU64::new(0));
+    Control::stopped_by(&flag)
+        .on_progress(move |_| flag.store(seen.fetch_add(1, Relaxed) + 1 >= reports, Relaxed))
 }

@@ -2,6 +2,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressStyle;
+use kinlog::Control;
 use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
@@ -17,11 +18,12 @@ pub fn run(dir: &Path, context: &mut Context) -> Outcome {
     let store = context.open_to_query()?;
     let real = check_folder(dir, &Protected::new(context, Some(&store)))?;
     let bar = progress_bar("Exporting").with_style(ProgressStyle::default_bar());
-    let written =
-        parquet::write(&real, &store, &context.screen, &*stop_flag()?, move |done, total| {
-            bar.set_length(total);
-            bar.set_position(done);
-        });
+    let control = Control::stopped_by(&stop_flag()?).on_progress(move |progress| {
+        bar.set_length(progress.total);
+        bar.set_position(progress.done);
+    });
+    let written = parquet::write(&real, &store, &context.screen, &control);
+    drop(control);
     let Report { rows, published } = written.map_err(|error| match error {
         Error::Read(error) => error.into(),
         error => Failure::new(error),

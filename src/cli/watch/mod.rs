@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kinlog::{Error, Store, SyncReport, Time};
+use kinlog::{Control, Error, Store, SyncReport, Time};
 
-use super::context::Context;
+use super::context::{Context, stop_flag};
 use super::failure::Outcome;
 use super::sync::{Plan, exclusions, note_problems};
 use crate::render::json;
@@ -30,13 +30,14 @@ const POLL_SHARE: u32 = 50;
 
 pub fn run(context: &mut Context, store: &Store, mut plan: Plan, first: &SyncReport) -> Outcome {
     plan.options.full = false;
-    let mut watch = Watch { context, store, plan, retries: Retries::default() };
+    let control = Control::stopped_by(&stop_flag()?);
+    let mut watch = Watch { context, store, plan, control, retries: Retries::default() };
     watch.note_failures(first)?;
     let mut changes = Changes::new(store.dir());
     let (mut next_sweep, mut sweep_cost) = (Instant::now(), Duration::ZERO);
     watch.context.note("Watching for changes. Ctrl-C stops.")?;
 
-    while !watch.plan.options.stop.load(Relaxed) {
+    while !watch.control.is_stopped() {
         let roots = watch.plan.roots();
         if let Some(error) = changes.follow(&roots) {
             watch.context.note(format_args!("Polling, as changes cannot be watched: {error}"))?;
@@ -64,6 +65,7 @@ struct Watch<'a> {
     context: &'a mut Context,
     store: &'a Store,
     plan: Plan,
+    control: Control<'a>,
     retries: Retries,
 }
 
@@ -79,7 +81,7 @@ impl Watch<'_> {
         options.paths = paths;
         options.exclude =
             exclusions(&[&self.plan.excluded[..], &self.retries.resting(now)].concat())?;
-        let report = match self.store.sync(&options, drop) {
+        let report = match self.store.sync(&options, &self.control) {
             // Ctrl-C is how a watcher ends, also while it waits for its turn.
             Err(Error::Stopped) => return Ok(0),
             report => report?,

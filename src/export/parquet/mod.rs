@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use kinlog::query::{Pairing, Turns};
-use kinlog::{Bill, Block, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
+use kinlog::{Control, Bill, Block, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
 
 use crate::render::Screen;
 use folder::{Folder, Published};
@@ -40,23 +40,20 @@ pub struct Report {
 }
 
 /// Writes the tables below `dir`, in place of this store's earlier export. If it fails or is stopped,
-/// that one stays. `observe` is told the sessions done and the sessions in all.
+/// that one stays. Its progress is counted in sessions.
 pub fn write(
     dir: &Path,
     store: &Store,
     screen: &Screen,
-    stop: &AtomicBool,
-    mut observe: impl FnMut(u64, u64),
+    control: &Control,
 ) -> Result<Report, Error> {
     let folder = Folder::open(dir, &store.identity()?)?;
     let mut export = Export::new(store, screen, &folder);
     let ids = store.sessions_in_log_order()?;
     for (id, done) in ids.iter().zip(1..) {
-        if stop.load(Relaxed) {
-            return Err(kinlog::Error::Stopped.into());
-        }
+        control.check()?;
         export.add(store.session(id)?)?;
-        observe(done, ids.len() as u64);
+        control.report(done, ids.len() as u64);
     }
     let mut partitions = Vec::new();
     let rows = [

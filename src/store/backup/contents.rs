@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::ingest::Fingerprinter;
 use crate::kept_out::{FileTraces, KeptOut};
@@ -18,8 +19,8 @@ use crate::projection::{Tables, decode_frame};
 
 /// Whether the log at `store` has every archived byte, appended event and tombstone of the one at
 /// `backup`, except for what it has forgotten.
-pub(super) fn has_all_of(store: &Tip, backup: &Tip, stop: &AtomicBool) -> Result<bool> {
-    let (store, backup) = (Contents::read(store, stop)?, Contents::read(backup, stop)?);
+pub(super) fn has_all_of(store: &Tip, backup: &Tip, control: &Control) -> Result<bool> {
+    let (store, backup) = (Contents::read(store, control)?, Contents::read(backup, control)?);
     // What a backup holds after it saw a tombstone lifted came later, and was never forgotten.
     let mut applicable: Vec<_> = store.tombstones.values().cloned().collect();
     applicable
@@ -27,7 +28,7 @@ pub(super) fn has_all_of(store: &Tip, backup: &Tip, stop: &AtomicBool) -> Result
     let forgotten = KeptOut::by(&applicable);
     Ok(store.has_tombstones_of(&backup)
         && store.has_events_of(&backup, &forgotten)
-        && store.has_files_of(&backup, &forgotten, stop)?)
+        && store.has_files_of(&backup, &forgotten, control)?)
 }
 
 type Digest = [u8; 16];
@@ -54,7 +55,7 @@ struct File {
 }
 
 impl Contents {
-    fn read(tip: &Tip, stop: &AtomicBool) -> Result<Self> {
+    fn read(tip: &Tip, control: &Control) -> Result<Self> {
         let mut contents = Self {
             tip: tip.clone(),
             tombstones: HashMap::default(),
@@ -63,7 +64,7 @@ impl Contents {
             extents: Tables::default(),
         };
         for stored in tip.frames(tip.volume.start().offset) {
-            check(stop)?;
+            control.check()?;
             let mut frame = decode_frame(&tip.volume, &stored?)?;
             for entry in &frame.entries {
                 contents.note(entry);
@@ -129,7 +130,7 @@ impl Contents {
         true
     }
 
-    fn has_files_of(&self, other: &Self, forgotten: &KeptOut, stop: &AtomicBool) -> Result<bool> {
+    fn has_files_of(&self, other: &Self, forgotten: &KeptOut, control: &Control) -> Result<bool> {
         let mut by_name = HashMap::<_, Vec<_>>::default();
         for (&id, ours) in &self.files {
             for name in ours.names() {
@@ -147,7 +148,7 @@ impl Contents {
                 continue;
             }
             for &(id, _) in candidates().filter(|(_, bytes)| bytes.len > theirs.bytes.len) {
-                check(stop)?;
+                control.check()?;
                 if starts_with(&mut evidence, id, theirs.bytes)? {
                     continue 'files;
                 }
@@ -197,8 +198,4 @@ fn digests(fact: &Fact) -> (Digest, Digest) {
         Err(_) => return (whole, whole),
     }
     (of(&Fact::Turn(renamed)), whole)
-}
-
-fn check(stop: &AtomicBool) -> Result<()> {
-    if stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
 }

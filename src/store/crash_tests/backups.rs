@@ -1,6 +1,7 @@
 //! Whenever a backup is cut short, its folder holds an earlier state, and the next one finishes it.
 
 use super::*;
+use crate::Control;
 use crate::log::Disk;
 
 /// The site's store is the backup of `source`.
@@ -17,14 +18,14 @@ impl Backup {
         let (source, site) = (tempfile::tempdir().unwrap(), Site::holding(&Image::new()));
         let store = Store::open(&source).unwrap();
         store.start_session(&id("early"), SessionStarted::default()).unwrap();
-        store.backup(site.dir(), &false.into(), drop).unwrap();
+        store.backup(site.dir(), &Control::default()).unwrap();
         let earlier = sessions(&store);
         change(store, &site.dir());
         (Self { source, earlier }, SimulatedDisk::new(site.root.path()).model().image(Fate::Kept))
     }
 
     fn run_on(&self, dir: &Path, disk: Arc<dyn Disk>) -> Result<()> {
-        Store::open(&self.source)?.backup_on(dir, disk, &false.into(), &mut drop).map(drop)
+        Store::open(&self.source)?.backup_on(dir, disk, &Default::default()).map(drop)
     }
 }
 
@@ -67,7 +68,7 @@ fn a_backup_of_what_is_new_survives_a_power_cut_anywhere() {
 fn a_backup_of_a_rewritten_log_survives_a_power_cut_anywhere() {
     let (backup, start) = Backup::after(|store, _| {
         grow(&store);
-        store.vacuum(&Arc::default(), drop).unwrap();
+        store.vacuum(&Control::default()).unwrap();
     });
     assert!(cut_power_everywhere(&backup, &start) > 20);
 }
@@ -78,7 +79,7 @@ fn a_backup_of_a_log_that_went_another_way_in_the_same_epoch_survives_a_power_cu
         let start = |store: &Store, name| store.start_session(&id(name), SessionStarted::default());
         start(&Store::open(dir).unwrap(), "theirs").unwrap();
         start(&store, "ours").unwrap();
-        store.merge(store.plan_merge(dir).unwrap(), &Arc::default(), drop).unwrap();
+        store.merge(store.plan_merge(dir).unwrap(), &Control::default()).unwrap();
     });
     assert!(cut_power_everywhere(&backup, &start) > 40);
 }

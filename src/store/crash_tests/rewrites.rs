@@ -3,7 +3,7 @@
 use super::syncs::{ROOT, home_with, sync};
 use super::*;
 use crate::log::HasTip;
-use crate::{Error, SyncProgress};
+use crate::{Control, Error};
 
 const SECRET: &str = "quokkazebra";
 
@@ -46,7 +46,7 @@ impl Rewrite {
     }
 
     fn salvage(site: &Site) -> Result<()> {
-        Store::salvage_on(&site.dir(), site.disk.clone(), &Arc::default(), drop::<SyncProgress>)
+        Store::salvage_on(&site.dir(), site.disk.clone(), &Control::default())
             .map(drop)
     }
 }
@@ -60,11 +60,11 @@ impl Scenario for Rewrite {
     }
 
     fn run(&self, site: &Site, acknowledged: &AtomicUsize) -> Result<()> {
-        let (store, stop) = (site.open()?, Arc::default());
+        let store = site.open()?;
         match self.kind {
-            Kind::Vacuum => drop(store.vacuum(&stop, drop)?),
-            Kind::Reparse => drop(store.reparse(&stop, drop)?),
-            Kind::Forget => drop(store.forget(&store.plan_forget(&[id(ROOT)])?, &stop, drop)?),
+            Kind::Vacuum => drop(store.vacuum(&Control::default())?),
+            Kind::Reparse => drop(store.reparse(&Control::default())?),
+            Kind::Forget => drop(store.forget(&store.plan_forget(&[id(ROOT)])?, &Control::default())?),
             Kind::Salvage => Self::salvage(site)?,
         }
         acknowledged.fetch_add(1, Relaxed);
@@ -165,7 +165,7 @@ fn a_rewrite_without_room_is_refused_before_it_writes() {
     let site = Site::holding(&start);
     let store = site.open().unwrap();
     site.disk.fail_at(0, Fault::Full);
-    assert!(matches!(store.vacuum(&Arc::default(), drop), Err(Error::NoSpace { free: 0, .. })));
+    assert!(matches!(store.vacuum(&Control::default()), Err(Error::NoSpace { free: 0, .. })));
     assert!(
         with_catalog(site.disk.model().image(Fate::Kept), saved_catalog(site.root.path())) == start
     );

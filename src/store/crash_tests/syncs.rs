@@ -1,6 +1,7 @@
 //! Syncing a file that grows, diverges and has an image.
 
 use super::*;
+use crate::Control;
 use crate::SyncOptions;
 
 pub(super) const ROOT: &str = "11111111-0000-4000-8000-000000000000";
@@ -24,7 +25,7 @@ pub(super) fn home_with(texts: &[&str]) -> TempDir {
 }
 
 pub(super) fn sync(store: &Store, home: &TempDir) -> Result<()> {
-    store.sync(&SyncOptions::new([home.path()]), drop).map(drop)
+    store.sync(&SyncOptions::new([home.path()]), &Control::default()).map(drop)
 }
 
 struct Syncs {

@@ -13,9 +13,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::fork::{self, TurnDigest};
 use super::ledger::{Ledger, Union, appended_runs, contested, each_frame};
-use super::{Other, check};
+use super::Other;
+use crate::control::Control;
 use crate::error::Result;
-use crate::ingest::SyncProgress;
 use crate::kept_out::{self, KeptOut, Ties};
 use crate::log::{FRAME_BYTES, HasTip, Tip};
 use crate::model::{Entry, Event, Fact, Run, SessionId, Turn};
@@ -31,14 +31,13 @@ impl Store {
     pub(super) fn take_appended(
         &self,
         other: &Other,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<u64> {
         if other.ledger.sessions.is_empty() {
             return Ok(0);
         }
         let lock = self.archive.log.capture_lock()?;
-        let _guard = lock.acquire_unless(stop)?;
+        let _guard = lock.acquire_unless_stopped(control)?;
         let (mut ours, mut read, mut left_out) = (Ledger::default(), None::<Tip>, 0);
         for _ in 0..MAX_PASSES {
             let tip = self.archive.log.tip()?;
@@ -51,12 +50,12 @@ impl Store {
             };
             each_frame(&tip, from.offset, |frame| {
                 ours.note(&frame);
-                check(stop)
+                control.check()
             })?;
             let forgotten = forgotten_among(&self.archive, Union([&ours, &other.ledger]))?;
             left_out = forgotten.len() as u64;
-            let pass = Pass { store: self, tip, ours: &ours, other, forgotten, stop };
-            if !pass.run(observe)? {
+            let pass = Pass { store: self, tip, ours: &ours, other, forgotten, control };
+            if !pass.run()? {
                 break;
             }
         }
@@ -90,7 +89,7 @@ struct Pass<'a> {
     ours: &'a Ledger,
     other: &'a Other,
     forgotten: HashSet<&'a SessionId>,
-    stop: &'a Arc<AtomicBool>,
+    control: &'a Control<'a>,
 }
 
 /// The sessions whose turns differ beyond one store having more, and where they part.
@@ -98,7 +97,7 @@ type Forks<'a> = BTreeMap<&'a SessionId, usize>;
 
 impl<'a> Pass<'a> {
     /// Returns whether there was any difference.
-    fn run(&self, observe: &mut dyn FnMut(SyncProgress)) -> Result<bool> {
+    fn run(&self) -> Result<bool> {
         let mut out = Outbox::new(&self.store.archive);
         let forks = self.forks();
         self.contest(&forks, &mut out)?;
@@ -107,7 +106,7 @@ impl<'a> Pass<'a> {
         out.flush()?;
         let must_rewrite = !reordered.is_empty();
         if must_rewrite {
-            self.rewrite(reordered, observe)?;
+            self.rewrite(reordered)?;
         }
         Ok(out.has_written || must_rewrite)
     }
@@ -174,7 +173,7 @@ impl<'a> Pass<'a> {
                 }
             }
             out.flush_if_full()?;
-            check(self.stop)
+            self.control.check()
         })
     }
 
@@ -204,7 +203,6 @@ impl<'a> Pass<'a> {
     fn rewrite(
         &self,
         histories: Vec<(&SessionId, Vec<Turn>)>,
-        observe: &mut dyn FnMut(SyncProgress),
     ) -> Result<()> {
         let (union, mut first, mut sessions) = (self.union(), Vec::new(), HashSet::default());
         for (id, turns) in histories {
@@ -220,7 +218,7 @@ impl<'a> Pass<'a> {
             }
             _ => true,
         };
-        self.store.rewrite_with(first, &keep, self.stop, observe)
+        self.store.rewrite_with(first, &keep, self.control)
     }
 }
 

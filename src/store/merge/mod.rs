@@ -16,9 +16,9 @@ use indexmap::IndexMap;
 
 use super::backup::wrong;
 use super::{ForgetPlan, Store};
+use crate::control::Control;
 use crate::error::{Error, IoContext, Result};
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
-use crate::ingest::{SyncOptions, SyncProgress};
 use crate::log::{Log, Tip};
 use crate::model::{SessionId, Tombstone, TombstoneId};
 use crate::projection::catalog::schema::{CONFLICTS, Counts, TOTALS, Totals};
@@ -110,21 +110,22 @@ impl Store {
     pub fn merge(
         &self,
         plan: MergePlan,
-        stop: &Arc<AtomicBool>,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<MergeReport> {
         let MergePlan { other, removals } = plan;
-        removals.as_ref().map(|plan| self.forget(plan, stop, &mut observe)).transpose()?;
+        if let Some(plan) = &removals {
+            self.forget(plan, control)?;
+        }
         let (before, known_conflicts) = self.standing()?;
 
         let (dir, mut first_reading) = (other.dir.clone(), Some(other));
         let left_out = self.archive.across_rewrites(|| {
             let other = first_reading.take().map_or_else(|| Other::read(&dir), Ok)?;
-            let files = self.indexing(stop, || self.take_files(&other, stop, &mut observe))?;
-            Ok(files + self.take_appended(&other, stop, &mut observe)?)
+            let files = self.indexing(control, || self.take_files(&other, control))?;
+            Ok(files + self.take_appended(&other, control)?)
         })?;
         // For the appended turns.
-        self.indexing(stop, || self.archive.save())?;
+        self.indexing(control, || self.archive.save())?;
 
         let (after, mut conflicts) = self.standing()?;
         conflicts.retain(|conflict| known_conflicts.binary_search(conflict).is_err());
@@ -142,15 +143,13 @@ impl Store {
     fn take_files(
         &self,
         other: &Other,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<u64> {
         let archive = &*self.archive;
         let lock = archive.log.capture_lock()?;
-        let _guard = lock.acquire_unless(stop)?;
-        transplant::run(other, archive, stop, observe)?;
-        let options = SyncOptions { stop: stop.clone(), ..SyncOptions::default() };
-        let report = recapture(&other.holdings, archive, Tombstones::Heed, &options, observe)?;
+        let _guard = lock.acquire_unless_stopped(control)?;
+        transplant::run(other, archive, control)?;
+        let report = recapture(&other.holdings, archive, Tombstones::Heed, control)?;
         archive.save().map(|()| report.files_forgotten)
     }
 
@@ -175,8 +174,4 @@ fn added(before: &Totals, after: &Totals) -> Counts {
         subagents: after.subagents.saturating_sub(before.subagents),
         turns: after.turns.saturating_sub(before.turns),
     }
-}
-
-fn check(stop: &AtomicBool) -> Result<()> {
-    if stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
 }

@@ -9,9 +9,9 @@ use std::sync::atomic::AtomicBool;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Other, check};
+use super::Other;
+use crate::control::Control;
 use crate::error::{IoContext, Result};
-use crate::ingest::SyncProgress;
 use crate::log::{Sealer, StoredFrame, Volume};
 use crate::model::{BlobId, Entry, Frame, Generation, GenerationId, Piece};
 use crate::projection::catalog::schema::{BLOBS, GENERATIONS};
@@ -121,8 +121,7 @@ impl Wanted {
 pub(super) fn run(
     other: &Other,
     into: &Archive,
-    stop: &AtomicBool,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<()> {
     // Only a recapture screens files for what is forgotten.
     if !into.read_files(|tables, _| tombstones::standing(tables))?.is_empty() {
@@ -142,8 +141,8 @@ pub(super) fn run(
             batch.commit()?;
         }
         let done = total.saturating_sub(tip.bytes_after(stored.end().offset));
-        observe(SyncProgress { done, total });
-        check(stop)?;
+        control.report(done, total);
+        control.check()?;
     }
     batch.commit()
 }

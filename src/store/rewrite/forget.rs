@@ -8,8 +8,8 @@ use indexmap::IndexSet;
 use super::holders::{self, Holder};
 use super::removal::Removal;
 use super::{ForgetTarget, RewriteReport, Successor, branches, only_copies};
+use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
 use crate::model::{Entry, Fact, Run, SessionHash, SessionId, Time, Tombstone};
@@ -80,11 +80,10 @@ impl Store {
     pub fn forget(
         &self,
         plan: &ForgetPlan,
-        stop: &Arc<AtomicBool>,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<RewriteReport> {
         let bytes_before = self.archive.log.tip()?.size();
-        self.remove(plan.tombstones.clone(), stop, &mut observe)?;
+        self.remove(plan.tombstones.clone(), control)?;
         Ok(RewriteReport { bytes_before, bytes_after: self.archive.log.tip()?.size() })
     }
 
@@ -92,10 +91,9 @@ impl Store {
     pub(in crate::store) fn remove(
         &self,
         mut copies: Vec<Tombstone>,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<u64> {
-        self.rewriting(stop, || {
+        self.rewriting(control, || {
             let mut removed = 0;
             for _ in 0..MAX_PASSES {
                 let (removal, entries) = self.archive.read(|tables, _| {
@@ -104,7 +102,7 @@ impl Store {
                     Ok((removal, entries))
                 })?;
                 if !removal.is_empty() {
-                    self.rewrite_without(&removal, entries, stop, observe)?;
+                    self.rewrite_without(&removal, entries, control)?;
                     removed += removal.sessions.len() as u64;
                 } else if !entries.is_empty() {
                     self.archive.commit_entries(entries)?;
@@ -121,8 +119,7 @@ impl Store {
         &self,
         removal: &Removal,
         mut first: Vec<Entry>,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<()> {
         tracing::info!(
             sessions = removal.sessions.len(),
@@ -146,12 +143,12 @@ impl Store {
         }
 
         let keep = |entry: &Entry| removal.spares(entry);
-        let mut next = Successor::begin(&self.archive, &keep, stop, observe)?;
+        let mut next = Successor::begin(&self.archive, &keep, control)?;
         for entry in first {
             next.add(entry)?;
         }
         if !removal.namesakes.is_empty() {
-            let mut holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
+            let mut holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
             holdings.generations.retain(|id, _| removal.namesakes.contains(id));
             next.recapture_exactly(&holdings)?;
         }

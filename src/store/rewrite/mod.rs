@@ -23,8 +23,8 @@ pub use salvage::{Gap, Salvage, ShortFile, ShortSession};
 pub use targets::ForgetTarget;
 
 use super::Store;
+use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
 use crate::model::Entry;
@@ -50,14 +50,13 @@ impl Store {
     /// dropped. Every event and every archived byte stays.
     ///
     /// Like every rewrite, it waits for a running sync and makes the next one wait, while appends and
-    /// queries go on. Until it switches to the new log it changes nothing, and `stop` ends it with
+    /// queries go on. Until it switches to the new log it changes nothing, and `control` can end it with
     /// [`Error::Stopped`](crate::Error::Stopped). After that, earlier positions are stale.
     pub fn vacuum(
         &self,
-        stop: &Arc<AtomicBool>,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<RewriteReport> {
-        self.rewriting(stop, || {
+        self.rewriting(control, || {
             let generations = self.whole_table(GENERATIONS)?;
             let sightings = self.whole_table(SIGHTINGS)?;
             let cursors = self.whole_table(CURSORS)?;
@@ -73,7 +72,7 @@ impl Store {
                 Entry::Skip(skip) => skips.get(&skip.path).is_none_or(|last| last == skip),
                 _ => true,
             };
-            Successor::begin(&self.archive, &is_current, stop, &mut observe)?.finish()
+            Successor::begin(&self.archive, &is_current, control)?.finish()
         })
     }
 
@@ -82,26 +81,24 @@ impl Store {
     /// what all rewrites have in common.
     pub fn reparse(
         &self,
-        stop: &Arc<AtomicBool>,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<RewriteReport> {
-        self.rewriting(stop, || self.read_again(stop, &mut observe))
+        self.rewriting(control, || self.read_again(control))
     }
 
     /// [Reparses](Self::reparse) if an older adapter has read any of the archive.
     pub(super) fn reparse_if_outdated(
         &self,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<()> {
         if !self.is_outdated()? {
             return Ok(());
         }
-        let outcome = self.rewriting(stop, || {
+        let outcome = self.rewriting(control, || {
             // Another process may have done it while this one waited for the lock.
             if self.is_outdated()? {
                 tracing::warn!("Reading the archive again, once, with this release's adapters.");
-                self.read_again(stop, observe)?;
+                self.read_again(control)?;
             }
             Ok(())
         });
@@ -126,11 +123,10 @@ impl Store {
 
     fn read_again(
         &self,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<RewriteReport> {
-        let mut next = Successor::begin(&self.archive, &is_original, stop, observe)?;
-        let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.check_stop())?;
+        let mut next = Successor::begin(&self.archive, &is_original, control)?;
+        let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
         next.recapture_exactly(&holdings)?;
         next.finish()
     }
@@ -147,20 +143,19 @@ impl Store {
         &self,
         first: Vec<Entry>,
         keep: &dyn Fn(&Entry) -> bool,
-        stop: &Arc<AtomicBool>,
-        observe: &mut dyn FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<()> {
-        let mut next = Successor::begin(&self.archive, keep, stop, observe)?;
+        let mut next = Successor::begin(&self.archive, keep, control)?;
         first.into_iter().try_for_each(|entry| next.add(entry))?;
         next.finish().map(drop)
     }
 
     /// Runs `job` under the capture lock, and then has the search index follow the new log.
-    fn rewriting<T>(&self, stop: &AtomicBool, job: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn rewriting<T>(&self, control: &Control, job: impl FnOnce() -> Result<T>) -> Result<T> {
         let lock = self.archive.log.capture_lock()?;
-        let done = lock.acquire_unless(stop).and_then(|_guard| job())?;
+        let done = lock.acquire_unless_stopped(control).and_then(|_guard| job())?;
         // The rewrite stands whatever becomes of this, and the next search would do it too.
-        let _ = self.indexing(stop, || Ok(()));
+        let _ = self.indexing(control, || Ok(()));
         Ok(done)
     }
 }

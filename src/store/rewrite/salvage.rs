@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::{Successor, is_original};
+use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::SyncProgress;
 use crate::ingest::recapture::Holdings;
 use crate::log::{Disk, Find, Log, RealDisk, Volume};
 use crate::model::{
@@ -105,17 +105,15 @@ impl Store {
     /// writers waiting throughout.
     pub fn salvage(
         dir: impl AsRef<Path>,
-        stop: &Arc<AtomicBool>,
-        observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<Salvage> {
-        Self::salvage_on(dir.as_ref(), Arc::new(RealDisk), stop, observe)
+        Self::salvage_on(dir.as_ref(), Arc::new(RealDisk), control)
     }
 
     pub(crate) fn salvage_on(
         dir: &Path,
         disk: Arc<dyn Disk>,
-        stop: &Arc<AtomicBool>,
-        mut observe: impl FnMut(SyncProgress),
+        control: &Control,
     ) -> Result<Salvage> {
         let (store, was_damaged) = match Self::open_on(dir, disk.clone(), None) {
             Err(Error::Damaged(_)) => {
@@ -124,9 +122,9 @@ impl Store {
             }
             opened => (opened?, false),
         };
-        store.rewriting(stop, || match read_through(&store.archive) {
+        store.rewriting(control, || match read_through(&store.archive) {
             Ok(()) => Ok(Salvage { was_damaged, ..Salvage::default() }),
-            Err(Error::Damaged(_)) => rewrite_around_damage(&store.archive, stop, &mut observe),
+            Err(Error::Damaged(_)) => rewrite_around_damage(&store.archive, control),
             Err(error) => Err(error),
         })
     }
@@ -140,13 +138,12 @@ fn read_through(archive: &Archive) -> Result<()> {
 
 fn rewrite_around_damage(
     archive: &Archive,
-    stop: &Arc<AtomicBool>,
-    observe: &mut dyn FnMut(SyncProgress),
+    control: &Control,
 ) -> Result<Salvage> {
     let memory = archive.read_saved(Memory::of).unwrap_or_default();
     let writers_excluded = archive.log.exclude_writers()?;
     let volume = archive.log.current_volume()?;
-    let mut next = Successor::begin(archive, &is_original, stop, observe)?;
+    let mut next = Successor::begin(archive, &is_original, control)?;
     let (mut holdings, mut starts) = (Holdings::new(volume.clone()), Starts::default());
     let gaps = scavenge(&volume, &mut next, |frame| {
         starts.note(frame);
@@ -195,7 +192,7 @@ fn scavenge(
                 ),
             },
         }
-        next.check_stop()
+        next.control.check()
     })?;
     Ok(gaps)
 }

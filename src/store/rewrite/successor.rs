@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::RewriteReport;
 use super::copier::{Copier, Keep};
+use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
-use crate::ingest::{SyncOptions, SyncProgress};
 use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
 use crate::model::{Entry, Frame, Offset};
 use crate::projection::catalog::schema::GENERATIONS;
@@ -29,8 +29,7 @@ pub(super) struct Successor<'a> {
     new: Archive,
     copier: Copier,
     keep: Keep<'a>,
-    stop: &'a Arc<AtomicBool>,
-    observe: &'a mut dyn FnMut(SyncProgress),
+    pub control: &'a Control<'a>,
     /// How far the old log has been copied, and the new one read back.
     copied: Offset,
     verified: Offset,
@@ -52,8 +51,7 @@ impl<'a> Successor<'a> {
     pub fn begin(
         old: &'a Archive,
         keep: Keep<'a>,
-        stop: &'a Arc<AtomicBool>,
-        observe: &'a mut dyn FnMut(SyncProgress),
+        control: &'a Control<'a>,
     ) -> Result<Self> {
         let volume = old.log.current_volume()?;
         let catalog_bytes = fs::metadata(old.catalog_file()).map_or(0, |file| file.len());
@@ -63,11 +61,7 @@ impl<'a> Successor<'a> {
         // From here on the new catalog is folded as the log is written.
         let verified = new.read(|_, tip| Ok(tip.end.offset))?;
         let (copier, copied) = (Copier::new(&new)?, volume.start().offset);
-        Ok(Self { old, new, copier, keep, stop, observe, copied, verified, cleaner })
-    }
-
-    pub fn check_stop(&self) -> Result<()> {
-        if self.stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+        Ok(Self { old, new, copier, keep, control, copied, verified, cleaner })
     }
 
     /// Adds an entry that the old log does not have.
@@ -87,8 +81,7 @@ impl<'a> Successor<'a> {
     /// Captures archived files as if they were found on disk.
     pub fn recapture(&mut self, holdings: &Holdings) -> Result<()> {
         self.copier.flush(&self.new)?;
-        let options = SyncOptions { stop: self.stop.clone(), ..SyncOptions::default() };
-        recapture(holdings, &self.new, Tombstones::Ignore, &options, self.observe).map(drop)
+        recapture(holdings, &self.new, Tombstones::Ignore, self.control).map(drop)
     }
 
     /// As [`recapture`](Self::recapture), and checks each generation against its recorded digest.
@@ -141,8 +134,8 @@ impl<'a> Successor<'a> {
             let stored = stored?;
             self.copy_frame(&tip.volume, &stored, decode_frame(&tip.volume, &stored)?)?;
             let done = total.saturating_sub(tip.bytes_after(stored.end().offset));
-            (self.observe)(SyncProgress { done, total });
-            self.check_stop()?;
+            self.control.report(done, total);
+            self.control.check()?;
         }
         self.copied = tip.end.offset;
         Ok(())
@@ -154,10 +147,10 @@ impl<'a> Successor<'a> {
         let tip = self.new.log.tip()?;
         for stored in tip.frames(self.verified) {
             decode_frame(&tip.volume, &stored?)?;
-            self.check_stop()?;
+            self.control.check()?;
         }
         self.verified = tip.end.offset;
         // A log that cannot be folded must not take over.
-        self.new.read(|_, _| self.check_stop())
+        self.new.read(|_, _| self.control.check())
     }
 }

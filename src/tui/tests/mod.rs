@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use kinlog::{Prices, Store, SyncOptions};
+use kinlog::{Control, Prices, Store, SyncOptions};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
@@ -36,7 +36,7 @@ impl Browser {
         fill(&store);
         let screen =
             Screen { has_colour: true, ..Screen::plain(Some(TimeZone::UTC), Prices::default()) };
-        let syncer: Syncer = Arc::new(|store, _, observe| store.sync(&demo_sync(), observe));
+        let syncer: Syncer = Arc::new(|store, control| store.sync(&demo_sync(), control));
         let app =
             App::new(World { store, screen }, Chores::new(syncer, folder.path().into()), None);
         let mut browser =
@@ -46,7 +46,7 @@ impl Browser {
     }
 
     fn demo() -> Self {
-        Self::of(|store| drop(store.sync(&demo_sync(), drop).unwrap()))
+        Self::of(|store| drop(store.sync(&demo_sync(), &Control::default()).unwrap()))
     }
 
     fn store(&self) -> &Store {

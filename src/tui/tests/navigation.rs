@@ -1,6 +1,6 @@
 //! Getting around, and keeping one's place.
 
-use kinlog::{Block, Event, Role, SessionStarted, SpawnedBy, SubagentParent};
+use kinlog::{Control, Block, Event, Role, SessionStarted, SpawnedBy, SubagentParent};
 
 use super::Browser;
 use super::archives::{calls, id, many_calls, many_sessions, minute, says, start, turn};
@@ -100,7 +100,7 @@ fn siblings_that_share_a_line_can_be_parted_and_reached() {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, format!("{line}\n")).unwrap();
         }
-        store.sync(&kinlog::SyncOptions::new([folder.path()]), drop).unwrap();
+        store.sync(&kinlog::SyncOptions::new([folder.path()]), &Control::default()).unwrap();
     });
     browser.press("a").selects("▸ 3 warm-ups").press("enter G").shows("4 of 4");
     browser.press("i").shows("agent-a3").press("t").shows("4 of 4");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kinlog::{Error, Page, Store};
+use kinlog::{Control, Error, Page, Store};
 
 use super::{flip, segments};
 use crate::rewrite::{say, turn};
@@ -79,7 +79,7 @@ fn a_lost_or_garbled_current_is_reported_and_a_salvage_mends_it() {
         assert!(
             matches!(Store::open(&folder), Err(Error::Damaged(damage)) if damage.file == current)
         );
-        let salvage = Store::salvage(&folder, &Default::default(), drop).unwrap();
+        let salvage = Store::salvage(&folder, &Control::default()).unwrap();
         assert!(salvage.was_damaged && salvage.gaps.is_empty());
         assert_eq!(fs::read(&current).unwrap(), whole);
     };
@@ -100,7 +100,7 @@ fn a_newer_format_is_refused_untouched() {
     fs::remove_file(folder.path().join("log/LOCK")).unwrap();
     let before = files_in(folder.path());
 
-    let salvaged = Store::salvage(&folder, &Default::default(), drop).map(drop);
+    let salvaged = Store::salvage(&folder, &Control::default()).map(drop);
     for refused in [Store::open(&folder).map(drop), salvaged] {
         assert!(matches!(refused, Err(Error::NewerFormat { found: 3, supported: 2 })));
     }
@@ -113,7 +113,7 @@ fn only_its_owner_can_enter_a_store() {
     use std::os::unix::fs::PermissionsExt;
 
     let scratch = crate::support::Scratch::of(&crate::support::fixture("demo"));
-    scratch.store.vacuum(&Default::default(), drop).unwrap();
+    scratch.store.vacuum(&Control::default()).unwrap();
     for entry in walkdir::WalkDir::new(scratch.store.dir()).into_iter().map(Result::unwrap) {
         let is_guarded =
             entry.file_type().is_dir() || entry.path().starts_with(scratch.store.dir().join("log"));

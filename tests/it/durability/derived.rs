@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Filter, Page, Scope, Store, SyncOptions};
+use kinlog::{Control, Filter, Page, Scope, Store, SyncOptions};
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod faults;
@@ -36,7 +36,7 @@ fn answers(store: &Store) -> impl PartialEq + Debug + use<> {
 fn answers_afresh(dir: &Path) -> impl PartialEq + Debug + use<> {
     let store = Store::open(dir).unwrap();
     let answers = answers(&store);
-    store.sync(&SyncOptions::default(), drop).unwrap();
+    store.sync(&SyncOptions::default(), &Control::default()).unwrap();
     answers
 }
 
@@ -124,6 +124,6 @@ fn the_folder_may_be_deleted_under_an_open_store() {
     assert_eq!(scratch.sync(&fixture("demo")).bytes_read, 0);
     assert_eq!(scratch.sessions(), before);
     fs::remove_dir_all(scratch.store.dir().join("derived")).unwrap();
-    scratch.store.vacuum(&Default::default(), drop).unwrap();
+    scratch.store.vacuum(&Control::default()).unwrap();
     assert_eq!(scratch.sessions(), before);
 }

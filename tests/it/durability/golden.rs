@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Page, SessionStarted, Store, SyncOptions, Usage};
+use kinlog::{Control, Page, SessionStarted, Store, SyncOptions, Usage};
 use serde_json::json;
 
 use super::{flip, segments, write_files};
@@ -51,7 +51,7 @@ fn write_golden(to: &Path) {
     let store = &home.scratch.store;
     let mut options = SyncOptions::new([home.home()]);
     options.machine = "golden".into();
-    let sync = |_: &Agent| drop(store.sync(&options, drop).unwrap());
+    let sync = |_: &Agent| drop(store.sync(&options, &Control::default()).unwrap());
     sync(home.write(&format!("{OTHER}.jsonl"), Transcript::of(OTHER).user("Forget this.").text()));
     forget(store, &id(OTHER));
 
@@ -119,7 +119,7 @@ fn each_golden_store_opens_and_holds_what_it_held() {
         assert_eq!(describe(&store), fs::read_to_string(golden.join("contents.txt")).unwrap());
 
         let files = Contents::of(&store).files;
-        store.reparse(&Default::default(), drop).unwrap();
+        store.reparse(&Control::default()).unwrap();
         assert_eq!(Contents::of(&store).files, files);
         assert_eq!(format_of(copy.path()), NEWEST);
         let forgotten = store.start_session(&id(OTHER), SessionStarted::default());
@@ -134,12 +134,12 @@ fn a_golden_store_of_format_1_and_its_backup_keep_their_format_until_the_first_w
     let store = Store::open(&copy).unwrap();
     let contents = describe(&store);
     assert_sound(&store);
-    assert!(!Store::salvage(&copy, &stop, drop).unwrap().was_damaged);
-    store.backup(&backup, &stop, drop).unwrap();
-    other.store.merge(other.store.plan_merge(&backup).unwrap(), &stop, drop).unwrap();
+    assert!(!Store::salvage(&copy, &Control::default()).unwrap().was_damaged);
+    store.backup(&backup, &Control::default()).unwrap();
+    other.store.merge(other.store.plan_merge(&backup).unwrap(), &Control::default()).unwrap();
     assert_eq!(Contents::of(&other.store).files, Contents::of(&store).files);
     fs::remove_file(copy.path().join("log/CURRENT")).unwrap();
-    assert!(Store::salvage(&copy, &stop, drop).unwrap().was_damaged);
+    assert!(Store::salvage(&copy, &Control::default()).unwrap().was_damaged);
     for (path, bytes) in files_in(&golden.join("log")) {
         for dir in [&copy, &backup] {
             assert!(fs::read(dir.path().join("log").join(&path)).unwrap() == bytes, "{path:?}");
@@ -147,14 +147,14 @@ fn a_golden_store_of_format_1_and_its_backup_keep_their_format_until_the_first_w
     }
 
     say(&store, "new", None, "Hello.");
-    assert!(!store.backup(&backup, &stop, drop).unwrap().replaced);
+    assert!(!store.backup(&backup, &Control::default()).unwrap().replaced);
     assert_eq!([format_of(copy.path()), format_of(backup.path())], [NEWEST; 2]);
     let mixed = describe(&Store::open(&backup).unwrap());
     assert!(mixed.contains("session new") && contents.lines().all(|line| mixed.contains(line)));
 
     // A salvage finds the frames of both formats.
     flip(&segments(backup.path())[0], 0);
-    assert_eq!(Store::salvage(&backup, &stop, drop).unwrap().gaps, []);
+    assert_eq!(Store::salvage(&backup, &Control::default()).unwrap().gaps, []);
     assert_eq!(Contents::of(&Store::open(&backup).unwrap()).files, Contents::of(&store).files);
     Store::open(&backup).unwrap().session(&id("new")).unwrap();
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Page, Salvage, Store};
+use kinlog::{Control, Page, Salvage, Store};
 
 use super::{flip, segments, write_files};
 use crate::rewrite::{Contents, assert_sound, files_holding, forget, say, turn};
@@ -11,7 +11,7 @@ use crate::support::{files_in, id};
 use crate::sync::transcript::{Agent, ROOT, Transcript};
 
 fn salvage(store: &Path) -> Salvage {
-    Store::salvage(store, &Default::default(), drop).unwrap()
+    Store::salvage(store, &Control::default()).unwrap()
 }
 
 /// Garbles the frame that `write` appends.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use kinlog::{ArchiveProblem, Page, Session, SessionId, Store, Turn};
+use kinlog::{Control, ArchiveProblem, Page, Session, SessionId, Store, Turn};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
@@ -229,7 +229,7 @@ proptest! {
                 Then::Sync => drop(home.sync()),
                 Then::SyncElsewhere => {
                     let options = kinlog::SyncOptions::new([home.home()]);
-                    Store::open(home.scratch.store.dir()).unwrap().sync(&options, drop).unwrap();
+                    Store::open(home.scratch.store.dir()).unwrap().sync(&options, &Control::default()).unwrap();
                 }
             }
         }
@@ -252,7 +252,7 @@ fn a_session_has_each_machine_that_saw_its_file() {
     let sync_on = |machine: &str| {
         let mut options = kinlog::SyncOptions::new([home.home()]);
         options.machine = machine.into();
-        home.scratch.store.sync(&options, drop).unwrap();
+        home.scratch.store.sync(&options, &Control::default()).unwrap();
     };
     home.write_main(Transcript::of(ROOT).user("Go").text());
     sync_on("Laptop");

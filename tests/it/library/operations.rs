@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kinlog::{
+use kinlog::{Control, 
     Block, Error, Event, Fact, Filter, Group, Lifecycle, Origin, OriginKind, Page, Role, Scope,
     SessionId, SessionStarted, SpawnedBy, Store, SubagentParent, Turn, Usage,
 };
@@ -207,7 +207,7 @@ fn run(dir: &Path, operations: Vec<(Operation, bool)>) {
             }
             Operation::Rebuild => store.rebuild().unwrap(),
             Operation::DeleteDerived => drop(fs::remove_dir_all(dir.join("derived"))),
-            Operation::Vacuum => drop(store.vacuum(&Default::default(), drop).unwrap()),
+            Operation::Vacuum => drop(store.vacuum(&Control::default()).unwrap()),
         }
         if is_compared {
             compare(&store, &model);

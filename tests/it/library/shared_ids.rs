@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kinlog::{Event, Page, Refusal, Role, SessionStarted, Store, SubagentParent, Turn, Usage};
+use kinlog::{Control, Event, Page, Refusal, Role, SessionStarted, Store, SubagentParent, Turn, Usage};
 
 use super::{assert_sound, refusal, second, start};
 use crate::support::{Scratch, id};
@@ -99,7 +99,7 @@ fn it_does_not_matter_which_came_first_in_the_log() {
         runtime.store.append([start(ROOT), turn("a", runtime_tokens), turn("1111-1", 1)]).unwrap();
         let (transcript_first, runtime_first) = (&home.scratch.store, &runtime.store);
         let plan = transcript_first.plan_merge(runtime_first.dir()).unwrap();
-        transcript_first.merge(plan, &Arc::default(), drop).unwrap();
+        transcript_first.merge(plan, &Control::default()).unwrap();
         runtime.sync(&home.home());
 
         let answers = |store: &Store| {

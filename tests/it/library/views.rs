@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use kinlog::{
+use kinlog::{Control, 
     Error, Frame, Position, Projection, Replay, Result, SessionId, Store, Table, Tables, View,
 };
 
@@ -144,7 +144,7 @@ fn a_rewrite_starts_views_over_and_makes_positions_stale() {
     let mut replay = store.replay(None).unwrap();
     let first = positions(&mut replay)[0];
 
-    store.forget(&store.plan_forget(&[id("a")]).unwrap(), &Default::default(), drop).unwrap();
+    store.forget(&store.plan_forget(&[id("a")]).unwrap(), &Control::default()).unwrap();
     assert!(views[0].wait(Duration::ZERO).unwrap());
     assert_eq!(views.each_mut().map(counts), [(1, 1), (1, 1)]);
     assert!(matches!(replay.wait(Duration::ZERO), Err(Error::StalePosition(_))));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use kinlog::{Error, SessionStarted, Store};
+use kinlog::{Control, Error, SessionStarted, Store};
 
 use super::{Answers, Machine, answers, chat, second};
 use crate::support::{Scratch, files_in, id};
@@ -48,8 +48,7 @@ fn assert_refused(machine: &Machine, dir: &Path, reason: &str) {
 }
 
 fn stop_at_once(machine: &Machine, dir: &Path) {
-    let stop = AtomicBool::new(false);
-    let outcome = machine.store().backup(dir, &stop, |_| stop.store(true, Relaxed));
+    let outcome = machine.store().backup(dir, &crate::support::stopping_after(1));
     assert!(matches!(outcome, Err(Error::Stopped)), "{outcome:?}");
 }
 
@@ -157,7 +156,7 @@ fn a_backup_that_was_written_to_is_never_overwritten() {
     assert_refused(&machine, &dir, LACKS);
     machine.capture(ROOT, &chat(9));
     assert_refused(&machine, &dir, LACKS);
-    machine.store().vacuum(&Arc::default(), drop).unwrap();
+    machine.store().vacuum(&Control::default()).unwrap();
     assert_refused(&machine, &dir, LACKS);
 }
 
@@ -168,7 +167,7 @@ fn neither_damage_nor_its_salvage_reaches_the_backup_which_then_mends_the_store(
     spoil(&segment_in(machine.store().dir()), 200);
     assert!(matches!(machine.backup(&machine.spare("new")), Err(Error::Damaged(_))));
 
-    Store::salvage(machine.store().dir(), &Arc::default(), drop).unwrap();
+    Store::salvage(machine.store().dir(), &Control::default()).unwrap();
     assert_refused(&machine, &dir, LACKS);
     super::merge(machine.store(), &dir).unwrap();
     assert_eq!(machine.answers(), whole);
@@ -195,7 +194,7 @@ fn rolled_back(mut machine: Machine, dir: &Path, later: impl Fn(&Machine)) -> Ma
 }
 
 fn vacuum(machine: &Machine) {
-    machine.store().vacuum(&Arc::default(), drop).unwrap();
+    machine.store().vacuum(&Control::default()).unwrap();
 }
 
 /// Leaves the store with nothing but its contents to compare with its backups.

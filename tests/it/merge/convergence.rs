@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kinlog::{Error, Event, MergeReport, Origin, OriginKind, SessionStarted, SubagentParent};
+use kinlog::{Control, Error, Event, MergeReport, Origin, OriginKind, SessionStarted, SubagentParent};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::json;
@@ -100,7 +100,7 @@ impl World {
                 machine.sync_into(&self.oracle.store);
             }
             Step::Merge { from } => drop(machine.merge(&self.machines[(index + from) % 3])),
-            Step::Vacuum => drop(machine.store().vacuum(&Arc::default(), drop).unwrap()),
+            Step::Vacuum => drop(machine.store().vacuum(&Control::default()).unwrap()),
             Step::Turn { run, name, at } => append(run, turn(&format!("t{name}"), at, "Hi").into()),
             Step::Link { run, to, is_origin: false } => {
                 append(run, SubagentParent::new(id(RUNS[to])).into())

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use kinlog::{Error, MergeReport};
+use kinlog::{Control, Error, MergeReport};
 use serde_json::json;
 
 use super::{Machine, answers, chat, merge};
@@ -15,7 +15,7 @@ use crate::sync::transcript::{OTHER, ROOT, Transcript, noise};
 fn every_agents_files_arrive_as_they_were_and_the_other_store_is_untouched() {
     let (other, here) = (Scratch::of(&fixture("")), Scratch::new());
     let copy = other.folder.path().join("copy");
-    other.store.backup(&copy, &false.into(), drop).unwrap();
+    other.store.backup(&copy, &Control::default()).unwrap();
     let before = files_in(&copy);
 
     let report = merge(&here.store, &copy).unwrap();
@@ -84,7 +84,7 @@ fn a_vacuumed_store_merges_the_same() {
     let (here, other) = (Machine::new("here"), Machine::new("other"));
     other.capture(ROOT, &chat(1)).capture(OTHER, &Transcript::of(OTHER).user("Between"));
     other.capture(ROOT, &chat(2));
-    other.store().vacuum(&Arc::default(), drop).unwrap();
+    other.store().vacuum(&Control::default()).unwrap();
     here.merge(&other);
     assert_eq!(here.answers(), other.answers());
 }
@@ -99,12 +99,9 @@ fn a_merge_that_is_stopped_anywhere_is_finished_by_the_next() {
 
     let mut turns_when_stopped = Vec::new();
     for steps in [1, 35, 41] {
-        let (here, stop, mut seen) = (Machine::new("here"), Arc::<AtomicBool>::default(), 0);
+        let here = Machine::new("here");
         let plan = here.store().plan_merge(other.store().dir()).unwrap();
-        let outcome = here.store().merge(plan, &stop, |_| {
-            seen += 1;
-            stop.store(seen >= steps, Relaxed);
-        });
+        let outcome = here.store().merge(plan, &crate::support::stopping_after(steps));
         assert!(matches!(outcome, Err(Error::Stopped)), "{outcome:?}");
         turns_when_stopped.extend(here.answers().0.iter().map(|(session, _)| session.turn_count));
         here.merge(&other);
@@ -119,8 +116,8 @@ fn the_other_store_may_be_rewritten_between_the_plan_and_the_merge() {
     let (here, other) = (Machine::new("here"), Machine::new("other"));
     other.capture(ROOT, &chat(2)).start("run");
     let plan = here.store().plan_merge(other.store().dir()).unwrap();
-    other.store().vacuum(&Arc::default(), drop).unwrap();
-    here.store().merge(plan, &Arc::default(), drop).unwrap();
+    other.store().vacuum(&Control::default()).unwrap();
+    here.store().merge(plan, &Control::default()).unwrap();
     assert_eq!(here.answers(), other.answers());
 }
 

@@ -11,7 +11,7 @@ mod tombstones;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kinlog::{
+use kinlog::{Control, 
     BackupReport, Filter, MergeReport, Page, Result, Role, Scope, Session, SessionStarted, Store,
     SubagentParent, SyncOptions, Time, Turn, Usage,
 };
@@ -46,7 +46,7 @@ impl Machine {
     fn sync_into(&self, store: &Store) {
         let mut options = SyncOptions::new([self.agent.home()]);
         options.machine = self.name.into();
-        assert!(store.sync(&options, drop).unwrap().failures.is_empty());
+        assert!(store.sync(&options, &Control::default()).unwrap().failures.is_empty());
     }
 
     fn capture(&self, session: &str, transcript: &Transcript) -> &Self {
@@ -59,18 +59,18 @@ impl Machine {
     fn merge(&self, other: &Self) -> MergeReport {
         let report = merge(self.store(), other.store().dir()).unwrap();
         if let Some(plan) = &report.descendants {
-            self.store().forget(plan, &Arc::default(), drop).unwrap();
+            self.store().forget(plan, &Control::default()).unwrap();
         }
         report
     }
 
     fn backup(&self, dir: &Path) -> Result<BackupReport> {
-        self.store().backup(dir, &false.into(), drop)
+        self.store().backup(dir, &Control::default())
     }
 
     fn forget(&self, session: &str) {
         let plan = self.store().plan_forget(&[id(session)]).unwrap();
-        self.store().forget(&plan, &Arc::default(), drop).unwrap();
+        self.store().forget(&plan, &Control::default()).unwrap();
     }
 
     fn start(&self, session: &str) -> &Self {
@@ -102,7 +102,7 @@ impl Machine {
 }
 
 fn merge(store: &Store, dir: &Path) -> Result<MergeReport> {
-    store.merge(store.plan_merge(dir)?, &Arc::default(), drop)
+    store.merge(store.plan_merge(dir)?, &Control::default())
 }
 
 fn second(number: i64) -> Time {

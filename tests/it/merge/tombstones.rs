@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use kinlog::Control;
+
 use super::{Machine, chat};
 use crate::sync::transcript::{OTHER, ROOT, Transcript, agent};
 
@@ -28,7 +30,7 @@ fn the_plan_names_what_a_tombstone_removes_and_the_merge_removes_it() {
     assert_eq!(doomed, [ROOT, &agent("a1")]);
     assert_eq!(faithful.ids().len(), 3);
 
-    faithful.store().merge(plan, &Arc::default(), drop).unwrap();
+    faithful.store().merge(plan, &Control::default()).unwrap();
     faithful.sync();
     assert_eq!(faithful.ids(), [OTHER]);
     assert!(faithful.store().plan_merge(forgetful.store().dir()).unwrap().removals().is_none());
@@ -39,7 +41,7 @@ fn tombstones_can_be_left_out() {
     let [forgetful, faithful] = pair();
     let mut plan = faithful.store().plan_merge(forgetful.start("new").store().dir()).unwrap();
     plan.leave_out_tombstones();
-    assert_eq!(faithful.store().merge(plan, &Arc::default(), drop).unwrap().added.sessions, 1);
+    assert_eq!(faithful.store().merge(plan, &Control::default()).unwrap().added.sessions, 1);
     assert_eq!((faithful.ids().len(), faithful.store().tombstones().unwrap().len()), (4, 0));
 }
 

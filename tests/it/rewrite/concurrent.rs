@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use kinlog::{Error, Page, Store};
+use kinlog::{Control, Error, Page, Store};
 
 use super::{assert_sound, files_holding, say, turn};
 use crate::support::{Scratch, id};
@@ -32,7 +32,7 @@ fn appenders_and_readers_follow_each_new_log() {
                 assert!(reader.turns(&id("busy"), Page::ALL).unwrap().items.len() as u64 >= known);
             }
         });
-        let rewrites: Vec<_> = (0..12).map(|_| open().vacuum(&Arc::default(), drop)).collect();
+        let rewrites: Vec<_> = (0..12).map(|_| open().vacuum(&Control::default())).collect();
         is_done.store(true, SeqCst);
         assert!(rewrites.iter().all(Result::is_ok), "{rewrites:?}");
     });
@@ -46,16 +46,16 @@ fn what_is_appended_during_a_forget_is_judged_like_the_rest() {
     let (store, runtime) = (&scratch.store, Store::open(scratch.store.dir()).unwrap());
     say(store, "doomed", None, "quokkazebra");
     let plan = store.plan_forget(&[id("doomed")]).unwrap();
-    let mut has_appended = false;
+    let once = std::sync::Once::new();
     let meanwhile = |_| {
-        if !std::mem::replace(&mut has_appended, true) {
+        once.call_once(|| {
             runtime.append_turn(&id("doomed"), turn("late", "quokkazebra")).unwrap();
             say(&runtime, "child", Some("doomed"), "quokkazebra");
             say(&runtime, "grandchild", Some("child"), "quokkazebra");
             say(&runtime, "stranger", None, "Hello.");
-        }
+        });
     };
-    store.forget(&plan, &Arc::default(), meanwhile).unwrap();
+    store.forget(&plan, &Control::default().on_progress(meanwhile)).unwrap();
 
     assert_eq!(scratch.sessions().len(), 1);
     assert_eq!(runtime.session(&id("stranger")).unwrap().turn_count, 1);
@@ -70,10 +70,10 @@ fn a_sync_that_waits_for_a_rewrite_goes_on_after_it() {
     let scratch = Scratch::new();
     say(&scratch.store, "a", None, "Hello.");
     thread::scope(|scope| {
-        let mut sync = None;
+        let sync = std::sync::OnceLock::new();
         // The rewrite holds the capture lock while it reports its progress.
         let meanwhile = |_| {
-            let sync = sync.get_or_insert_with(|| {
+            let sync = sync.get_or_init(|| {
                 scope.spawn(|| scratch.sync(&crate::support::fixture("demo")))
             });
             let began = std::time::Instant::now();
@@ -83,8 +83,8 @@ fn a_sync_that_waits_for_a_rewrite_goes_on_after_it() {
                 thread::yield_now();
             }
         };
-        scratch.store.vacuum(&Arc::default(), meanwhile).unwrap();
-        assert!(sync.is_some(), "the rewrite reported no progress");
+        scratch.store.vacuum(&Control::default().on_progress(meanwhile)).unwrap();
+        assert!(sync.get().is_some(), "the rewrite reported no progress");
     });
     assert_eq!(scratch.sessions().len(), 8);
 }
@@ -102,6 +102,6 @@ fn a_follower_is_told_to_start_over() {
     let scratch = Scratch::new();
     say(&scratch.store, "a", None, "Hello.");
     let mut follower = Store::open(scratch.store.dir()).unwrap().replay(None).unwrap();
-    scratch.store.vacuum(&Arc::default(), drop).unwrap();
+    scratch.store.vacuum(&Control::default()).unwrap();
     assert!(matches!(follower.wait(Duration::ZERO), Err(Error::StalePosition(_))));
 }

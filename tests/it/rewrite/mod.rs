@@ -13,7 +13,7 @@ pub mod unpack;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kinlog::{ForgetPlan, Page, Role, Session, SessionId, SessionStarted, Store, Time, Turn};
+use kinlog::{Control, ForgetPlan, Page, Role, Session, SessionId, SessionStarted, Store, Time, Turn};
 
 use crate::support::{files_in, id};
 
@@ -65,7 +65,7 @@ pub fn say(store: &Store, session: &str, parent: Option<&str>, text: &str) {
 
 pub fn forget(store: &Store, session: &SessionId) -> ForgetPlan {
     let plan = store.plan_forget(std::slice::from_ref(session)).unwrap();
-    store.forget(&plan, &Arc::default(), drop).unwrap();
+    store.forget(&plan, &Control::default()).unwrap();
     plan
 }
 

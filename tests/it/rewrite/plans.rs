@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use kinlog::{Copies, ForgetPlan, ForgetTarget, Page, SessionStarted, Store, Usage};
+use kinlog::{Control, Copies, ForgetPlan, ForgetTarget, Page, SessionStarted, Store, Usage};
 use serde_json::json;
 
 use super::{assert_sound, files_holding, forget, turn};
@@ -15,7 +15,7 @@ const THIRD: &str = "33333333-0000-4000-8000-000000000000";
 
 fn forget_target(store: &Store, target: ForgetTarget) -> ForgetPlan {
     let plan = store.plan_forget_targets(&[target]).unwrap();
-    store.forget(&plan, &Arc::default(), drop).unwrap();
+    store.forget(&plan, &Control::default()).unwrap();
     plan
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use kinlog::{Error, Page, Store};
+use kinlog::{Control, Error, Page, Store};
 use serde_json::json;
 
 use super::{Contents, assert_sound, say, turn};
@@ -58,12 +58,12 @@ fn changes_no_answer(rewrite: impl Fn(&Store) -> kinlog::Result<kinlog::RewriteR
 
 #[test]
 fn a_vacuum_changes_no_answer() {
-    changes_no_answer(|store| store.vacuum(&Arc::default(), drop));
+    changes_no_answer(|store| store.vacuum(&Control::default()));
 }
 
 #[test]
 fn a_reparse_changes_no_answer() {
-    changes_no_answer(|store| store.reparse(&Arc::default(), drop));
+    changes_no_answer(|store| store.reparse(&Control::default()));
 }
 
 #[test]
@@ -76,18 +76,19 @@ fn a_vacuum_keeps_every_event_in_its_order() {
         events.map(|event| (event.session.clone(), event.fact.clone())).collect::<Vec<_>>()
     };
     let before = events();
-    store.vacuum(&Arc::default(), drop).unwrap();
+    store.vacuum(&Control::default()).unwrap();
     assert_eq!(events(), before);
 }
 
 #[test]
 fn a_stopped_rewrite_leaves_the_log_as_it_was() {
     let home = lived_in();
-    let (store, stop) = (&home.scratch.store, Arc::new(AtomicBool::new(true)));
+    let (store, stopped) = (&home.scratch.store, Control::default());
+    stopped.stop();
     let before = files_in(&store.dir().join("log"));
     let plan = store.plan_forget(&[id(ROOT)]).unwrap();
     for stopped in
-        [store.vacuum(&stop, drop), store.reparse(&stop, drop), store.forget(&plan, &stop, drop)]
+        [store.vacuum(&stopped), store.reparse(&stopped), store.forget(&plan, &stopped)]
     {
         assert!(matches!(stopped, Err(Error::Stopped)), "{stopped:?}");
     }

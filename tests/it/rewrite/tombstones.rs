@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use kinlog::{Error, Event, Refusal, SessionStarted, SubagentParent};
+use kinlog::{Control, Error, Event, Refusal, SessionStarted, SubagentParent};
 use serde_json::json;
 
 use super::{Contents, files_holding, forget, say};
@@ -26,8 +26,8 @@ fn a_sync_brings_back_neither_the_session_nor_its_later_files() {
     let store = &home.scratch.store;
     forget(store, &id(ROOT));
     // Tombstones have to outlive every other rewrite, and `derived/`.
-    store.vacuum(&Arc::default(), drop).unwrap();
-    store.reparse(&Arc::default(), drop).unwrap();
+    store.vacuum(&Control::default()).unwrap();
+    store.reparse(&Control::default()).unwrap();
     store.rebuild().unwrap();
 
     home.write_main(main.clone().says(SECRET, 1).text())

@@ -1,5 +1,6 @@
 //! Turns whose text is in an agent's files.
 
+use kinlog::Control;
 use kinlog::SyncOptions;
 use serde_json::json;
 
@@ -85,7 +86,7 @@ fn a_machine_is_a_filter() {
     agent.write_main(Transcript::of(ROOT).user("word").text());
     let mut options = SyncOptions::new([agent.home()]);
     options.machine = "laptop".into();
-    agent.scratch.store.sync(&options, drop).unwrap();
+    agent.scratch.store.sync(&options, &Control::default()).unwrap();
     assert_eq!(turns(&agent.scratch.store, "word machine:Laptop"), "1111-0");
     assert_eq!(turns(&agent.scratch.store, "word machine:desktop"), "");
 }

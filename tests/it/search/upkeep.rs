@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
-use kinlog::{Block, Found, Role, Store, SyncOptions};
+use kinlog::{Control, Block, Found, Role, Store, SyncOptions};
 
 use super::{add, find, holding, query, said, turn, turns};
 use crate::support::{Scratch, files_in, id};
@@ -122,7 +122,7 @@ fn a_full_sync_and_an_audit_mend_a_flipped_bit() {
     let full_sync = |store: &Store| {
         let mut options = SyncOptions::default();
         options.full = true;
-        store.sync(&options, drop).unwrap();
+        store.sync(&options, &Control::default()).unwrap();
     };
     let audit = |store: &Store| assert_eq!(store.audit().unwrap().violations, []);
     for check in [full_sync, audit] {
@@ -147,7 +147,7 @@ fn nothing_of_the_old_index_outlives_a_forget() {
     assert_eq!(turns(&other, "word"), "0 1 b1");
     let old = file_ending(store, ".term");
 
-    store.forget(&store.plan_forget(&[id("b")]).unwrap(), &Arc::default(), drop).unwrap();
+    store.forget(&store.plan_forget(&[id("b")]).unwrap(), &Control::default()).unwrap();
     assert!(!old.exists());
     assert_eq!(turns(&other, "word"), "0 1");
     assert_eq!(turns(&other, "private"), "");

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use kinlog::Control;
+
 use super::{Home, answers, files_of, problems};
 use crate::support::{Scratch, id, tokens};
 
@@ -53,7 +55,7 @@ fn a_rollout_that_is_unpacked_and_resumed_counts_once() {
 fn a_broken_compressed_file_is_a_failure_that_names_it() {
     let (home, scratch) = (Home::new(), Scratch::new());
     home.write(rollout(ROOT).0.with_extension("jsonl.zst"), "not zstd");
-    let report = scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), drop).unwrap();
+    let report = scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), &Control::default()).unwrap();
     assert!(
         matches!(&report.failures[..], [failure] if failure.to_string().contains(".jsonl.zst"))
     );

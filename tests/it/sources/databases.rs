@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use kinlog::{Page, SyncOptions};
+use kinlog::{Control, Page, SyncOptions};
 use rusqlite::Connection;
 
 use super::{Home, answers, problems};
@@ -57,7 +57,7 @@ fn a_later_sync_stores_only_the_rows_that_changed() {
 
     let mut full = SyncOptions::new([home.path()]);
     full.full = true;
-    assert_eq!(scratch.store.sync(&full, drop).unwrap().bytes_read, 0);
+    assert_eq!(scratch.store.sync(&full, &Control::default()).unwrap().bytes_read, 0);
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn a_file_that_is_no_database_is_one_failure_until_it_is_mended() {
     let (home, scratch) = (Home::new(), Scratch::new());
     let path = home.write("opencode.db", "not SQLite ".repeat(100));
     for _ in 0..2 {
-        let failures = scratch.store.sync(&SyncOptions::new([home.path()]), drop).unwrap().failures;
+        let failures = scratch.store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap().failures;
         assert!(
             matches!(&failures[..], [failure] if failure.to_string().contains("not a database"))
         );
@@ -161,7 +161,7 @@ fn a_forgotten_session_stays_out_until_that_is_undone() {
     let home = Home::of("opencode");
     let scratch = home.synced();
     let plan = scratch.store.plan_forget(&[id("opencode:ses_root")]).unwrap();
-    scratch.store.forget(&plan, &Arc::default(), drop).unwrap();
+    scratch.store.forget(&plan, &Control::default()).unwrap();
     home.write(SCRIPT, new_part(1));
     scratch.sync(home.path());
     assert_eq!(scratch.sessions().len(), 1);
@@ -235,7 +235,7 @@ fn a_copy_that_holds_an_earlier_state_of_a_row_adds_nothing() {
     let mut options = SyncOptions::new([older.path()]);
     for is_full in [false, true] {
         options.full = is_full;
-        scratch.store.sync(&options, drop).unwrap();
+        scratch.store.sync(&options, &Control::default()).unwrap();
         assert_eq!(archived(&scratch).matches("They are stale.").count(), 1);
     }
 }

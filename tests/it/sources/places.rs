@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kinlog::{Environment, SyncOptions};
+use kinlog::{Control, Environment, SyncOptions};
 
 use super::{Home, answers, files_of};
 use crate::support::Scratch;
@@ -36,7 +36,7 @@ fn installed(agent: &str, folder: &str) -> (Home, Environment) {
 
 fn plain_sync(environment: &Environment) -> Scratch {
     let scratch = Scratch::new();
-    scratch.store.sync(&SyncOptions::new(environment.default_roots()), drop).unwrap();
+    scratch.store.sync(&SyncOptions::new(environment.default_roots()), &Control::default()).unwrap();
     scratch
 }
 
@@ -83,7 +83,7 @@ fn settings_and_logins_are_no_transcripts() {
     ] {
         home.write(path, r#"{"session_id":"1","token":"secret"}"#);
     }
-    let report = Scratch::new().store.sync(&SyncOptions::new([home.path()]), drop).unwrap();
+    let report = Scratch::new().store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap();
     assert_eq!(report.files, 0);
 }
 
@@ -127,7 +127,7 @@ fn each_file_of_many_folders_and_overlapping_paths_is_found_once() {
     (0..40).for_each(|number| drop(write(number, "Hello.")));
     let options = SyncOptions::new([home.path().into(), home.path().join("7")]);
     let counts = || {
-        let report = scratch.store.sync(&options, drop).unwrap();
+        let report = scratch.store.sync(&options, &Control::default()).unwrap();
         (report.files, report.files_changed)
     };
     assert_eq!([counts(), counts()], [(40, 40), (40, 0)]);

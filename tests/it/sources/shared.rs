@@ -8,6 +8,8 @@ use proptest::sample::Index;
 use proptest::test_runner::TestRunner;
 use serde_json::Value;
 
+use kinlog::Control;
+
 use super::{Files, Home, answers, files_of, is_script, outline, problems};
 use crate::support::{Scratch, files_in, seeded};
 
@@ -115,7 +117,7 @@ fn any_split(agent: &str) {
                 };
             }
             // A file may be too short yet to be recognised.
-            scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), drop).unwrap();
+            scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), &Control::default()).unwrap();
         }
         assert_eq!(answers(&scratch), answers(&whole));
     });
@@ -139,7 +141,7 @@ fn reparse(agent: &str) {
     let home = Home::of(agent);
     let scratch = home.synced();
     let before = (answers(&scratch), problems(&scratch));
-    scratch.store.reparse(&Arc::default(), drop).unwrap();
+    scratch.store.reparse(&Control::default()).unwrap();
     assert_eq!((answers(&scratch), problems(&scratch)), before);
     scratch.store.rebuild().unwrap();
     assert_eq!((answers(&scratch), problems(&scratch)), before);
@@ -175,7 +177,7 @@ fn unknown_records(agent: &str) {
 /// Whatever the files hold is kept, can be shown, and breaks no invariant.
 fn assert_survives(files: &Files) {
     let scratch = Scratch::new();
-    scratch.store.sync(&kinlog::SyncOptions::new([Home::with(files).path()]), drop).unwrap();
+    scratch.store.sync(&kinlog::SyncOptions::new([Home::with(files).path()]), &Control::default()).unwrap();
     for (session, turns) in answers(&scratch) {
         assert_eq!(session.turn_count, turns.len() as u64);
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::atomic::Ordering::Relaxed;
 
-use kinlog::{Exclusions, SyncFailure, SyncOptions};
+use kinlog::{Control, Exclusions, SyncFailure, SyncOptions};
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, noise};
 
@@ -94,7 +94,7 @@ fn a_full_sync_finds_a_change_in_the_middle_of_a_file_that_also_grew() {
 
     let mut options = SyncOptions::new([home.home()]);
     options.full = true;
-    home.scratch.store.sync(&options, drop).unwrap();
+    home.scratch.store.sync(&options, &Control::default()).unwrap();
     assert!(home.restored_main()[0] == changed.as_bytes());
 }
 
@@ -102,8 +102,8 @@ fn a_full_sync_finds_a_change_in_the_middle_of_a_file_that_also_grew() {
 fn a_change_in_the_middle_is_found_once_the_file_is_at_rest_whatever_comes_between() {
     let between: [fn(&kinlog::Store); 3] = [
         |store| store.rebuild().unwrap(),
-        |store| _ = store.vacuum(&Default::default(), drop).unwrap(),
-        |store| _ = store.reparse(&Default::default(), drop).unwrap(),
+        |store| _ = store.vacuum(&Control::default()).unwrap(),
+        |store| _ = store.reparse(&Control::default()).unwrap(),
     ];
     for upkeep in between {
         let home = Agent::new();
@@ -192,7 +192,7 @@ fn many_files() -> Agent {
 fn files_that_vanish_in_the_middle_of_a_sync_are_passed_over() {
     let home = many_files();
     let vanish = |_| drop(fs::remove_dir_all(home.path(ROOT)));
-    let report = home.scratch.store.sync(&SyncOptions::new([home.home()]), vanish).unwrap();
+    let report = home.scratch.store.sync(&SyncOptions::new([home.home()]), &Control::default().on_progress(vanish)).unwrap();
     assert!(report.failures.is_empty(), "{:?}", report.failures);
     assert!(home.scratch.store.all_files().unwrap().len() < 151);
     assert_holds(&home, &["a"]);
@@ -202,7 +202,7 @@ fn files_that_vanish_in_the_middle_of_a_sync_are_passed_over() {
 fn a_sync_that_is_stopped_keeps_its_work_and_the_next_does_the_rest() {
     let home = many_files();
     let options = SyncOptions::new([home.home()]);
-    let first = home.scratch.store.sync(&options, |_| options.stop.store(true, Relaxed)).unwrap();
+    let first = home.scratch.store.sync(&options, &crate::support::stopping_after(1)).unwrap();
     assert!(first.stopped);
     assert!((1..151).contains(&home.sync().files_changed));
 
@@ -216,7 +216,7 @@ fn a_bad_path_is_named_and_the_others_are_synced() {
     home.write_main(said(&["a"])).write("../../empty/notes.txt", "");
     let (missing, empty) = (home.home().join("missing"), home.home().join("empty"));
     let options = SyncOptions::new([&missing, &empty, &home.main()]);
-    let report = home.scratch.store.sync(&options, drop).unwrap();
+    let report = home.scratch.store.sync(&options, &Control::default()).unwrap();
     let [SyncFailure::Unreadable(first, _), SyncFailure::NoTranscripts(second)] =
         &report.failures[..]
     else {
@@ -233,7 +233,7 @@ fn an_excluded_folder_is_not_read_even_when_a_path_leads_into_it() {
     home.write(&format!("../-blog/{OTHER}.jsonl"), blog.text());
     let mut options = SyncOptions::new([home.main(), home.home()]);
     options.exclude = Exclusions::new(["*shop"]).unwrap();
-    let report = home.scratch.store.sync(&options, drop).unwrap();
+    let report = home.scratch.store.sync(&options, &Control::default()).unwrap();
     assert!(report.failures.is_empty());
     assert_eq!(
         home.scratch.sessions().iter().map(|session| &*session.id).collect::<Vec<_>>(),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kinlog::{Exclusions, Store, SyncOptions, SyncReport};
+use kinlog::{Control, Exclusions, Store, SyncOptions, SyncReport};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript};
@@ -13,7 +13,7 @@ const SECRET: &str = "quokkazebra";
 fn sync_without(store: &Store, path: &Path, globs: &[&str]) -> SyncReport {
     let mut options = SyncOptions::new([path]);
     options.exclude = Exclusions::new(globs).unwrap();
-    let report = store.sync(&options, drop).unwrap();
+    let report = store.sync(&options, &Control::default()).unwrap();
     assert!(report.failures.is_empty(), "{:?}", report.failures);
     report
 }
@@ -46,7 +46,7 @@ fn files_that_name_no_folder_stay_out_too_even_if_they_come_later() {
     let store = &home.scratch.store;
     home.write_main(in_folder("/work/acme").text());
     sync_without(store, &home.home(), &["acme"]);
-    store.reparse(&Default::default(), drop).unwrap();
+    store.reparse(&Control::default()).unwrap();
 
     home.write(&format!("{ROOT}/tool-results/big.txt"), SECRET)
         .write_sub("agent-a.meta.json", json!({"description": SECRET}))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use kinlog::{ArchivedFile, Environment, Store, SyncOptions};
+use kinlog::{Control, ArchivedFile, Environment, Store, SyncOptions};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, agent, noise};
@@ -57,13 +57,13 @@ fn files_that_collided_in_an_earlier_release_come_right_by_one_sync() {
     let store = Store::open(&folder).unwrap();
     assert_eq!(store.files(&id("pi:b")).unwrap()[0].home_path, "sessions/run-0/session.jsonl");
 
-    store.sync(&SyncOptions::default(), drop).unwrap();
+    store.sync(&SyncOptions::default(), &Control::default()).unwrap();
 
     let expected = ["a", "b", "c"].map(|name| (pi_path(name).into(), pi_session(name).into()));
     assert_eq!(restored(&store, store.all_files().unwrap()), expected.into());
     assert!(store.audit().unwrap().is_sound());
     let log = files_in(&folder.path().join("log"));
-    store.sync(&SyncOptions::default(), drop).unwrap();
+    store.sync(&SyncOptions::default(), &Control::default()).unwrap();
     assert!(files_in(&folder.path().join("log")) == log, "it is read again only once");
 }
 
@@ -200,10 +200,10 @@ fn a_generation_that_is_only_the_start_of_another_is_no_damage() {
     home.write_main(format!("{start}{{ }}\n"));
     let options = SyncOptions::new([home.home()]);
     let Scratch { store, .. } = &home.scratch;
-    store.sync(&options, |_| options.stop.store(true, Relaxed)).unwrap();
+    store.sync(&options, &crate::support::stopping_after(1)).unwrap();
     let files = store.all_files().unwrap();
     assert!(files.len() == 2 && files[1].bytes < start.len() as u64, "{files:?}");
 
-    store.reparse(&Arc::default(), drop).unwrap();
+    store.reparse(&Control::default()).unwrap();
     assert_eq!(store.all_files().unwrap()[0].bytes, files[0].bytes);
 }

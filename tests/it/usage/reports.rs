@@ -5,7 +5,7 @@ use std::fs;
 
 use jiff::ToSpan;
 use jiff::tz::TimeZone;
-use kinlog::{
+use kinlog::{Control, 
     Filter, Grouping, Role, Session, SessionStarted, SubagentParent, SyncOptions, Time, Turn, Usage,
 };
 use proptest::prelude::*;
@@ -111,7 +111,7 @@ fn files_that_arrive_line_by_line_give_the_same_reports() {
         let line_ends = (1..bytes.len()).filter(|&end| bytes[end - 1] == b'\n');
         for end in line_ends.step_by(3).chain([bytes.len()]) {
             fs::write(&path, &bytes[..end]).unwrap();
-            piecemeal.store.sync(&SyncOptions::new([&home]), drop).unwrap();
+            piecemeal.store.sync(&SyncOptions::new([&home]), &Control::default()).unwrap();
         }
         assert_all_adds_up(&piecemeal.store);
     }
@@ -131,7 +131,7 @@ fn a_session_on_two_machines_counts_once() {
     for (machine, folder) in [("laptop", "demo"), ("desk", "demo/projects/-home-dev-blog")] {
         let mut options = SyncOptions::new([fixture(folder)]);
         options.machine = machine.into();
-        scratch.store.sync(&options, drop).unwrap();
+        scratch.store.sync(&options, &Control::default()).unwrap();
     }
     assert_all_adds_up(&scratch.store);
     assert_eq!(keys(&scratch, Grouping::Machine, &Filter::default()), ["laptop", "desk"]);
