@@ -165,7 +165,8 @@ impl Import {
         }
         let is_hex = self.agent == Agent::Hex;
         let id = if is_hex { hex::turn_id(row.place.0) } else { TurnId::new(&*row.id) }?;
-        talk.say(talk.turn(record, id, role), out);
+        // A row's later state is a later line.
+        talk.say(ImportedTurn { revision: record.span.offset, ..talk.turn(record, id, role) }, out);
         if !is_hex && !std::mem::replace(&mut self.has_lost_lines, true) {
             let loss = "ccvault lost the original line of this turn, and maybe of later ones; \
                 their text is kept, and their tokens are not counted";

@@ -133,12 +133,10 @@ impl Format for Messages {
         }
         let message =
             line.unwrapped().filter(|message| line.table.is_empty() || !message.tag.is_empty());
-        self.read_message(
-            message.ok_or_else(|| rows::unknown_table(&line.table))?,
-            talk,
-            record,
-            out,
-        )
+        let message = message.ok_or_else(|| rows::unknown_table(&line.table))?;
+        // A row's later state is a later line.
+        let revision = if line.table.is_empty() { 0 } else { record.span.offset };
+        self.read_message(message, revision, talk, record, out)
     }
 }
 
@@ -146,6 +144,7 @@ impl Messages {
     fn read_message(
         &mut self,
         message: &Message,
+        revision: u64,
         talk: &mut Conversation,
         record: Record,
         out: &mut Output,
@@ -181,7 +180,7 @@ impl Messages {
             _ => TurnId::new(&*message.id)?,
         };
         let is_error = message.is_error.0 || message.kind.is("error");
-        talk.say(ImportedTurn { is_error, ..talk.turn(record, id, role) }, out);
+        talk.say(ImportedTurn { revision, is_error, ..talk.turn(record, id, role) }, out);
         Ok(())
     }
 

@@ -19,6 +19,9 @@ const BOOKKEEPING: [&str; 7] =
 /// Openings of the titles that sessions have until a model writes one.
 const PLACEHOLDERS: [&str; 2] = ["Child session - 2", "New session - 2"];
 
+/// The low bits of a part's revision, which order its states within one `time_updated`.
+const STATE_BITS: u32 = 22;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rows {
     /// A fork's messages from before this were copied, with their times and tokens.
@@ -26,6 +29,8 @@ pub(super) struct Rows {
     /// The message that the current row is, or is a part of.
     message: Message,
     has_unknown_table: bool,
+    /// How many rows of parts have been read, earlier states included.
+    part_rows: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -70,6 +75,7 @@ impl Format for Rows {
             ("part", part) if part.is_some() || row.id.is_empty() => {
                 self.message =
                     Message::new(&row.of_message, row.message_created.time(), &row.message_role);
+                self.part_rows += 1;
                 let outcome =
                     part.map_or(Ok(()), |part| self.read_part(&row, part, talk, record, out));
                 self.read_error(&row, talk, record, out).and(outcome)
@@ -153,8 +159,9 @@ impl Rows {
             let kind = if self.is_copy() { TitleKind::Fallback } else { TitleKind::Prompt };
             talk.offer_title(kind, &text_or_json(part.text), out);
         }
-        // A part grows as it is written, which orders copies of the same millisecond.
-        let revision = row.time_updated.0 << 20 | (record.text.len() as u64).min((1 << 20) - 1);
+        // A row's later state is a later line. A file of the older storage grows as it is written.
+        let state = if self.part_rows > 0 { self.part_rows } else { record.text.len() as u64 };
+        let revision = row.time_updated.0 << STATE_BITS | state.min((1 << STATE_BITS) - 1);
         let turn = ImportedTurn { revision, ..talk.turn(record, TurnId::new(&*row.id)?, role) };
         talk.say(turn.clone(), out);
 

@@ -180,7 +180,7 @@ fn files_left_beside_the_database_count_once() {
     assert_eq!(answers(&scratch), answers(&home.synced()));
 }
 
-/// Changes a database from one word to another of the same length and back, and back again, with
+/// Changes a database from one word to another and back, and back again, with
 /// `update`. It has `{old}` and `{new}` for the words, and touches none of the agent's times.
 fn flip_a_row(agent: &str, script: &str, update: &str, [a, b]: [&str; 2]) {
     let home = Home::of(agent);
@@ -192,6 +192,7 @@ fn flip_a_row(agent: &str, script: &str, update: &str, [a, b]: [&str; 2]) {
         let after = archived(&scratch);
         assert!(after.matches(new).count() > before.matches(new).count(), "{update}: {new}");
         assert_eq!(after.matches(old).count(), before.matches(old).count(), "{update}: {old}");
+        assert_eq!(answers(&scratch), answers(&home.synced()), "{update}: {new}");
     }
     assert_eq!(scratch.store.audit().unwrap().violations, []);
 }
@@ -202,6 +203,7 @@ const MAKA_SCRIPT: &str = "workspaces/default/runtime.sqlite.sql";
 fn an_opencode_row_ends_at_its_last_state() {
     let part = "UPDATE part SET data = replace(data, '{old}', '{new}')";
     flip_a_row("opencode", SCRIPT, part, ["region", "county"]);
+    flip_a_row("opencode", SCRIPT, part, ["per region", "flat"]);
     let title = "UPDATE session SET title = replace(title, '{old}', '{new}')";
     flip_a_row("opencode", SCRIPT, title, ["(fork #1)", "(fork #2)"]);
 }
