@@ -92,7 +92,7 @@ fn files_of(tables: &Tables, sessions: &[SessionId]) -> Result<Vec<File>> {
     for id in sessions {
         generations.extend(owned_by(tables, id)?);
         // A session's turns may also lie in another's file.
-        generations.extend(session::row(tables, id)?.0.turns.generations());
+        generations.extend(session::row(tables, id)?.0.turns.generations(tables, id)?);
         families.extend(family_of(id));
     }
     let own: BTreeSet<_> = generations.iter().copied().collect();

@@ -180,7 +180,7 @@ pub(super) fn from_row(
         ended_at: place.listing.ended,
         turn_count: place.turns,
         has_error: row.has_error,
-        source_file: source_file(tables, row)?,
+        source_file: source_file(tables, id, row)?,
         spawned_by: declared.and(place.spawned_by),
         group: declared.and_then(|declared| declared.group.clone()),
         lifecycle: declared.and_then(|declared| declared.lifecycle),
@@ -197,9 +197,9 @@ pub(super) fn from_row(
 }
 
 /// Of the places where its turns were seen, the one that was written last.
-fn source_file(tables: &Tables, row: &SessionRow) -> Result<Option<String>> {
+fn source_file(tables: &Tables, id: &SessionId, row: &SessionRow) -> Result<Option<String>> {
     let mut newest = None;
-    for generation in row.turns.generations() {
+    for generation in row.turns.generations(tables, id)? {
         for entry in tables.scan(SIGHTINGS, &generation) {
             let Sighting { stamp, path, .. } = entry?.1;
             newest = newest.max(Some((stamp.modified_ns, stamp.changed_ns, path)));

@@ -54,7 +54,7 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 5;
+    const VERSION: u32 = 7;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;

@@ -75,14 +75,22 @@ pub(crate) struct TurnCounts {
     appended: u32,
     /// The first generation that held turns, and the rank of its last. Most sessions have no other.
     first_generation: Option<(GenerationId, Rank)>,
-    later_generations: Vec<GenerationId>,
+    /// Saves listings a scan of `LATER_GENERATIONS` for each session.
+    has_later_generations: bool,
 }
 
 impl TurnCounts {
     /// The generations that hold the session's turns.
-    pub fn generations(&self) -> impl Iterator<Item = GenerationId> {
-        let first = self.first_generation.map(|(first, _)| first);
-        first.into_iter().chain(self.later_generations.iter().copied())
+    pub fn generations(&self, tables: &Tables, session: &SessionId) -> Result<Vec<GenerationId>> {
+        let Some((first, _)) = self.first_generation else { return Ok(Vec::new()) };
+        let mut generations = vec![first];
+        if self.has_later_generations {
+            for row in tables.scan(LATER_GENERATIONS, session) {
+                let ((_, later), _) = row?;
+                generations.push(later);
+            }
+        }
+        Ok(generations)
     }
 
     /// The rank of the session's last turn in `generation`, if it has one there.
@@ -106,9 +114,7 @@ impl TurnCounts {
         (generation, rank): (GenerationId, Rank),
     ) -> Result<()> {
         if self.first_generation.is_some_and(|(first, _)| first != generation) {
-            if !self.later_generations.contains(&generation) {
-                self.later_generations.push(generation);
-            }
+            self.has_later_generations = true;
             return tables.put(LATER_GENERATIONS, &(session.clone(), generation), &rank);
         }
         self.first_generation = Some((generation, rank));

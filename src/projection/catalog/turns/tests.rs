@@ -89,6 +89,8 @@ fn neither_a_rewrite_nor_a_page_costs_more_after_many_rewrites() {
     for rewrite in 0..80 {
         costs.push(rows_read::during(|| folding.capture(rewrite, &chat[..300 + rewrite], 0)).1);
     }
+    assert!(codec::encode(&folding.counts()).unwrap().len() < 32);
+    assert_eq!(folding.counts().generations(&folding.tables, &session()).unwrap().len(), 80);
     assert!(costs.iter().all(|&rows| rows <= 8), "{costs:?}");
     assert_eq!(rows_read::during(|| folding.shown(130..132)), (vec![(79, 130), (79, 131)], 1));
 }
