@@ -36,9 +36,7 @@ mod store;
 
 pub use control::{Control, Progress};
 pub use error::{Damage, Error, Result};
-pub use ingest::{
-    BadGlob, Exclusions, MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncReport,
-};
+pub use ingest::{BadGlob, Exclusions, MAX_RECORD_BYTES, SyncFailure, SyncOptions, SyncReport};
 pub use model::*;
 pub use projection::catalog::schema::Counts;
 pub use projection::{Key, Projection, Table, Tables};

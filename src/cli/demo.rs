@@ -2,7 +2,7 @@ use std::fs;
 use std::io::Write;
 
 use kinlog::query::{ListSessions, Tree};
-use kinlog::{Page, SyncOptions};
+use kinlog::{Control, Page, SyncOptions};
 
 use super::context::Context;
 use super::failure::{Failure, Outcome};
@@ -44,7 +44,9 @@ impl Args {
                 .and_then(|()| fs::write(&path, content));
             written.map_err(|error| Failure::cannot("write", &path, error))?;
         }
-        if let Some(failure) = store.sync(&SyncOptions::new([sample]), drop)?.failures.first() {
+        if let Some(failure) =
+            store.sync(&SyncOptions::new([sample]), &Control::default())?.failures.first()
+        {
             return Err(Failure::new(failure));
         }
 

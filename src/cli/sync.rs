@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::PossibleValuesParser;
-use kinlog::{Exclusions, Store, SyncFailure, SyncOptions, Control, SyncReport, source_names};
+use kinlog::{Control, Exclusions, Store, SyncFailure, SyncOptions, SyncReport, source_names};
 
-use super::context::{Context, environment, machine_name, control};
+use super::context::{Context, control, environment, machine_name};
 use super::failure::{Failure, Outcome};
 use super::{vacuum, watch};
 use crate::render::number::counted;
@@ -129,11 +129,7 @@ impl Plan {
         self.named.iter().chain(present).cloned().collect()
     }
 
-    pub fn sync(
-        &self,
-        store: &Store,
-        control: &Control,
-    ) -> kinlog::Result<SyncReport> {
+    pub fn sync(&self, store: &Store, control: &Control) -> kinlog::Result<SyncReport> {
         let mut options = self.options.clone();
         options.paths = self.roots();
         let mut report = store.sync(&options, control)?;

@@ -1,7 +1,5 @@
 //! Captures what is new in one stream: its bytes, the events in them, and the progress made.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
 use super::job::Failure;

@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 
 use foldhash::{HashMap, HashSet};
 
-use super::file::{ChangedFile, Form};
+use super::file::{ChangedFile, Form, gather};
 use super::screen::Screen;
 use super::{SyncFailure, SyncOptions, SyncReport};
 use crate::error::{Error, Result};
@@ -209,8 +209,25 @@ impl Findings<'_> {
         if may_be_database(&file.path, self.is_asked_for) {
             return super::database::stamp(&file.path);
         }
+        if file.path.extension() == Some("json".as_ref())
+            && let Some(files) = SOURCES.iter().find_map(|source| gather(*source, &file.path))
+        {
+            return joint_stamp(files?.iter().map(|(_, path)| path));
+        }
         file.metadata().map(|metadata| stamp_of(&metadata))
     }
+}
+
+/// A stamp that changes when any of several files does.
+fn joint_stamp<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> io::Result<FileStamp> {
+    let mut joint = FileStamp::default();
+    for path in paths {
+        let stamp = stamp_of(&fs::metadata(path)?);
+        joint.size += stamp.size;
+        joint.modified_ns = joint.modified_ns.max(stamp.modified_ns);
+        joint.changed_ns = joint.changed_ns.max(stamp.changed_ns);
+    }
+    Ok(joint)
 }
 
 pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {

@@ -37,7 +37,7 @@ pub(super) enum Form {
     Plain,
     /// With zstd. Its stream is what it unpacks to.
     Compressed,
-    /// It heads several files, which make one stream. Only its own stamp is watched.
+    /// It heads several files, which make one stream.
     Gathered,
     Database,
 }
@@ -115,13 +115,8 @@ impl ChangedFile {
         }
     }
 
-    fn gather(&self) -> io::Result<Vec<(&'static str, PathBuf)>> {
-        let failure = Cell::new(None);
-        let list = |folder: &Path| {
-            json_files_in(folder).map_err(|error| failure.set(Some(error))).unwrap_or_default()
-        };
-        let files = self.source.gather(&self.path, &list).unwrap_or_default();
-        failure.into_inner().map_or(Ok(files), Err)
+    fn gather(&self) -> io::Result<GatheredFiles> {
+        gather(self.source, &self.path).unwrap_or(Ok(Vec::new()))
     }
 
     /// Moves the file's cursor to the first so many bytes of a generation.
@@ -149,6 +144,19 @@ fn is_intact(cursor: Cursor, history: &History, input: &dyn Input) -> io::Result
         }
         _ => Ok(false),
     }
+}
+
+/// The files of one stream, each with its kind.
+type GatheredFiles = Vec<(&'static str, PathBuf)>;
+
+/// `None` unless `source` takes the file at `path` to head several.
+pub(super) fn gather(source: &dyn Source, path: &Path) -> Option<io::Result<GatheredFiles>> {
+    let failure = Cell::new(None);
+    let list = |folder: &Path| {
+        json_files_in(folder).map_err(|error| failure.set(Some(error))).unwrap_or_default()
+    };
+    let files = source.gather(path, &list)?;
+    Some(failure.into_inner().map_or(Ok(files), Err))
 }
 
 /// In order of name. A folder that does not exist has none.

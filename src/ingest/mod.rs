@@ -26,7 +26,6 @@ mod screen;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 pub use exclusions::{BadGlob, Exclusions};
 pub(crate) use fingerprint::Fingerprinter;

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::num::NonZero;
-use std::sync::atomic::Ordering::Relaxed;
 use std::{panic, thread};
 
 use crossbeam_channel::{Receiver, Sender};
@@ -114,8 +113,12 @@ fn work(
     options: &SyncOptions,
     control: &Control,
 ) -> Result<(u64, Vec<SyncFailure>)> {
-    let mut worker =
-        Worker { options, control, locator: Locator::new(archive), packer: Packer::new(shared, writer)? };
+    let mut worker = Worker {
+        options,
+        control,
+        locator: Locator::new(archive),
+        packer: Packer::new(shared, writer)?,
+    };
     let (mut bytes_read, mut failures) = (0, Vec::new());
     for (job, history) in groups.iter().flatten() {
         let ran = job.run(history.clone(), &mut worker).map(|read| bytes_read += read);

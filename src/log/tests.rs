@@ -258,7 +258,11 @@ fn every_long_wait_for_a_lock_names_its_holder() {
     let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
     let warnings = tracing::Dispatch::new(warnings.with_writer(Arc::new(input)).finish());
     let waits: [&(dyn Fn() + Sync); 3] = [
-        &|| drop(waiter.capture_lock().unwrap().acquire_unless_stopped(&Default::default()).unwrap()),
+        &|| {
+            drop(
+                waiter.capture_lock().unwrap().acquire_unless_stopped(&Default::default()).unwrap(),
+            )
+        },
         &|| drop(waiter.writer().unwrap()),
         &|| drop(open(folder.path()).tip().unwrap()),
     ];

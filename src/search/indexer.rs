@@ -1,7 +1,6 @@
 //! Turns a stretch of the log into segments, on every core and in bounded memory.
 
 use std::mem::take;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};

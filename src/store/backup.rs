@@ -6,7 +6,6 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Store;
 use crate::control::Control;
@@ -40,11 +39,7 @@ impl Store {
     /// once that is done. A folder that would lose anything but what this store has forgotten is
     /// refused with [`Error::WrongFolder`]; after [merging](Self::merge) such a backup, it is
     /// accepted. After [`Error::Stopped`] or a crash, `dir` is still a whole store.
-    pub fn backup(
-        &self,
-        dir: impl AsRef<Path>,
-        control: &Control,
-    ) -> Result<BackupReport> {
+    pub fn backup(&self, dir: impl AsRef<Path>, control: &Control) -> Result<BackupReport> {
         self.backup_on(dir.as_ref(), self.archive.log.disk(), control)
     }
 

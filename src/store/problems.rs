@@ -89,7 +89,13 @@ mod tests {
             fs::write(path, line.repeat(lines) + "{\"ty").unwrap();
         }
         let store = Store::open(folder.path().join("store")).unwrap();
-        assert!(store.sync(&SyncOptions::new([project]), &crate::Control::default()).unwrap().failures.is_empty());
+        assert!(
+            store
+                .sync(&SyncOptions::new([project]), &crate::Control::default())
+                .unwrap()
+                .failures
+                .is_empty()
+        );
         (store, folder)
     }
 

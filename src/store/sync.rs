@@ -1,7 +1,5 @@
 //! Filling the store from agents' files, and deriving everything again.
 
-use std::sync::atomic::AtomicBool;
-
 use super::Store;
 use crate::control::Control;
 use crate::error::Result;
@@ -16,22 +14,17 @@ impl Store {
     ///
     /// It first [reparses](Self::reparse) if an earlier release's adapters read any of the archive. If
     /// the files show that something in the store goes with a forgotten session, it removes that.
-    pub fn sync(
-        &self,
-        options: &SyncOptions,
-        control: &Control,
-    ) -> Result<SyncReport> {
+    pub fn sync(&self, options: &SyncOptions, control: &Control) -> Result<SyncReport> {
         self.reparse_if_outdated(control)?;
-        let (mut report, mut screened) =
-            self.indexing_beside(control, |index_meanwhile| {
-                let observed = control.unobserved().on_progress(|progress| {
-                    if progress.total >= OVERLAPPED_BYTES {
-                        index_meanwhile();
-                    }
-                    control.report(progress.done, progress.total);
-                });
-                ingest::sync(&self.archive, options, &observed)
-            })?;
+        let (mut report, mut screened) = self.indexing_beside(control, |index_meanwhile| {
+            let observed = control.unobserved().on_progress(|progress| {
+                if progress.total >= OVERLAPPED_BYTES {
+                    index_meanwhile();
+                }
+                control.report(progress.done, progress.total);
+            });
+            ingest::sync(&self.archive, options, &observed)
+        })?;
         if !screened.additions.is_empty() && !report.stopped {
             let additions = std::mem::take(&mut screened.additions);
             report.sessions_removed = self.remove(additions, control)?;

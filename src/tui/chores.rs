@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use kinlog::query::Parts;
-use kinlog::{Control, Error, SessionId, Store, Progress, SyncReport};
+use kinlog::{Control, Error, Progress, SessionId, Store, SyncReport};
 use parking_lot::Mutex;
 
 use super::World;
@@ -22,11 +22,7 @@ const MAX_COPY_BYTES: usize = 500_000;
 const STOPPED: &str = "Stopped. What was finished is kept.";
 
 /// Syncs a store with whatever the program has been told to read.
-pub type Syncer = Arc<
-    dyn Fn(&Store, &Control) -> kinlog::Result<SyncReport>
-        + Send
-        + Sync,
->;
+pub type Syncer = Arc<dyn Fn(&Store, &Control) -> kinlog::Result<SyncReport> + Send + Sync>;
 
 /// A message for the bottom line.
 pub enum Notice {
@@ -82,7 +78,8 @@ impl Chores {
         let (stop, progress) = (self.stop.clone(), self.progress.clone());
         self.sync = Task::start(move || {
             let started = Instant::now();
-            let control = Control::stopped_by(&stop).on_progress(|reached| *progress.lock() = reached);
+            let control =
+                Control::stopped_by(&stop).on_progress(|reached| *progress.lock() = reached);
             match syncer(&store, &control) {
                 Ok(report) => summarise(&report, started),
                 Err(Error::Stopped) => Notice::Done(STOPPED.into()),

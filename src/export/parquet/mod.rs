@@ -8,11 +8,12 @@ mod tables;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use kinlog::query::{Pairing, Turns};
-use kinlog::{Control, Bill, Block, CountedResponse, Page, Prices, Session, SessionId, Store, Turn};
+use kinlog::{
+    Bill, Block, Control, CountedResponse, Page, Prices, Session, SessionId, Store, Turn,
+};
 
 use crate::render::Screen;
 use folder::{Folder, Published};

@@ -1,11 +1,9 @@
 //! Compares what a backup holds with what its store does, when their logs share no known history.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use foldhash::{HashMap, HashSet};
 
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ingest::Fingerprinter;
 use crate::kept_out::{FileTraces, KeptOut};
 use crate::log::Tip;

@@ -46,8 +46,7 @@ impl Rewrite {
     }
 
     fn salvage(site: &Site) -> Result<()> {
-        Store::salvage_on(&site.dir(), site.disk.clone(), &Control::default())
-            .map(drop)
+        Store::salvage_on(&site.dir(), site.disk.clone(), &Control::default()).map(drop)
     }
 }
 
@@ -64,7 +63,9 @@ impl Scenario for Rewrite {
         match self.kind {
             Kind::Vacuum => drop(store.vacuum(&Control::default())?),
             Kind::Reparse => drop(store.reparse(&Control::default())?),
-            Kind::Forget => drop(store.forget(&store.plan_forget(&[id(ROOT)])?, &Control::default())?),
+            Kind::Forget => {
+                drop(store.forget(&store.plan_forget(&[id(ROOT)])?, &Control::default())?)
+            }
             Kind::Salvage => Self::salvage(site)?,
         }
         acknowledged.fetch_add(1, Relaxed);

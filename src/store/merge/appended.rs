@@ -6,14 +6,12 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Other;
 use super::fork::{self, TurnDigest};
 use super::ledger::{Ledger, Union, appended_runs, contested, each_frame};
-use super::Other;
 use crate::control::Control;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut, Ties};
@@ -28,11 +26,7 @@ const MAX_PASSES: usize = 4;
 
 impl Store {
     /// Returns how many sessions stayed out.
-    pub(super) fn take_appended(
-        &self,
-        other: &Other,
-        control: &Control,
-    ) -> Result<u64> {
+    pub(super) fn take_appended(&self, other: &Other, control: &Control) -> Result<u64> {
         if other.ledger.sessions.is_empty() {
             return Ok(0);
         }
@@ -200,10 +194,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Writes these sessions anew. What a runtime appends to them meanwhile follows.
-    fn rewrite(
-        &self,
-        histories: Vec<(&SessionId, Vec<Turn>)>,
-    ) -> Result<()> {
+    fn rewrite(&self, histories: Vec<(&SessionId, Vec<Turn>)>) -> Result<()> {
         let (union, mut first, mut sessions) = (self.union(), Vec::new(), HashSet::default());
         for (id, turns) in histories {
             let statements = union.statements(id).into_iter().cloned();

@@ -9,15 +9,13 @@ mod ledger;
 mod transplant;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::IndexMap;
 
 use super::backup::wrong;
 use super::{ForgetPlan, Store};
 use crate::control::Control;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{Log, Tip};
 use crate::model::{SessionId, Tombstone, TombstoneId};
@@ -107,11 +105,7 @@ impl Store {
     ///
     /// Stores that have merged each other give the same answers, in whatever order they did it. After
     /// [`Error::Stopped`] or a crash, what was finished stays, and the next merge does the rest.
-    pub fn merge(
-        &self,
-        plan: MergePlan,
-        control: &Control,
-    ) -> Result<MergeReport> {
+    pub fn merge(&self, plan: MergePlan, control: &Control) -> Result<MergeReport> {
         let MergePlan { other, removals } = plan;
         if let Some(plan) = &removals {
             self.forget(plan, control)?;
@@ -140,11 +134,7 @@ impl Store {
     }
 
     /// Returns how many files stayed out.
-    fn take_files(
-        &self,
-        other: &Other,
-        control: &Control,
-    ) -> Result<u64> {
+    fn take_files(&self, other: &Other, control: &Control) -> Result<u64> {
         let archive = &*self.archive;
         let lock = archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;

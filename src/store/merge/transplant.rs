@@ -5,7 +5,6 @@
 //! a recapture, which gives the same answers.
 
 use std::mem::take;
-use std::sync::atomic::AtomicBool;
 
 use foldhash::{HashMap, HashSet};
 
@@ -118,11 +117,7 @@ impl Wanted {
 }
 
 /// The caller holds the capture lock of `into`.
-pub(super) fn run(
-    other: &Other,
-    into: &Archive,
-    control: &Control,
-) -> Result<()> {
+pub(super) fn run(other: &Other, into: &Archive, control: &Control) -> Result<()> {
     // Only a recapture screens files for what is forgotten.
     if !into.read_files(|tables, _| tombstones::standing(tables))?.is_empty() {
         return Ok(());

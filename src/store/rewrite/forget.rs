@@ -1,8 +1,5 @@
 //! Removing sessions for good, and the tombstones that keep them out.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
 use indexmap::IndexSet;
 
 use super::holders::{self, Holder};
@@ -77,11 +74,7 @@ impl Store {
     /// everything derived. Tombstones keep syncs and appends from bringing them back.
     ///
     /// See [`vacuum`](Self::vacuum) for what all rewrites have in common.
-    pub fn forget(
-        &self,
-        plan: &ForgetPlan,
-        control: &Control,
-    ) -> Result<RewriteReport> {
+    pub fn forget(&self, plan: &ForgetPlan, control: &Control) -> Result<RewriteReport> {
         let bytes_before = self.archive.log.tip()?.size();
         self.remove(plan.tombstones.clone(), control)?;
         Ok(RewriteReport { bytes_before, bytes_after: self.archive.log.tip()?.size() })

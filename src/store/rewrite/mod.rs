@@ -11,8 +11,6 @@ mod successor;
 mod targets;
 
 use std::hash::Hash;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
@@ -52,10 +50,7 @@ impl Store {
     /// Like every rewrite, it waits for a running sync and makes the next one wait, while appends and
     /// queries go on. Until it switches to the new log it changes nothing, and `control` can end it with
     /// [`Error::Stopped`](crate::Error::Stopped). After that, earlier positions are stale.
-    pub fn vacuum(
-        &self,
-        control: &Control,
-    ) -> Result<RewriteReport> {
+    pub fn vacuum(&self, control: &Control) -> Result<RewriteReport> {
         self.rewriting(control, || {
             let generations = self.whole_table(GENERATIONS)?;
             let sightings = self.whole_table(SIGHTINGS)?;
@@ -79,18 +74,12 @@ impl Store {
     /// Reads every archived file again with this release's adapters, and replaces the events that
     /// were imported from it. The agents' own files are not needed. See [`vacuum`](Self::vacuum) for
     /// what all rewrites have in common.
-    pub fn reparse(
-        &self,
-        control: &Control,
-    ) -> Result<RewriteReport> {
+    pub fn reparse(&self, control: &Control) -> Result<RewriteReport> {
         self.rewriting(control, || self.read_again(control))
     }
 
     /// [Reparses](Self::reparse) if an older adapter has read any of the archive.
-    pub(super) fn reparse_if_outdated(
-        &self,
-        control: &Control,
-    ) -> Result<()> {
+    pub(super) fn reparse_if_outdated(&self, control: &Control) -> Result<()> {
         if !self.is_outdated()? {
             return Ok(());
         }
@@ -121,10 +110,7 @@ impl Store {
         }))
     }
 
-    fn read_again(
-        &self,
-        control: &Control,
-    ) -> Result<RewriteReport> {
+    fn read_again(&self, control: &Control) -> Result<RewriteReport> {
         let mut next = Successor::begin(&self.archive, &is_original, control)?;
         let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
         next.recapture_exactly(&holdings)?;

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
@@ -103,10 +102,7 @@ impl Store {
     ///
     /// It needs no open store, since damage can keep one from opening. Unlike other rewrites it keeps
     /// writers waiting throughout.
-    pub fn salvage(
-        dir: impl AsRef<Path>,
-        control: &Control,
-    ) -> Result<Salvage> {
+    pub fn salvage(dir: impl AsRef<Path>, control: &Control) -> Result<Salvage> {
         Self::salvage_on(dir.as_ref(), Arc::new(RealDisk), control)
     }
 
@@ -136,10 +132,7 @@ fn read_through(archive: &Archive) -> Result<()> {
     frames.try_for_each(|stored| decode_frame(&tip.volume, &stored?).map(drop))
 }
 
-fn rewrite_around_damage(
-    archive: &Archive,
-    control: &Control,
-) -> Result<Salvage> {
+fn rewrite_around_damage(archive: &Archive, control: &Control) -> Result<Salvage> {
     let memory = archive.read_saved(Memory::of).unwrap_or_default();
     let writers_excluded = archive.log.exclude_writers()?;
     let volume = archive.log.current_volume()?;

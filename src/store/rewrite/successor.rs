@@ -1,13 +1,11 @@
 //! The one way to rewrite: a new store is written inside the log's folder, and then takes over.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::RewriteReport;
 use super::copier::{Copier, Keep};
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
 use crate::model::{Entry, Frame, Offset};
@@ -48,11 +46,7 @@ impl Drop for Cleaner<'_> {
 
 impl<'a> Successor<'a> {
     /// Starts an empty log, into which [`finish`](Self::finish) copies what `keep` keeps.
-    pub fn begin(
-        old: &'a Archive,
-        keep: Keep<'a>,
-        control: &'a Control<'a>,
-    ) -> Result<Self> {
+    pub fn begin(old: &'a Archive, keep: Keep<'a>, control: &'a Control<'a>) -> Result<Self> {
         let volume = old.log.current_volume()?;
         let catalog_bytes = fs::metadata(old.catalog_file()).map_or(0, |file| file.len());
         let dir = old.log.make_room(volume.size()? + catalog_bytes + SPARE_BYTES)?;

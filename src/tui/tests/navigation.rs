@@ -1,6 +1,6 @@
 //! Getting around, and keeping one's place.
 
-use kinlog::{Control, Block, Event, Role, SessionStarted, SpawnedBy, SubagentParent};
+use kinlog::{Block, Control, Event, Role, SessionStarted, SpawnedBy, SubagentParent};
 
 use super::Browser;
 use super::archives::{calls, id, many_calls, many_sessions, minute, says, start, turn};

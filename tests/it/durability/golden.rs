@@ -129,7 +129,7 @@ fn each_golden_store_opens_and_holds_what_it_held() {
 
 #[test]
 fn a_golden_store_of_format_1_and_its_backup_keep_their_format_until_the_first_write() {
-    let (golden, stop) = (fixture("golden/format-1"), Default::default());
+    let golden = fixture("golden/format-1");
     let (copy, backup, other) = (copy_of(&golden), tempfile::tempdir().unwrap(), Scratch::new());
     let store = Store::open(&copy).unwrap();
     let contents = describe(&store);

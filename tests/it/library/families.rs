@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use kinlog::{Control, ArchiveProblem, Page, Session, SessionId, Store, Turn};
+use kinlog::{ArchiveProblem, Control, Page, Session, SessionId, Store, Turn};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;

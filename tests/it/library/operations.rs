@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Control, 
-    Block, Error, Event, Fact, Filter, Group, Lifecycle, Origin, OriginKind, Page, Role, Scope,
-    SessionId, SessionStarted, SpawnedBy, Store, SubagentParent, Turn, Usage,
+use kinlog::{
+    Block, Control, Error, Event, Fact, Filter, Group, Lifecycle, Origin, OriginKind, Page, Role,
+    Scope, SessionId, SessionStarted, SpawnedBy, Store, SubagentParent, Turn, Usage,
 };
 use proptest::prelude::*;
 

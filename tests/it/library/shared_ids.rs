@@ -1,8 +1,8 @@
 //! A runtime appends its turns under the id that its SDK also uses for a transcript.
 
-use std::sync::Arc;
-
-use kinlog::{Control, Event, Page, Refusal, Role, SessionStarted, Store, SubagentParent, Turn, Usage};
+use kinlog::{
+    Control, Event, Page, Refusal, Role, SessionStarted, Store, SubagentParent, Turn, Usage,
+};
 
 use super::{assert_sound, refusal, second, start};
 use crate::support::{Scratch, id};

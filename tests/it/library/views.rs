@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use kinlog::{Control, 
-    Error, Frame, Position, Projection, Replay, Result, SessionId, Store, Table, Tables, View,
+use kinlog::{
+    Control, Error, Frame, Position, Projection, Replay, Result, SessionId, Store, Table, Tables,
+    View,
 };
 
 use super::{say, start};

@@ -1,8 +1,6 @@
 //! Merging archived files.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kinlog::{Control, Error, MergeReport};
 use serde_json::json;

@@ -9,11 +9,10 @@ mod files;
 mod tombstones;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use kinlog::{Control, 
-    BackupReport, Filter, MergeReport, Page, Result, Role, Scope, Session, SessionStarted, Store,
-    SubagentParent, SyncOptions, Time, Turn, Usage,
+use kinlog::{
+    BackupReport, Control, Filter, MergeReport, Page, Result, Role, Scope, Session, SessionStarted,
+    Store, SubagentParent, SyncOptions, Time, Turn, Usage,
 };
 
 use crate::support::id;

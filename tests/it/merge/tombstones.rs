@@ -1,7 +1,5 @@
 //! What one machine forgot, in a merge.
 
-use std::sync::Arc;
-
 use serde_json::json;
 
 use kinlog::Control;

@@ -1,6 +1,5 @@
 //! Other handles go on while the log is rewritten under them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
@@ -73,9 +72,8 @@ fn a_sync_that_waits_for_a_rewrite_goes_on_after_it() {
         let sync = std::sync::OnceLock::new();
         // The rewrite holds the capture lock while it reports its progress.
         let meanwhile = |_| {
-            let sync = sync.get_or_init(|| {
-                scope.spawn(|| scratch.sync(&crate::support::fixture("demo")))
-            });
+            let sync =
+                sync.get_or_init(|| scope.spawn(|| scratch.sync(&crate::support::fixture("demo"))));
             let began = std::time::Instant::now();
             while !is_sync_lock_held(&scratch.store) {
                 assert!(began.elapsed().as_secs() < 60, "the sync never took its lock");

@@ -11,9 +11,10 @@ mod tombstones;
 pub mod unpack;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use kinlog::{Control, ForgetPlan, Page, Role, Session, SessionId, SessionStarted, Store, Time, Turn};
+use kinlog::{
+    Control, ForgetPlan, Page, Role, Session, SessionId, SessionStarted, Store, Time, Turn,
+};
 
 use crate::support::{files_in, id};
 

@@ -1,7 +1,6 @@
 //! `forget` takes all that was asked for and no more, and says what cannot come back.
 
 use std::fs;
-use std::sync::Arc;
 
 use kinlog::{Control, Copies, ForgetPlan, ForgetTarget, Page, SessionStarted, Store, Usage};
 use serde_json::json;

@@ -1,8 +1,6 @@
 //! `vacuum` and `reparse` change no answer.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use kinlog::{Control, Error, Page, Store};
 use serde_json::json;
@@ -87,8 +85,7 @@ fn a_stopped_rewrite_leaves_the_log_as_it_was() {
     stopped.stop();
     let before = files_in(&store.dir().join("log"));
     let plan = store.plan_forget(&[id(ROOT)]).unwrap();
-    for stopped in
-        [store.vacuum(&stopped), store.reparse(&stopped), store.forget(&plan, &stopped)]
+    for stopped in [store.vacuum(&stopped), store.reparse(&stopped), store.forget(&plan, &stopped)]
     {
         assert!(matches!(stopped, Err(Error::Stopped)), "{stopped:?}");
     }

@@ -1,7 +1,6 @@
 //! What was forgotten stays out, until its tombstone is lifted.
 
 use std::fs;
-use std::sync::Arc;
 
 use kinlog::{Control, Error, Event, Refusal, SessionStarted, SubagentParent};
 use serde_json::json;

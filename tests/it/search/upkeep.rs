@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::thread;
 
-use kinlog::{Control, Block, Found, Role, Store, SyncOptions};
+use kinlog::{Block, Control, Found, Role, Store, SyncOptions};
 
 use super::{add, find, holding, query, said, turn, turns};
 use crate::support::{Scratch, files_in, id};

@@ -55,7 +55,8 @@ fn a_rollout_that_is_unpacked_and_resumed_counts_once() {
 fn a_broken_compressed_file_is_a_failure_that_names_it() {
     let (home, scratch) = (Home::new(), Scratch::new());
     home.write(rollout(ROOT).0.with_extension("jsonl.zst"), "not zstd");
-    let report = scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), &Control::default()).unwrap();
+    let report =
+        scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), &Control::default()).unwrap();
     assert!(
         matches!(&report.failures[..], [failure] if failure.to_string().contains(".jsonl.zst"))
     );

@@ -1,7 +1,6 @@
 //! Reading another program's SQLite file.
 
 use std::fs;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kinlog::{Control, Page, SyncOptions};
@@ -139,7 +138,11 @@ fn a_file_that_is_no_database_is_one_failure_until_it_is_mended() {
     let (home, scratch) = (Home::new(), Scratch::new());
     let path = home.write("opencode.db", "not SQLite ".repeat(100));
     for _ in 0..2 {
-        let failures = scratch.store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap().failures;
+        let failures = scratch
+            .store
+            .sync(&SyncOptions::new([home.path()]), &Control::default())
+            .unwrap()
+            .failures;
         assert!(
             matches!(&failures[..], [failure] if failure.to_string().contains("not a database"))
         );

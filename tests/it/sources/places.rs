@@ -36,7 +36,10 @@ fn installed(agent: &str, folder: &str) -> (Home, Environment) {
 
 fn plain_sync(environment: &Environment) -> Scratch {
     let scratch = Scratch::new();
-    scratch.store.sync(&SyncOptions::new(environment.default_roots()), &Control::default()).unwrap();
+    scratch
+        .store
+        .sync(&SyncOptions::new(environment.default_roots()), &Control::default())
+        .unwrap();
     scratch
 }
 
@@ -83,7 +86,8 @@ fn settings_and_logins_are_no_transcripts() {
     ] {
         home.write(path, r#"{"session_id":"1","token":"secret"}"#);
     }
-    let report = Scratch::new().store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap();
+    let report =
+        Scratch::new().store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap();
     assert_eq!(report.files, 0);
 }
 
@@ -137,4 +141,19 @@ fn each_file_of_many_folders_and_overlapping_paths_is_found_once() {
     assert_eq!(scratch.sync(&folder).files_changed, 0);
     write(9, "Hello again.");
     assert_eq!(scratch.sync(&folder).files_changed, 1);
+}
+
+#[test]
+fn a_part_that_changes_alone_in_opencodes_older_storage_is_archived() {
+    let home = Home::of("opencode-storage");
+    let scratch = home.synced();
+    let is_part = |path: &&std::path::PathBuf| path.starts_with("storage/part");
+    let files = files_of("opencode-storage");
+    let part = files.keys().find(is_part).unwrap();
+    home.write(
+        part.with_file_name("prt_late.json"),
+        r#"{"id":"prt_late","type":"text","text":"Late."}"#,
+    );
+    let [changed, idle] = [(); 2].map(|()| scratch.sync(home.path()).files_changed);
+    assert_eq!((changed, idle), (1, 0));
 }

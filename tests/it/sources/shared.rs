@@ -1,7 +1,6 @@
 //! The rules that every adapter keeps. A new adapter joins them by naming its fixture below.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -117,7 +116,10 @@ fn any_split(agent: &str) {
                 };
             }
             // A file may be too short yet to be recognised.
-            scratch.store.sync(&kinlog::SyncOptions::new([home.path()]), &Control::default()).unwrap();
+            scratch
+                .store
+                .sync(&kinlog::SyncOptions::new([home.path()]), &Control::default())
+                .unwrap();
         }
         assert_eq!(answers(&scratch), answers(&whole));
     });
@@ -177,7 +179,10 @@ fn unknown_records(agent: &str) {
 /// Whatever the files hold is kept, can be shown, and breaks no invariant.
 fn assert_survives(files: &Files) {
     let scratch = Scratch::new();
-    scratch.store.sync(&kinlog::SyncOptions::new([Home::with(files).path()]), &Control::default()).unwrap();
+    scratch
+        .store
+        .sync(&kinlog::SyncOptions::new([Home::with(files).path()]), &Control::default())
+        .unwrap();
     for (session, turns) in answers(&scratch) {
         assert_eq!(session.turn_count, turns.len() as u64);
     }

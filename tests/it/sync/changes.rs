@@ -1,7 +1,6 @@
 //! Whatever happens to a file, what was seen stays, and counts once.
 
 use std::fs;
-use std::sync::atomic::Ordering::Relaxed;
 
 use kinlog::{Control, Exclusions, SyncFailure, SyncOptions};
 
@@ -192,7 +191,11 @@ fn many_files() -> Agent {
 fn files_that_vanish_in_the_middle_of_a_sync_are_passed_over() {
     let home = many_files();
     let vanish = |_| drop(fs::remove_dir_all(home.path(ROOT)));
-    let report = home.scratch.store.sync(&SyncOptions::new([home.home()]), &Control::default().on_progress(vanish)).unwrap();
+    let report = home
+        .scratch
+        .store
+        .sync(&SyncOptions::new([home.home()]), &Control::default().on_progress(vanish))
+        .unwrap();
     assert!(report.failures.is_empty(), "{:?}", report.failures);
     assert!(home.scratch.store.all_files().unwrap().len() < 151);
     assert_holds(&home, &["a"]);

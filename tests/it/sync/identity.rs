@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use kinlog::{Control, ArchivedFile, Environment, Store, SyncOptions};
+use kinlog::{ArchivedFile, Control, Environment, Store, SyncOptions};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, agent, noise};

@@ -5,8 +5,9 @@ use std::fs;
 
 use jiff::ToSpan;
 use jiff::tz::TimeZone;
-use kinlog::{Control, 
-    Filter, Grouping, Role, Session, SessionStarted, SubagentParent, SyncOptions, Time, Turn, Usage,
+use kinlog::{
+    Control, Filter, Grouping, Role, Session, SessionStarted, SubagentParent, SyncOptions, Time,
+    Turn, Usage,
 };
 use proptest::prelude::*;
 
