@@ -9,8 +9,8 @@ use tantivy::directory::error::{LockError, OpenDirectoryError, OpenReadError, Op
 
 use crate::error::{Error, Result, is_system_fault, panic_message};
 
-/// tantivy does not check what it reads, so a damaged file can cause any error or a panic. Those are
-/// [`Error::Bug`] here, and count as damage only once the files have been checked.
+/// Any other error, or a panic, is [`Error::Bug`] here. It counts as damage only once the files have
+/// been checked.
 pub(super) fn guarded<T>(call: impl FnOnce() -> tantivy::Result<T>) -> Result<T> {
     let (why, fault) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => return Ok(value),
@@ -35,7 +35,7 @@ pub(super) fn checking<T>(what: &str, call: impl FnOnce() -> tantivy::Result<T>)
     match guarded(call) {
         Err(Error::Bug(why)) => {
             tracing::debug!(why, "a check of the search index failed");
-            Err(Error::Derived(format!("{what} is missing or malformed")))
+            Err(Error::Derived(format!("{what} is missing, or fails its checksum")))
         }
         checked => checked,
     }

@@ -8,6 +8,7 @@
 //! searches indexes it in memory. An append is therefore searchable at once, and pays nothing for it.
 
 mod builder;
+mod checksums;
 mod dates;
 mod faults;
 mod indexer;
@@ -88,11 +89,7 @@ impl Search {
             }
             answer
         };
-        archive.across_rewrites(|| match self.healing(archive, &mut answer) {
-            // A damaged index can point between two frames of a sound log.
-            Err(Error::Damaged(_)) if self.discard_if_damaged(archive)? => answer(),
-            answered => answered,
-        })
+        archive.across_rewrites(|| self.healing(archive, &mut answer))
     }
 
     /// Runs `capture`, and indexes what it added. Searches meanwhile answer from the last commit.

@@ -64,7 +64,7 @@ impl Part {
         guarded(|| map_in_parallel(segments, are_many, || (), |(), segment| Self::open(segment)))
     }
 
-    pub fn open(segment: &Segment) -> tantivy::Result<Self> {
+    fn open(segment: &Segment) -> tantivy::Result<Self> {
         let reader = SegmentReader::open(segment)?;
         let columns = Column::NAMES.iter().map(|name| reader.fast_fields().u64(name));
         Ok(Self {
@@ -73,11 +73,6 @@ impl Part {
             tags: reader.inverted_index(TAGS)?,
             columns: columns.collect::<Result<_, _>>()?,
         })
-    }
-
-    /// Whether it holds as many documents as the commit says.
-    pub fn has_all_documents(&self) -> bool {
-        self.values(Column::Turn).num_vals() == self.docs
     }
 
     /// For a column that has one value for each document.

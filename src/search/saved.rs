@@ -4,8 +4,9 @@ use std::fs::{File, TryLockError};
 
 use tantivy::index::SegmentMeta;
 use tantivy::indexer::IndexWriterOptions;
-use tantivy::{Index, IndexWriter, Segment};
+use tantivy::{Index, IndexSettings, IndexWriter, Segment};
 
+use super::checksums::CheckedDirectory;
 use super::faults::{checking, guarded};
 use super::indexer::{Goal, Indexer};
 use super::merging::SmallSegments;
@@ -102,20 +103,14 @@ impl<'a> SavedIndex<'a> {
         }
     }
 
-    /// Checks every byte, which reading does not.
+    /// Checks every byte, where a search checks only those that it reads.
     pub fn verify(&self) -> Result<()> {
         let (Some(contents), _) = self.contents()? else { return Ok(()) };
         let failing = checking("a segment", || contents.index.validate_checksum())?;
-        if let Some(file) = failing.into_iter().min() {
-            return Err(Error::Derived(format!("{} fails its checksum", file.display())));
+        match failing.into_iter().min() {
+            Some(file) => Err(Error::Derived(format!("{} fails its checksum", file.display()))),
+            None => Ok(()),
         }
-        // The list of segments has no checksum.
-        for segment in contents.segments() {
-            if !checking("a segment", || Part::open(&segment))?.has_all_documents() {
-                return Err(Error::Derived("a segment is not as it is listed".into()));
-            }
-        }
-        Ok(())
     }
 
     /// Waits for the lock, and brings the index level with the log. It ends early if told to stop.
@@ -151,7 +146,7 @@ impl<'a> SavedIndex<'a> {
             return Ok((None, self.archive.log.tip()?));
         }
         let (commit, index) = checking("its list of segments", || {
-            let index = Index::open_in_dir(&dir)?;
+            let index = Index::open(CheckedDirectory::open(&dir)?)?;
             Ok((index.load_metas()?, index))
         })?;
         let tip = self.archive.log.tip()?;
@@ -197,7 +192,10 @@ impl<'a> SavedIndex<'a> {
     fn create(&self, tip: &Tip) -> Result<Contents> {
         self.file.remove()?;
         create_private_dir(&self.file.path())?;
-        let created = guarded(|| Index::create_in_dir(self.file.path(), schema()));
+        let created = guarded(|| {
+            let dir = CheckedDirectory::open(&self.file.path())?;
+            Index::create(dir, schema(), IndexSettings::default())
+        });
         // Half an index would pass for a damaged one.
         let index = created.inspect_err(|_| drop(self.file.remove()))?;
         Ok(Contents { index, segments: Vec::new(), end: tip.volume.start() })

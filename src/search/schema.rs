@@ -6,7 +6,7 @@ use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing,
 
 use crate::model::{SessionId, codec};
 
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 3;
 
 /// Tokens, with their positions. Of a segment's documents with one text, only the first has them.
 pub(super) const TEXT: Field = Field::from_field_id(0);

@@ -117,6 +117,31 @@ fn a_missing_or_damaged_index_is_built_again() {
 }
 
 #[test]
+fn no_flipped_bit_changes_a_hit() {
+    let long = format!("{} a saved word", noise(0, 30 << 10).replace(['+', 'a', 'b'], " "));
+    let scratch = holding(&[&long, "word a saved", "another word"]);
+    let store = &scratch.store;
+    store.rebuild().unwrap();
+    let answers = || ["\"a saved word\"", "word -another"].map(|text| found_afresh(store, text));
+    let (expected, whole) = (answers(), index_files(store));
+    assert_eq!(expected.each_ref().map(|found| found.hits.total), [1, 2]);
+    assert!(whole.values().any(|bytes| bytes.len() > 16 << 10), "no file has several blocks");
+
+    for (file, bytes) in &whole {
+        for at in (0..bytes.len()).step_by(bytes.len() / 7 + 1) {
+            fs::create_dir_all(index_dir(store)).unwrap();
+            for (file, bytes) in &whole {
+                fs::write(index_dir(store).join(file), bytes).unwrap();
+            }
+            let mut flipped = bytes.clone();
+            flipped[at] ^= 1 << (at % 8);
+            fs::write(index_dir(store).join(file), flipped).unwrap();
+            assert_eq!(answers(), expected, "byte {at} of {file:?}");
+        }
+    }
+}
+
+#[test]
 fn a_full_sync_and_an_audit_mend_a_flipped_bit() {
     let full_sync = |store: &Store| {
         let mut options = SyncOptions::default();
