@@ -143,7 +143,7 @@ pub(crate) fn sync(
     report.added.subagents = after.subagents.saturating_sub(before.subagents);
     report.added.turns = after.turns.saturating_sub(before.turns);
     report.new_problems = problems.saturating_sub(problems_before);
-    if !report.stopped {
+    if !report.stopped && archive.derived.is_writable() {
         crate::log::create_private_dir(&archive.derived_dir())?;
         let marker = archive.derived_dir().join(LAST_SYNC);
         std::fs::write(&marker, []).context("write", &marker)?;

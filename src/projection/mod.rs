@@ -21,9 +21,7 @@ pub(crate) use folded::{Folded, Need, SaveWhen};
 pub use key::Key;
 pub(crate) use live::{Live, Snapshot};
 pub use tables::{Table, Tables};
-pub(crate) use unpack::decode_frame;
-#[cfg(feature = "search")]
-pub(crate) use unpack::unpacking_error;
+pub(crate) use unpack::{decode_frame, unpacking_error};
 
 use crate::error::Result;
 use crate::model::Frame;

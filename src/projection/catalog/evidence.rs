@@ -9,7 +9,7 @@ use super::schema::{DataPlace, EXTENTS, ExtentBytes};
 use crate::error::{Error, Result};
 use crate::log::{StoredFrame, Volume};
 use crate::model::{Epoch, Frame, GenerationId, ImportedTurn, Offset, Span};
-use crate::projection::{Tables, decode_frame};
+use crate::projection::{Tables, decode_frame, unpacking_error};
 use crate::sources::{Content, mend, source_named};
 
 const CACHED_FRAMES: usize = 4;
@@ -49,9 +49,11 @@ impl FrameCache {
         let cached = self.load(volume, offset)?;
         let data = match cached.data.take() {
             Some(data) => data,
-            None => {
-                cached.stored.data().map_err(|error| volume.damage(offset, error))?.into_owned()
-            }
+            None => cached
+                .stored
+                .data()
+                .map_err(|error| unpacking_error(volume, offset, error))?
+                .into_owned(),
         };
         Ok(cached.data.insert(data))
     }

@@ -10,6 +10,7 @@ use crate::log::Volume;
 use crate::model::{
     BlobId, Entry, Fact, Fingerprint, Frame, GenerationId, Offset, Piece, Position, SessionId, Span,
 };
+use crate::projection::unpacking_error;
 
 /// Where the log says that the bytes of each file are.
 #[derive(Default)]
@@ -155,7 +156,10 @@ impl Reader<'_> {
                 Some((held, data)) if held == frame => data,
                 _ => {
                     let stored = self.volume.frame(frame)?;
-                    stored.data().map_err(|error| self.volume.damage(frame, error))?.into_owned()
+                    stored
+                        .data()
+                        .map_err(|error| unpacking_error(self.volume, frame, error))?
+                        .into_owned()
                 }
             };
             let (_, data) = slot.insert((frame, data));

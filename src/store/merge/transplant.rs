@@ -15,7 +15,7 @@ use crate::log::{Sealer, StoredFrame, Volume};
 use crate::model::{BlobId, Entry, Frame, Generation, GenerationId, Piece};
 use crate::projection::catalog::schema::{BLOBS, GENERATIONS};
 use crate::projection::catalog::tombstones;
-use crate::projection::{Archive, Draft, Tables, decode_frame};
+use crate::projection::{Archive, Draft, Tables, decode_frame, unpacking_error};
 use crate::sources::source_named;
 
 /// About how many frames share one sync, and the most that one step of a capture may span.
@@ -174,7 +174,8 @@ impl<'a> Batch<'a> {
             self.drafts.push(Draft::copy_of(stored, entries));
         } else if !entries.is_empty() {
             let damage = |what: &dyn ToString| volume.damage(stored.offset, what.to_string());
-            let data = stored.data().map_err(|error| damage(&error))?;
+            let data =
+                stored.data().map_err(|error| unpacking_error(volume, stored.offset, error))?;
             let parts: Option<Vec<_>> = ranges.into_iter().map(|range| data.get(range)).collect();
             let data = parts.ok_or_else(|| damage(&"a frame lacks its data"))?.concat();
             let draft = Draft::seal(&mut self.sealer, entries, &data);

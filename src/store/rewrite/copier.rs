@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::error::{IoContext, Result};
 use crate::log::{FRAME_BYTES, Sealer, StoredFrame, Volume};
 use crate::model::{BlobId, Entry, Frame, Offset, Piece};
-use crate::projection::{Archive, Draft};
+use crate::projection::{Archive, Draft, unpacking_error};
 
 /// As full as a sync makes a frame.
 const FULL_BYTES: usize = FRAME_BYTES + FRAME_BYTES / 4;
@@ -128,7 +128,7 @@ impl Copier {
 
 /// A frame's data, which its entries say has at least `len` bytes.
 fn data_of(volume: &Volume, stored: &StoredFrame, len: usize) -> Result<Vec<u8>> {
-    match stored.data().map_err(|error| volume.damage(stored.offset, error))? {
+    match stored.data().map_err(|error| unpacking_error(volume, stored.offset, error))? {
         data if data.len() < len => Err(volume.damage(stored.offset, "a frame lacks its data")),
         data => Ok(data.into_owned()),
     }
