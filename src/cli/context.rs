@@ -9,7 +9,7 @@ use etcetera::BaseStrategy;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use kinlog::query::Freshness;
-use kinlog::{Control, Environment, Page, Paged, Store, Time};
+use kinlog::{Control, Environment, Page, Paged, Snapshot, Store, Time};
 use serde::Serialize;
 
 use super::config::Config;
@@ -112,15 +112,15 @@ impl Context {
         })?)
     }
 
-    /// Opens the store for a query, which does not sync, and tells a person if that matters.
-    pub fn open_to_query(&self) -> Outcome<Store> {
-        let store = self.open()?;
+    /// The store as it is now, for a query. It does not sync, and tells a person if that matters.
+    pub fn open_to_query(&self) -> Outcome<Snapshot> {
+        let snapshot = self.open()?.snapshot()?;
         if io::stderr().is_terminal()
-            && let Some(note) = orient::staleness(Freshness::read(&store, Time::now())?)
+            && let Some(note) = orient::staleness(Freshness::read(&snapshot, Time::now())?)
         {
             tell(note);
         }
-        Ok(store)
+        Ok(snapshot)
     }
 
     pub fn write_json(&mut self, value: &impl Serialize) -> Outcome {

@@ -50,7 +50,8 @@ impl Args {
             return Err(Failure::new(failure));
         }
 
-        let sessions = ListSessions::new(Page::ALL).run(&store)?.items;
+        let snapshot = store.snapshot()?;
+        let sessions = ListSessions::new(Page::ALL).run(&snapshot)?.items;
         if context.json {
             let json = |session| SessionJson::new(session, &context.screen.prices);
             let sessions: Vec<_> = sessions.iter().map(json).collect();
@@ -66,7 +67,7 @@ impl Args {
         writeln!(out, "{}", screen.faint("$ kinlog list-sessions"))?;
         listing::sessions(out, screen, &sessions)?;
         writeln!(out, "\n{}", screen.faint(format!("$ kinlog tree {short_id}")))?;
-        let tree = Tree::read(&store, &largest.id, None)?;
+        let tree = Tree::read(&snapshot, &largest.id, None)?;
         tree::write(out, screen, &tree, &tree.lines(true))?;
         writeln!(out, "\nRead the sample:    kinlog --data-dir {dir} show {short_id}")?;
         Ok(writeln!(out, "Archive your own:   kinlog sync")?)

@@ -63,14 +63,14 @@ impl Args {
         let subagents = self.with_subagents.unwrap_or(format == Format::Html);
         let parts = Parts::default().thinking(self.thinking).tool_results(self.tool_results);
         let options = Options { format, subagents, parts };
-        let store = context.open_to_query()?;
-        let session = query::session(&store, self.id.as_deref().unwrap_or_default())?;
+        let snapshot = context.open_to_query()?;
+        let session = query::session(&snapshot, self.id.as_deref().unwrap_or_default())?;
         let write = |out: &mut dyn Write| {
-            export::write(out, &store, &context.screen, &session.id, &options)
+            export::write(out, &snapshot, &context.screen, &session.id, &options)
         };
         match self.output.filter(|path| path != Path::new("-")) {
             Some(path) => {
-                let protected = Protected::new(context, Some(&store));
+                let protected = Protected::new(context, Some(snapshot.store()));
                 let mut file = OutputFile::create(&path, Readers::Owner, &protected)?;
                 write(&mut file).map_err(|error| match error {
                     export::Error::Read(error) => error.into(),

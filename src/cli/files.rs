@@ -15,9 +15,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open_to_query()?;
-        let id = store.resolve(&self.id)?;
-        let files = if self.with_subagents { store.tree_files(&id) } else { store.files(&id) }?;
+        let snapshot = context.open_to_query()?;
+        let id = snapshot.resolve(&self.id)?;
+        let files = if self.with_subagents { snapshot.tree_files(&id) } else { snapshot.files(&id) }?;
         if context.json {
             Ok(json::write_list(
                 &mut context.out,

@@ -20,16 +20,16 @@ struct Answer {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open()?;
+        let snapshot = context.open()?.snapshot()?;
         let prices = &context.screen.prices;
-        let briefing = Briefing::read(&store, prices)?;
-        let staleness = orient::staleness(Freshness::read(&store, Time::now())?);
+        let briefing = Briefing::read(&snapshot, prices)?;
+        let staleness = orient::staleness(Freshness::read(&snapshot, Time::now())?);
         let warnings =
             staleness.into_iter().chain(orient::caveats(&briefing, &context.screen)).collect();
         if context.json {
-            let briefing = BriefingJson::new(briefing, store.dir(), prices);
+            let briefing = BriefingJson::new(briefing, snapshot.store().dir(), prices);
             return context.write_json(&Answer { briefing, warnings });
         }
-        Ok(orient::write(&mut context.out, &context.screen, store.dir(), &briefing, warnings)?)
+        Ok(orient::write(&mut context.out, &context.screen, snapshot.store().dir(), &briefing, warnings)?)
     }
 }

@@ -31,7 +31,7 @@ Examples:
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open_to_query()?;
+        let store = context.open_to_query()?.store().clone();
         let mut files = if self.ids.is_empty() { store.all_files()? } else { Vec::new() };
         for id in &self.ids {
             files.extend(store.tree_files(&store.resolve(id)?)?);

@@ -24,7 +24,7 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         // The line is to be run, and holds nothing but an id and a folder.
         context.screen.mask = Mask::Off;
-        let (store, environment) = (context.open_to_query()?, environment()?);
+        let (store, environment) = (context.open_to_query()?.store().clone(), environment()?);
         let id = store.resolve(&self.id)?;
         let Some(resumption) = store.resumption(&id, &environment)? else {
             return Err(cannot_resume(&store.session(&store.session(&id)?.root)?));

@@ -1,4 +1,4 @@
-use kinlog::{Session, Store, TurnId, query};
+use kinlog::{Session, Snapshot, TurnId, query};
 use serde::Serialize;
 
 use super::context::{Context, page};
@@ -36,13 +36,13 @@ struct Answer<'a> {
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open_to_query()?;
-        let session = query::session(&store, &self.id)?;
+        let snapshot = context.open_to_query()?;
+        let session = query::session(&snapshot, &self.id)?;
         let from = match &self.from {
-            Some(turn) => ordinal(&store, &session, turn)?,
+            Some(turn) => ordinal(&snapshot, &session, turn)?,
             None => 0,
         };
-        let turns = store.turns(&session.id, page(from, self.limit))?;
+        let turns = snapshot.turns(&session.id, page(from, self.limit))?;
         if context.json {
             context.write_json(&Answer {
                 session: SessionJson::new(&session, &context.screen.prices),
@@ -63,11 +63,11 @@ impl Args {
 }
 
 /// A number is an ordinal if the session is that long, and otherwise an id.
-fn ordinal(store: &Store, session: &Session, turn: &str) -> Outcome<u64> {
+fn ordinal(snapshot: &Snapshot, session: &Session, turn: &str) -> Outcome<u64> {
     let Session { id: session, turn_count, .. } = session;
     let by_id = match (turn.parse::<u64>(), TurnId::new(turn)) {
         (Ok(ordinal), _) if ordinal < (*turn_count).max(1) => return Ok(ordinal),
-        (_, Ok(id)) => store.turn_ordinal(session, &id)?,
+        (_, Ok(id)) => snapshot.turn_ordinal(session, &id)?,
         _ => None,
     };
     let hint = format!("its turns are numbered from 0 to {}", turn_count.saturating_sub(1));

@@ -10,12 +10,12 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open_to_query()?;
-        let stats = store.stats()?;
+        let snapshot = context.open_to_query()?;
+        let stats = snapshot.stats()?;
         if context.json {
-            let stats = StatsJson::new(&stats, store.dir(), &context.screen.prices);
+            let stats = StatsJson::new(&stats, snapshot.store().dir(), &context.screen.prices);
             return context.write_json(&stats);
         }
-        Ok(overview::stats(&mut context.out, &context.screen, store.dir(), &stats)?)
+        Ok(overview::stats(&mut context.out, &context.screen, snapshot.store().dir(), &stats)?)
     }
 }

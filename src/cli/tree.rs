@@ -29,8 +29,8 @@ Examples:
 
 impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let store = context.open_to_query()?;
-        let tree = Tree::read(&store, &store.resolve(&self.id)?, self.depth)?;
+        let snapshot = context.open_to_query()?;
+        let tree = Tree::read(&snapshot, &snapshot.resolve(&self.id)?, self.depth)?;
         if context.json {
             json::write_tree(&mut context.out, &context.screen, &tree.nodes)?;
         } else {

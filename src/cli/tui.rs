@@ -32,9 +32,9 @@ impl Args {
             return Err(Failure::WrongCall(message.into()));
         }
         // Any deriving happens here, with its progress bar. Later, a bar would spoil the screen.
-        ListSessions::new(Page::first(0)).run(&context.open()?)?;
+        ListSessions::new(Page::first(0)).run(&context.open()?.snapshot()?)?;
         let store = Store::open(&context.data_dir)?;
-        let session = self.id.map(|id| query::session(&store, &id)).transpose()?;
+        let session = self.id.map(|id| store.read(|snapshot| query::session(snapshot, &id))).transpose()?;
 
         let plan = sync::Args::default().plan(context)?;
         let interrupted = super::context::stop_flag()?;

@@ -43,9 +43,9 @@ impl Args {
             by => by,
         };
         let filter = self.filters.into_filter(&context.screen)?;
-        let store = context.open_to_query()?;
+        let snapshot = context.open_to_query()?;
         let UsageReport { rows, total, .. } =
-            store.usage(by, &filter, &context.screen.zone, &context.screen.prices)?;
+            snapshot.usage(by, &filter, &context.screen.zone, &context.screen.prices)?;
         let count = match self.limit {
             None if !context.json && !by.is_period() => DEFAULT_ROWS.min(rows.len()),
             None | Some(0) => rows.len(),

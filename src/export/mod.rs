@@ -7,7 +7,7 @@ pub mod parquet;
 use std::io::{self, Write};
 
 use kinlog::query::{Parts, Tree, TreeWalk, Turns};
-use kinlog::{Session, SessionId, Store, Time};
+use kinlog::{Session, SessionId, Snapshot, Time};
 
 use crate::render::document::{Document, html, markdown};
 use crate::render::json::{SessionJson, TurnJson, to_string, write_nested};
@@ -48,25 +48,25 @@ pub enum Error {
 
 pub fn write(
     out: &mut dyn Write,
-    store: &Store,
+    snapshot: &Snapshot,
     screen: &Screen,
     id: &SessionId,
     options: &Options,
 ) -> Result<(), Error> {
-    let tree = Tree::read(store, id, if options.subagents { None } else { Some(0) })?;
+    let tree = Tree::read(snapshot, id, if options.subagents { None } else { Some(0) })?;
     let parts = options.parts;
     let document = Document { screen, tree: &tree, parts };
     match options.format {
         Format::Markdown => {
             markdown::write_top(out, document)?;
-            for visit in TreeWalk::new(store, &tree, parts) {
+            for visit in TreeWalk::new(snapshot, &tree, parts) {
                 let (visit, depth) = visit?;
                 markdown::write_visit(out, document, visit, depth)?;
             }
         }
         Format::Html => {
-            html::write_top(out, document, response_times(store, &tree)?)?;
-            for visit in TreeWalk::new(store, &tree, parts) {
+            html::write_top(out, document, response_times(snapshot, &tree)?)?;
+            for visit in TreeWalk::new(snapshot, &tree, parts) {
                 let (visit, depth) = visit?;
                 html::write_visit(out, document, visit, depth)?;
             }
@@ -76,7 +76,7 @@ pub fn write(
         Format::Json => write_nested::<Error>(out, &tree.nodes, |out, node| {
             let session = to_string(screen.mask, &SessionJson::new(&node.session, &screen.prices))?;
             write!(out, r#"{{"session":{session},"turns":["#)?;
-            write_turns(out, store, screen.mask, &node.session, parts)?;
+            write_turns(out, snapshot, screen.mask, &node.session, parts)?;
             Ok(write!(out, r#"],"subagents":["#)?)
         })?,
     }
@@ -84,13 +84,13 @@ pub fn write(
 }
 
 /// When the tree's sessions had responses, for the timeline. A session alone gets no timeline.
-fn response_times(store: &Store, tree: &Tree) -> kinlog::Result<Option<Vec<Time>>> {
+fn response_times(snapshot: &Snapshot, tree: &Tree) -> kinlog::Result<Option<Vec<Time>>> {
     if tree.nodes.len() < 2 {
         return Ok(None);
     }
     let mut times = Vec::new();
     for session in tree.nodes.iter().map(|node| &node.session) {
-        let all = store.responses(&session.id)?.into_iter().filter_map(|response| response.at);
+        let all = snapshot.responses(&session.id)?.into_iter().filter_map(|response| response.at);
         times.extend(all.filter(|at| (session.started_at..=session.ended_at).contains(at)));
     }
     Ok(Some(times))
@@ -98,13 +98,13 @@ fn response_times(store: &Store, tree: &Tree) -> kinlog::Result<Option<Vec<Time>
 
 fn write_turns(
     out: &mut dyn Write,
-    store: &Store,
+    snapshot: &Snapshot,
     mask: Mask,
     session: &Session,
     parts: Parts,
 ) -> Result<(), Error> {
     let mut separator = "";
-    for turn in Turns::of(store, session) {
+    for turn in Turns::of(snapshot, session) {
         let (ordinal, mut turn) = turn?;
         let had_blocks = !turn.blocks.is_empty();
         turn.blocks.retain(|block| parts.admits(turn.role, block));

@@ -12,11 +12,12 @@ use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
 use super::{SyncOptions, SyncReport, pipeline};
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::Result;
 use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{CURSORS, Cursor};
+use crate::projection::catalog::schema::{Cursor};
 use crate::sources::{Recognised, Source};
 
 /// A file that has grown from no more than this is compared whole at once. Of a longer one only the
@@ -81,7 +82,7 @@ pub(super) fn capture_all(
     for file in files {
         if file.looks_unchanged(options) && admitted.contains(&*file.path) {
             let key = file.key(&options.machine);
-            let now = archive.read_files(|tables, _| tables.get(CURSORS, &key))?;
+            let now = archive.read_files(|tables, _| catalog::cursor(tables, key))?;
             let [was, now] = [file.cursor, now].map(|at| at.map(|at| at.generation));
             report.files_changed -= u64::from(was == now);
         }

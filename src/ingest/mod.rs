@@ -32,11 +32,12 @@ pub(crate) use fingerprint::Fingerprinter;
 pub use records::MAX_RECORD_BYTES;
 pub(crate) use screen::Screened;
 
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{IoContext, Result};
 use crate::model::Reason;
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{Counts, TOTALS};
+use crate::projection::catalog::schema::{Counts};
 
 /// Its modification time is when a sync last finished.
 pub(crate) const LAST_SYNC: &str = "last-sync";
@@ -153,7 +154,7 @@ pub(crate) fn sync(
 
 /// The counts that only a sync changes, and the number of problems.
 fn imported(archive: &Archive) -> Result<(Counts, u64)> {
-    let totals = archive.read(|tables, _| tables.get(TOTALS, &()))?.unwrap_or_default();
+    let totals = archive.read(|tables, _| catalog::totals(tables))?;
     let sources = totals.by_source.iter().filter(|(source, _)| source.is_some());
     Ok((sources.map(|(_, counts)| counts).sum(), totals.problems))
 }

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::blobs::base64_runs;
 use super::job::Failure;
+use crate::projection::catalog;
 use crate::error::{IoContext, Result};
 use crate::log::{FRAME_BYTES, Sealer};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};
-use crate::projection::catalog::schema::BLOBS;
 use crate::projection::{Archive, Draft};
 
 /// A frame may run over by this much, rather than split a step.
@@ -173,7 +173,7 @@ impl<'a> Packer<'a> {
         let id = *blake3::hash(bytes).as_bytes();
         let Shared { archive, sent_blobs, .. } = self.shared;
         let is_sent = sent_blobs.lock().contains(&id);
-        if !is_sent && archive.read_files(|tables, _| tables.get(BLOBS, &id))?.is_none() {
+        if !is_sent && !archive.read_files(|tables, _| catalog::has_blob(tables, &id))? {
             let draft =
                 Draft::seal(&mut self.sealer, vec![Entry::Blob(id, bytes.len() as u32)], bytes);
             self.send(Parcel::of(vec![draft.context("compress for", &archive.dir)?]))?;

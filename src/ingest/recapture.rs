@@ -20,10 +20,10 @@ use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
 use super::{SyncFailure, SyncOptions, SyncReport, pipeline};
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::model::{Entry, GenerationId, PathKey, Sighting, Time};
-use crate::projection::catalog::schema::{CURSORS, GENERATIONS, SIGHTINGS};
 use crate::projection::catalog::{FrameCache, tombstones};
 use crate::projection::{Archive, Tables};
 use crate::sources::{Source, source_named};
@@ -74,17 +74,17 @@ pub(crate) fn recapture(
 /// A path's cursor follows its last sighting in the log, and these came by generation, not by time.
 fn displaced_cursors(tables: &Tables) -> Result<Vec<Entry>> {
     let mut latest = HashMap::<PathKey, (Time, GenerationId)>::default();
-    for row in tables.scan(SIGHTINGS, &()) {
+    for row in catalog::all_sightings(tables) {
         let ((generation, path), sighting) = row?;
         let seen = (sighting.at, generation);
         latest.entry(path).and_modify(|best| *best = seen.max(*best)).or_insert(seen);
     }
     let mut entries = Vec::new();
-    for row in tables.scan(CURSORS, &()) {
+    for row in catalog::cursors(tables) {
         let (path, cursor) = row?;
         if let Some(&(_, id)) = latest.get(&path).filter(|(_, id)| *id != cursor.generation) {
             entries
-                .extend(tables.get(SIGHTINGS, &(id, path))?.map(|seen| Entry::Sighting(id, seen)));
+                .extend(catalog::sighting(tables, id, path)?.map(|seen| Entry::Sighting(id, seen)));
         }
     }
     Ok(entries)
@@ -99,12 +99,12 @@ struct Known {
 
 impl Known {
     fn of(tables: &Tables) -> Result<Self> {
-        let generations = tables.scan(GENERATIONS, &()).map(|row| {
+        let generations = catalog::generations(tables).map(|row| {
             let (id, row) = row?;
             Ok(((row.generation.source, row.generation.stream, row.progress.captured.digest), id))
         });
         let sightings =
-            tables.scan(SIGHTINGS, &()).map(|row| row.map(|(key, seen)| (key, seen.at)));
+            catalog::all_sightings(tables).map(|row| row.map(|(key, seen)| (key, seen.at)));
         Ok(Self {
             generations: generations.collect::<Result<_>>()?,
             sightings: sightings.collect::<Result<_>>()?,

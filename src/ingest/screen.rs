@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use super::job::Job;
 use super::{SyncOptions, SyncReport};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut};
 use crate::model::{Entry, FileStamp, PathKey, Reason, Skip, Tombstone, Trace};
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{PROJECTS, SKIPS};
 use crate::projection::catalog::tombstones;
 use batch::Batch;
 
@@ -57,7 +57,7 @@ pub(super) struct Admitted<'j> {
 impl<'a> Screen<'a> {
     pub fn new(archive: &'a Archive, options: &'a SyncOptions) -> Result<Self> {
         let (tombstones, mut skips) = archive.read_files(|tables, _| {
-            let skips: Result<HashMap<_, _>> = tables.scan(SKIPS, &()).collect();
+            let skips: Result<HashMap<_, _>> = catalog::skips(tables).collect();
             Ok((tombstones::standing(tables)?, skips?))
         })?;
         let forgotten = tombstones.iter().map(|tombstone| Reason::Forgotten(tombstone.id));
@@ -153,7 +153,7 @@ impl<'a> Screen<'a> {
         unmatched.retain(|(_, reason)| !self.applied.lock().contains(reason));
         if !unmatched.is_empty() {
             let projects: Vec<_> =
-                self.archive.read(|tables, _| tables.scan(PROJECTS, &()).collect())?;
+                self.archive.read(|tables, _| catalog::projects(tables).collect())?;
             for (project, _) in projects {
                 let matching = exclude.matching_cwd(&project);
                 unmatched.retain(|(_, reason)| !matching.contains(reason));

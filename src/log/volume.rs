@@ -212,6 +212,24 @@ impl Volume {
 }
 
 impl Tip {
+    /// Fails with [`Error::StalePosition`] if it is not in the log of `epoch`.
+    #[cfg(feature = "search")]
+    pub fn refuse_unless_of(&self, epoch: Epoch) -> Result<()> {
+        if self.volume.epoch == epoch {
+            return Ok(());
+        }
+        Err(Error::StalePosition(Position { epoch: self.volume.epoch, frame: self.end.offset, index: 0 }))
+    }
+
+    /// Opens its latest segments, as many as stay open. They can then be read after a rewrite.
+    pub fn keep_open(&self) {
+        let last = self.end.offset.segment;
+        for number in (1..=last).rev().take(MAX_OPEN_SEGMENTS) {
+            // Whoever reads that segment meets the same error.
+            let _ = self.volume.segment(number);
+        }
+    }
+
     /// The frames from `from` to the tip, in order. It ends after the first error.
     pub fn frames(&self, from: Offset) -> Frames {
         Frames { tip: self.clone(), next: Some(from), chain: None, segment_end: None }

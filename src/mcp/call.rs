@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use kinlog::query::{self, FilterError, known_sources};
-use kinlog::{Error, Session, Store};
+use kinlog::{Error, Session, Snapshot};
 
 use crate::render::Screen;
 
@@ -48,7 +48,7 @@ impl From<FilterError> for Mistake {
 }
 
 pub struct Call<'a> {
-    pub store: &'a Store,
+    pub snapshot: &'a Snapshot,
     pub screen: &'a Screen,
     /// Sentences on what was cut, and how to get it.
     pub hints: Vec<String>,
@@ -56,12 +56,12 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(store: &'a Store, screen: &'a Screen) -> Self {
-        Self { store, screen, hints: Vec::new(), warnings: Vec::new() }
+    pub fn new(snapshot: &'a Snapshot, screen: &'a Screen) -> Self {
+        Self { snapshot, screen, hints: Vec::new(), warnings: Vec::new() }
     }
 
     pub fn session(&self, prefix: &str) -> Outcome<Session> {
-        Ok(query::session(self.store, prefix.trim())?)
+        Ok(query::session(self.snapshot, prefix.trim())?)
     }
 
     /// An argument that has a most. As on the command line, 0 asks for all there can be.

@@ -74,18 +74,20 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
 }
 
 fn run<T: Tool>(store: &Store, screen: &Screen, arguments: JsonObject) -> CallToolResult {
-    reply::<T>(Call::new(store, screen), arguments).unwrap_or_else(|Mistake(why)| {
+    reply::<T>(store, screen, arguments).unwrap_or_else(|Mistake(why)| {
         CallToolResult::error(vec![ContentBlock::text(fit(&one_line(&why), MAX_ERROR_WIDTH))])
     })
 }
 
-fn reply<T: Tool>(mut call: Call, mut arguments: JsonObject) -> Outcome<CallToolResult> {
+fn reply<T: Tool>(store: &Store, screen: &Screen, mut arguments: JsonObject) -> Outcome<CallToolResult> {
     arguments.retain(|_, value| is_given(value));
     let tool: T = serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
         let why = error.to_string().replace("expected u64", "expected a whole number, 0 or more");
         Mistake(format!("{why}. {}", usage::<T>()))
     })?;
-    call.warnings.extend(orient::staleness(Freshness::read(call.store, Time::now())?));
+    let snapshot = store.snapshot()?;
+    let mut call = Call::new(&snapshot, screen);
+    call.warnings.extend(orient::staleness(Freshness::read(&snapshot, Time::now())?));
     let answer = tool.answer(&mut call)?;
     let reply = Reply { answer, hint: call.hints.join(" "), warnings: call.warnings };
 

@@ -23,6 +23,12 @@ pub(crate) struct Snapshot {
     tip: Tip,
 }
 
+impl Clone for Snapshot {
+    fn clone(&self) -> Self {
+        Self { tables: self.tables.frozen(), tip: self.tip.clone() }
+    }
+}
+
 impl Snapshot {
     pub fn tables(&self) -> &Tables {
         &self.tables

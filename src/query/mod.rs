@@ -37,5 +37,4 @@ pub use summary::{Summary, ToolCount};
 pub use tree::{Tree, TreeLine};
 pub use turns::{Turns, dispatching_turn, turn_at};
 
-/// What every answer is read from. Only its read methods are called.
-use crate::store::Store as Snapshot;
+use crate::store::Snapshot;

@@ -48,9 +48,9 @@ pub use snippet::Snippet;
 
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::log::HasTip;
+use crate::log::{HasTip, Tip};
 use crate::model::Position;
-use crate::projection::{Archive, healing};
+use crate::projection::{Snapshot, Archive, healing};
 use faults::guarded;
 use indexer::Goal;
 use part::OpenSegments;
@@ -73,23 +73,22 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    /// Answers `query` from the index and the catalog at one tip of the log. It runs again if either
-    /// proves damaged, or if the log is rewritten meanwhile.
+    /// Answers `query` from `catalog`, and from the index as far as that has come. It runs again if
+    /// the index proves damaged.
     pub fn read<T>(
         &self,
         archive: &Archive,
+        catalog: &Snapshot,
         mut query: impl FnMut(&Searcher) -> Result<T>,
     ) -> Result<T> {
-        let mut answer = || {
-            let before = archive.log.tip()?;
-            let answer = self.searcher(archive).and_then(|searcher| query(&searcher));
-            if answer.is_err() && archive.log.tip()?.volume.epoch != before.volume.epoch {
-                let (epoch, frame) = (before.volume.epoch, before.end.offset);
-                return Err(Error::StalePosition(Position { epoch, frame, index: 0 }));
-            }
-            answer
-        };
-        archive.across_rewrites(|| self.healing(archive, &mut answer))
+        let answer = self.healing(archive, || {
+            query(&Searcher::new(self.index_reaching(archive, catalog.tip())?, catalog.clone()))
+        });
+        // A rewrite deletes the index's files, which can fail a search in many ways.
+        if answer.is_err() {
+            catalog.tip().refuse_unless_of(archive.log.tip()?.volume.epoch)?;
+        }
+        answer
     }
 
     /// Runs `capture`, and indexes what it added. Searches meanwhile answer from the last commit.
@@ -171,17 +170,16 @@ impl Search {
         SavedIndex::of(archive, &self.segments)
     }
 
-    fn searcher(&self, archive: &Archive) -> Result<Searcher> {
+    /// The index up to `tip` or beyond, unless a sync has yet to add some of that.
+    fn index_reaching(&self, archive: &Archive, tip: &Tip) -> Result<Arc<IndexSnapshot>> {
         let latest = self.latest.lock().clone();
-        if let Some(index) = &latest {
-            let catalog = archive.snapshot()?;
-            if index.end == catalog.tip().end {
-                return Ok(Searcher::new(index.clone(), catalog));
-            }
+        if let Some(index) = latest.as_ref().filter(|index| index.end == tip.end) {
+            return Ok(index.clone());
         }
         let (commit, can_be_saved) = self.last_commit(archive)?;
         // Taken after the commit is read, so that it cannot lie before the commit's end.
         let catalog = archive.snapshot()?;
+        tip.refuse_unless_of(catalog.tip().volume.epoch)?;
         let mut index = IndexSnapshot::starting_from(commit, latest.as_deref(), catalog.tip())?;
         // A long tail of an index that can be saved is being indexed by a sync.
         if !can_be_saved || index.backlog(catalog.tip()) <= MAX_TAIL_BYTES {
@@ -189,7 +187,7 @@ impl Search {
         }
         let index = Arc::new(index);
         *self.latest.lock() = Some(index.clone());
-        Ok(Searcher::new(index, catalog))
+        Ok(index)
     }
 
     /// What is saved, and whether anyone is going to save more.

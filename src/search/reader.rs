@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use zstd::zstd_safe::DCtx;
 
 use super::passage::Passage;
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::log::{StoredFrame, Volume};
 use crate::model::{
     Block, Entry, Fact, Frame, Generation, GenerationId, ImportedTurn, Offset, Piece, Position,
     Role, Run, SessionId, Span, Time, TurnId,
 };
-use crate::projection::catalog::schema::{GENERATIONS, SESSIONS};
 use crate::projection::catalog::{self, Evidence, FrameCache};
 use crate::projection::{Archive, Snapshot, decode_frame, unpacking_error};
 use crate::sources::{mend, source_named};
@@ -199,7 +199,7 @@ impl<'a> Reader<'a> {
             if !has_turns || self.known.sessions.lock().contains(session) {
                 continue;
             }
-            let row = self.look_up(|evidence| evidence.tables.get(SESSIONS, session))?;
+            let row = self.look_up(|evidence| catalog::session_row(evidence.tables, session))?;
             if row.is_some_and(|row| row.exists) {
                 self.known.sessions.lock().insert(session.clone());
             } else {
@@ -235,9 +235,9 @@ impl<'a> Reader<'a> {
     fn start_of(&self, session: &SessionId) -> Result<Time> {
         let row = match self.catalog {
             CatalogAt::Latest(archive) => {
-                archive.read(|tables, _| tables.get(SESSIONS, session))?
+                archive.read(|tables, _| catalog::session_row(tables, session))?
             }
-            CatalogAt::Fixed(snapshot) => snapshot.tables().get(SESSIONS, session)?,
+            CatalogAt::Fixed(snapshot) => catalog::session_row(snapshot.tables(), session)?,
         };
         Ok(row.and_then(|row| row.place).map(|place| place.listing.started).unwrap_or_default())
     }
@@ -300,10 +300,7 @@ fn wanted_turns(frame: &Frame, is_wanted: impl Fn(Place) -> bool) -> Vec<Wanted<
 /// Each generation of `stream`, as text.
 fn overflow(evidence: &mut Evidence, source: &str, stream: &str) -> Result<Vec<String>> {
     let mut outputs = Vec::new();
-    while let Some(row) = evidence
-        .tables
-        .get(GENERATIONS, &GenerationId::new(source, stream, outputs.len() as u32))?
-    {
+    for row in catalog::files::generations_of_stream(evidence.tables, source, stream)?.0 {
         let whole = Span { offset: 0, len: row.progress.captured.len.min(MAX_OVERFLOW_BYTES) };
         let text = String::from_utf8(evidence.read(row.generation.id, whole)?);
         outputs.push(

@@ -17,9 +17,9 @@ use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
 use super::snippet::Snippet;
 use super::tail::IndexSnapshot;
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Role, SessionId, Time, TurnId};
-use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::{Snapshot, Tables};
 
 /// Reading keeps some hundred bytes for each match, so a scan of a whole archive goes in batches.
@@ -64,7 +64,15 @@ impl Searcher {
         query: &Query,
         sessions: Option<&HashSet<SessionKey>>,
     ) -> Result<Vec<Match>> {
-        guarded(|| select(self.parts(), query, sessions))
+        guarded(|| {
+            let mut matches = select(self.parts(), query, sessions)?;
+            // The index may have come further than the catalog.
+            let end = self.catalog.tip().end.offset;
+            if self.index.end.offset > end {
+                matches.retain(|found| found.place(self.parts()).frame < end);
+            }
+            Ok(matches)
+        })
     }
 
     /// Drops the matches in files that hold no conversation, and so are no session's.
@@ -75,7 +83,7 @@ impl Searcher {
         }
         let mut absent = HashSet::default();
         for id in ids {
-            if self.tables().get(SESSIONS, &id)?.is_none_or(|row| !row.exists) {
+            if !catalog::has_session(self.tables(), &id)? {
                 absent.insert(SessionKey::of(&id).0);
             }
         }

@@ -4,9 +4,9 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 
 use super::*;
+use crate::projection::catalog;
 use crate::log::RealDisk;
 use crate::model::{Block, Entry, Event, Role, SessionId, SessionStarted, Time, Turn};
-use crate::projection::catalog::schema::SESSIONS;
 
 struct Site {
     archive: Archive,
@@ -42,7 +42,7 @@ impl Site {
     }
 
     fn hits(&self) -> usize {
-        self.search.read(&self.archive, hits).unwrap()
+        self.search.read(&self.archive, &self.archive.snapshot().unwrap(), hits).unwrap()
     }
 
     fn parts(&self) -> Vec<part::Part> {
@@ -91,9 +91,9 @@ fn a_search_sees_the_index_and_the_catalog_at_one_tip() {
     let dir = tempfile::tempdir().unwrap();
     let site = Site::new(dir.path());
     site.sync("before");
-    let seen = site.search.read(&site.archive, |searcher| {
+    let seen = site.search.read(&site.archive, &site.archive.snapshot().unwrap(), |searcher| {
         site.sync("during");
-        Ok((hits(searcher)?, searcher.tables().scan(SESSIONS, &()).count()))
+        Ok((hits(searcher)?, catalog::session_rows(searcher.tables()).count()))
     });
     assert_eq!((seen.unwrap(), site.hits()), ((1, 1), 2));
 }
@@ -105,7 +105,7 @@ fn a_panic_in_a_search_leaves_a_sound_index_alone() {
     site.sync("a");
     let list = || std::fs::read(dir.path().join("derived/search/meta.json")).unwrap();
     let before = list();
-    let failed = site.search.read(&site.archive, |_| guarded::<()>(|| panic!("a slip")));
+    let failed = site.search.read(&site.archive, &site.archive.snapshot().unwrap(), |_| guarded::<()>(|| panic!("a slip")));
     assert!(matches!(failed, Err(Error::Bug(why)) if why.contains("a slip")));
     assert_eq!(list(), before);
 }

@@ -5,13 +5,13 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::log::Volume;
 use crate::model::{
     Event, Fact, Origin, Refusal, SessionId, SessionStarted, SubagentParent, Turn, TurnId,
 };
 use crate::projection::Folded;
-use crate::projection::catalog::schema::{FOREBEARS, SESSIONS};
 use crate::projection::catalog::{Catalog, SessionRow, rows_read, tombstones};
 
 /// Kept in order of admission, so that a refused batch is undone by truncating.
@@ -197,14 +197,14 @@ impl<'a> Admission<'a> {
 
     fn row(&mut self, id: &SessionId) -> Result<&SessionRow> {
         if !self.rows.contains_key(id) {
-            let row = self.catalog.tables.get(SESSIONS, id)?.unwrap_or_default();
+            let row = catalog::session_row(&self.catalog.tables, id)?.unwrap_or_default();
             self.rows.insert(id.clone(), row);
         }
         Ok(&self.rows[id])
     }
 
     fn is_forebear(&self, id: &SessionId) -> Result<bool> {
-        Ok(self.forebears.contains(id) || self.catalog.tables.get(FOREBEARS, id)?.is_some())
+        Ok(self.forebears.contains(id) || catalog::is_parent_or_origin(&self.catalog.tables, id)?)
     }
 
     /// The ancestor of `id` that has no link, or any one on a cycle that imported files made.

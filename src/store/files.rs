@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use identity::{File, every_file, file_of};
 
-use super::{Store, lineage, session};
+use super::{Snapshot, lineage, session};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{GenerationId, SessionId, Sighting, Time};
 use crate::projection::Tables;
 use crate::projection::catalog::makers_of;
-use crate::projection::catalog::schema::{CURSORS, FAMILY_FILES, SESSION_FILES, SESSIONS};
 use crate::sources::family_of;
 
 /// One generation of one of an agent's files.
@@ -50,20 +50,20 @@ pub struct LastSeen {
     pub at: Time,
 }
 
-impl Store {
+impl Snapshot {
     /// Every generation of a session's own files, by path and then newest first.
     pub fn files(&self, id: &SessionId) -> Result<Vec<ArchivedFile>> {
-        self.archive.read(|tables, _| listed(tables, files_of(tables, std::slice::from_ref(id))?))
+        self.read(|tables, _| listed(tables, files_of(tables, std::slice::from_ref(id))?))
     }
 
     /// As [`files`](Self::files), with those of the session's descendants.
     pub fn tree_files(&self, id: &SessionId) -> Result<Vec<ArchivedFile>> {
-        self.archive.read(|tables, _| listed(tables, files_of_tree(tables, id)?))
+        self.read(|tables, _| listed(tables, files_of_tree(tables, id)?))
     }
 
     /// As [`files`](Self::files), for the whole archive. Files that hold no session are among them.
     pub fn all_files(&self) -> Result<Vec<ArchivedFile>> {
-        self.archive.read_files(|tables, _| listed(tables, every_file(tables)?))
+        self.read(|tables, _| listed(tables, every_file(tables)?))
     }
 }
 
@@ -73,11 +73,10 @@ pub(super) fn files_of_tree(tables: &Tables, top: &SessionId) -> Result<Vec<File
     let mut files = files_of(tables, &members)?;
     // A subagent that never spoke is no session, yet may have left files.
     let mut silent = Vec::new();
-    for row in tables.scan(FAMILY_FILES, top) {
-        let ((_, generation), ()) = row?;
-        let owner = crate::projection::catalog::generation(tables, generation)?.progress.owner;
+    for generation in catalog::generations_in_family(tables, top)? {
+        let owner = catalog::generation(tables, generation)?.progress.owner;
         if let Some(owner) = owner
-            && tables.get(SESSIONS, &owner)?.is_none_or(|row| !row.exists)
+            && !catalog::has_session(tables, &owner)?
         {
             silent.push(generation);
         }
@@ -90,14 +89,14 @@ pub(super) fn files_of_tree(tables: &Tables, top: &SessionId) -> Result<Vec<File
 fn files_of(tables: &Tables, sessions: &[SessionId]) -> Result<Vec<File>> {
     let (mut generations, mut families) = (Vec::new(), BTreeSet::new());
     for id in sessions {
-        generations.extend(owned_by(tables, id)?);
+        generations.extend(catalog::generations_owned_by(tables, id)?);
         // A session's turns may also lie in another's file.
         generations.extend(session::row(tables, id)?.0.turns.generations(tables, id)?);
         families.extend(family_of(id));
     }
     let own: BTreeSet<_> = generations.iter().copied().collect();
     for family in &families {
-        generations.extend(owned_by(tables, family)?);
+        generations.extend(catalog::generations_owned_by(tables, family)?);
     }
     let sessions: BTreeSet<_> = sessions.iter().collect();
     let mut files = Vec::new();
@@ -111,10 +110,6 @@ fn files_of(tables: &Tables, sessions: &[SessionId]) -> Result<Vec<File>> {
         }
     }
     Ok(files)
-}
-
-fn owned_by(tables: &Tables, id: &SessionId) -> Result<Vec<GenerationId>> {
-    tables.scan(SESSION_FILES, id).map(|row| Ok(row?.0.1)).collect()
 }
 
 /// The sessions whose transcripts say that they made a side file, the first to do so first.
@@ -176,7 +171,7 @@ pub(super) fn places_of(tables: &Tables, file: &File) -> Result<Vec<Place>> {
             if home_path != longest.home_path && len < longest.len {
                 copy.bytes = len;
             }
-            let cursor = tables.get(CURSORS, &seen.path_key())?;
+            let cursor = catalog::cursor(tables, seen.path_key())?;
             let is_current = cursor.is_some_and(|at| at.generation == id);
             let recency = (is_current, stamp.modified_ns, stamp.changed_ns);
             by_path.entry(&seen.home_path).or_default().push((recency, copy));

@@ -2,13 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::Store;
+use super::Snapshot;
 use super::session::{self, Session};
 use crate::error::Result;
 use crate::model::{Bill, SessionId};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{CHILDREN, FEW_CHILDREN};
-use crate::projection::catalog::{TurnKey, turn_keys};
+use crate::projection::catalog::{TurnKey, children, turn_keys};
 
 /// One session of a [tree](Store::tree).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,10 +21,10 @@ pub struct TreeNode {
     pub continues: Option<SessionId>,
 }
 
-impl Store {
+impl Snapshot {
     /// A session's children, in the order in which they started.
     pub fn children(&self, id: &SessionId) -> Result<Vec<SessionId>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             let children = children(tables, id)?;
             if children.is_empty() {
                 session::row(tables, id)?;
@@ -36,7 +35,7 @@ impl Store {
 
     /// The sessions above one, from its parent up to its root. An absent parent is not among them.
     pub fn ancestors(&self, id: &SessionId) -> Result<Vec<SessionId>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             let mut ancestors = Vec::new();
             while let Some(parent) =
                 session::row(tables, ancestors.last().unwrap_or(id))?.1.link.parent()
@@ -49,17 +48,17 @@ impl Store {
 
     /// The sessions below one, each followed by its own descendants.
     pub fn descendants(&self, id: &SessionId) -> Result<Vec<SessionId>> {
-        self.archive.read(|tables, _| descendants(tables, id))
+        self.read(|tables, _| descendants(tables, id))
     }
 
     /// What a session and its descendants used. It costs one lookup, however many they are.
     pub fn tree_usage(&self, id: &SessionId) -> Result<Bill> {
-        self.archive.read(|tables, _| Ok(session::row(tables, id)?.1.tree))
+        self.read(|tables, _| Ok(session::row(tables, id)?.1.tree))
     }
 
     /// A session and those below it, down to `max_depth`, each followed by its own descendants.
     pub fn tree(&self, id: &SessionId, max_depth: Option<usize>) -> Result<Vec<TreeNode>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             let (mut nodes, mut continued_turns) = (Vec::new(), HashMap::<_, Vec<_>>::default());
             let mut pending = vec![(id.clone(), 0)];
             while let Some((id, depth)) = pending.pop() {
@@ -82,13 +81,6 @@ impl Store {
             Ok(nodes)
         })
     }
-}
-
-pub(super) fn children(tables: &Tables, id: &SessionId) -> Result<Vec<SessionId>> {
-    if let Some(few) = tables.get(FEW_CHILDREN, id)? {
-        return Ok(few);
-    }
-    tables.scan(CHILDREN, id).map(|entry| entry.map(|((.., child), ())| child)).collect()
 }
 
 pub(super) fn descendants(tables: &Tables, id: &SessionId) -> Result<Vec<SessionId>> {

@@ -1,13 +1,12 @@
 //! Lists of sessions.
 
 use super::session::{self, APPENDED, Session};
-use super::{Page, Paged, Store};
+use super::{Page, Paged, Snapshot};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{SessionId, Time};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{
-    CHILDREN, Counts, EVERY_SESSION, Listing, TOP_LEVEL, TOTALS,
-};
+use crate::projection::catalog::schema::{Counts, Listing};
 
 /// Which sessions a listing draws from.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -72,7 +71,7 @@ impl Filter {
     }
 }
 
-impl Store {
+impl Snapshot {
     /// A page of sessions, the latest to start first.
     ///
     /// Without a filter it costs its offset and its limit. With one, the scope's index is read to its
@@ -92,7 +91,7 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn sessions(&self, scope: &Scope, filter: &Filter, page: Page) -> Result<Paged<Session>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             let known_total =
                 Some(sessions_in(tables, scope)?).filter(|_| *filter == Filter::default());
             let needed = known_total.map_or(u64::MAX, |_| page.range().end);
@@ -116,7 +115,7 @@ impl Store {
         filter: &Filter,
         id: &SessionId,
     ) -> Result<Option<u64>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             for (offset, listed) in (0..).zip(matching(tables, scope, filter, None)) {
                 if listed? == *id {
                     return Ok(Some(offset));
@@ -137,7 +136,7 @@ impl Store {
         last: &Session,
         limit: usize,
     ) -> Result<Vec<Session>> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             let ids = matching(tables, scope, filter, Some(last)).take(limit);
             ids.map(|id| session::load(tables, &id?)).collect()
         })
@@ -145,7 +144,7 @@ impl Store {
 }
 
 fn sessions_in(tables: &Tables, scope: &Scope) -> Result<u64> {
-    let totals = || tables.get(TOTALS, &()).map(Option::unwrap_or_default);
+    let totals = || catalog::totals(tables);
     Ok(match scope {
         Scope::TopLevel => totals()?.top_level,
         Scope::All => totals()?.by_source.values().sum::<Counts>().sessions,
@@ -162,22 +161,20 @@ fn matching<'a>(
 ) -> Box<dyn Iterator<Item = Result<SessionId>> + 'a> {
     let matches = filter.matcher();
     let last = last.map(|last| (last.started_at, last.id.clone()));
-    let index = match scope {
-        Scope::TopLevel => TOP_LEVEL,
-        Scope::All => EVERY_SESSION,
+    let listed = match scope {
+        Scope::TopLevel => catalog::Listed::TopLevel,
+        Scope::All => catalog::Listed::All,
         Scope::ChildrenOf(parent) => {
-            let is_open = *filter == Filter::default();
-            let end = last.map(|(started, id)| (parent.clone(), started, id));
-            let children =
-                tables.scan_back_before(CHILDREN, parent, end.as_ref()).map(move |entry| {
-                    let ((.., child), ()) = entry?;
-                    Ok((is_open || matches(&session::row(tables, &child)?.1.listing))
-                        .then_some(child))
-                });
+            let takes_all = *filter == Filter::default();
+            let children = catalog::latest_children(tables, parent, last).map(move |child| {
+                let child = child?;
+                let is_taken = takes_all || matches(&session::row(tables, &child)?.1.listing);
+                Ok(is_taken.then_some(child))
+            });
             return Box::new(children.filter_map(Result::transpose));
         }
     };
-    Box::new(tables.scan_back_before(index, &(), last.as_ref()).filter_map(move |entry| {
-        entry.map(|((_, id), listing)| matches(&listing).then_some(id)).transpose()
+    Box::new(catalog::latest_sessions(tables, listed, last).filter_map(move |row| {
+        row.map(|(id, listing)| matches(&listing).then_some(id)).transpose()
     }))
 }

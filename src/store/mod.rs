@@ -23,6 +23,7 @@ mod rewrite;
 #[cfg(feature = "search")]
 mod search;
 mod session;
+mod snapshot;
 mod sync;
 mod turns;
 mod usage;
@@ -52,6 +53,7 @@ pub use rewrite::{
 #[cfg(feature = "search")]
 pub use search::{Found, Hit, SearchOptions};
 pub use session::{APPENDED, Session};
+pub use snapshot::Snapshot;
 pub use usage::{Cost, Grouping, Money, Price, Prices, TokenPrices, UsageReport, UsageRow};
 pub use view::View;
 

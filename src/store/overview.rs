@@ -8,13 +8,12 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::session::{APPENDED, project_name};
-use super::{Page, Paged, Store};
+use super::{Page, Paged, Snapshot};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::ingest::LAST_SYNC;
 use crate::model::{Bill, Time};
-use crate::projection::catalog::schema::{
-    CONFLICTS, Counts, EVERY_SESSION, PROJECT_ACTIVITY, PROJECTS, ProjectRow, TOTALS, UNFINISHED,
-};
+use crate::projection::catalog::schema::{Counts, ProjectRow};
 
 /// The store's totals and health.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -83,13 +82,11 @@ pub enum ProjectOrder {
     Sessions,
 }
 
-impl Store {
+impl Snapshot {
     /// The store's totals and health.
     pub fn stats(&self) -> Result<Stats> {
-        self.archive.read(|tables, tip| {
-            let totals = tables.get(TOTALS, &())?.unwrap_or_default();
-            let first = tables.scan(EVERY_SESSION, &()).next().transpose()?;
-            let latest = tables.scan_back(EVERY_SESSION, &()).next().transpose()?;
+        self.read(|tables, tip| {
+            let totals = catalog::totals(tables)?;
             let named = |(source, counts): (&Option<String>, &Counts)| {
                 (source.as_deref().unwrap_or(APPENDED).into(), *counts)
             };
@@ -97,38 +94,28 @@ impl Store {
                 counts: totals.by_source.values().sum(),
                 by_source: totals.by_source.iter().map(named).collect(),
                 orphans: totals.orphans,
-                projects: count(tables.scan(PROJECTS, &()))?,
+                projects: count(catalog::projects(tables))?,
                 events: totals.events,
                 bill: totals.bill,
-                started: first
-                    .zip(latest)
-                    .map(|(first, latest)| (first.1.started, latest.1.started)),
+                started: catalog::first_and_latest_start(tables)?,
                 files: totals.generations,
                 archived_bytes: totals.evidence_bytes,
                 problems: totals.problems
-                    + count(tables.scan(UNFINISHED, &()))?
-                    + count(tables.scan(CONFLICTS, &()))?,
+                    + totals.unfinished.cast_unsigned()
+ + totals.conflicts,
                 log_bytes: size_of_folder(tip.volume.dir()),
-                derived_bytes: size_of_folder(&self.archive.derived_dir()),
-                last_sync: self.last_sync(),
+                derived_bytes: size_of_folder(&self.store.archive.derived_dir()),
+                last_sync: self.store.last_sync(),
             })
         })
     }
 
-    /// When a sync last finished, unless `derived/` has been deleted since.
-    pub fn last_sync(&self) -> Option<Time> {
-        let modified =
-            fs::metadata(self.archive.derived_dir().join(LAST_SYNC)).ok()?.modified().ok()?;
-        jiff::Timestamp::try_from(modified).ok().map(Time::from)
-    }
-
     /// A page of the projects.
     pub fn projects(&self, order: ProjectOrder, page: Page) -> Result<Paged<Project>> {
-        let mut projects = self.archive.read(|tables, _| {
+        let mut projects = self.read(|tables, _| {
             let project = |entry: Result<_>| {
                 let (path, row): (String, ProjectRow) = entry?;
-                let latest = tables.scan_back(PROJECT_ACTIVITY, &path).next().transpose()?;
-                let last_activity = latest.map(|((_, ended, _), ())| ended).unwrap_or_default();
+                let last_activity = catalog::last_activity_in(tables, &path)?;
                 Ok(Project {
                     path: Some(path).filter(|path| !path.is_empty()),
                     counts: row.counts,
@@ -136,7 +123,7 @@ impl Store {
                     last_activity,
                 })
             };
-            tables.scan(PROJECTS, &()).map(project).collect::<Result<Vec<_>>>()
+            catalog::projects(tables).map(project).collect::<Result<Vec<_>>>()
         })?;
         match order {
             ProjectOrder::Name => {

@@ -1,11 +1,11 @@
 //! What the store holds but does not understand.
 
-use super::{Page, Paged, Store};
+use super::{Page, Paged, Snapshot};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{Problem, ProblemKind, SessionId};
 use crate::projection::catalog::problems::{self, FileProblem};
 use crate::projection::catalog::rows_read;
-use crate::projection::catalog::schema::{CONFLICTS, TOTALS};
 
 /// Something that was archived but not understood. Its bytes are kept all the same.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,15 +44,15 @@ impl ArchiveProblem {
     }
 }
 
-impl Store {
+impl Snapshot {
     /// A page of the problems: first those without a file, by session, and then by file and line.
     /// The generations of one file follow each other, shortest first.
     pub fn problems(&self, page: Page) -> Result<Paged<ArchiveProblem>> {
-        self.archive.read(|tables, _| {
-            let totals = tables.get(TOTALS, &())?.unwrap_or_default();
+        self.read(|tables, _| {
+            let totals = catalog::totals(tables)?;
             let mut items = Vec::new();
             if page.offset < totals.conflicts {
-                for (row, index) in tables.scan(CONFLICTS, &()).zip(0..page.range().end) {
+                for (row, index) in catalog::conflicts(tables).zip(0..page.range().end) {
                     rows_read::note();
                     let (session, detail) = row?;
                     if index >= page.offset {
@@ -76,6 +76,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
+    use crate::Store;
     use crate::SyncOptions;
 
     /// Syncs a transcript for each number, of so many lines of an unknown type and then a torn one.

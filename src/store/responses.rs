@@ -1,11 +1,10 @@
 //! The responses behind a session's bill.
 
-use super::{Page, Store, session};
+use super::{Page, Snapshot, session};
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Bill, Rate, SessionId, Tally, Time, Turn, Usage, codec};
-use crate::projection::catalog::ledger::SESSION_USAGE;
-use crate::projection::catalog::schema::RESPONSES;
-use crate::projection::catalog::{OWNED_RESPONSES, ResponseKey, ResponseRow};
+use crate::projection::catalog::{ResponseKey, ResponseRow};
 
 /// A model's response as it is counted: once, however many files hold it, at its largest usage.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,20 +51,13 @@ fn hex(key: ResponseKey) -> String {
     key.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-impl Store {
+impl Snapshot {
     /// The responses that make up a session's [own](super::Session::own) bill, earliest first.
     pub fn responses(&self, id: &SessionId) -> Result<Vec<CountedResponse>> {
-        let (mut responses, billed) = self.archive.read(|tables, _| {
+        let (mut responses, billed) = self.read(|tables, _| {
             let billed = session::row(tables, id)?.1.own.total().responses;
-            let mut imported = Vec::new();
-            for entry in tables.scan(SESSION_USAGE, id) {
-                let ((owner, quarter), _) = entry?;
-                for key in tables.get(OWNED_RESPONSES, &(quarter, owner))?.unwrap_or_default() {
-                    let missing = || Error::Bug(format!("a response of {id} is missing"));
-                    let row = tables.get(RESPONSES, &key)?.ok_or_else(missing)?;
-                    imported.push(CountedResponse::imported(key, row));
-                }
-            }
+            let rows = catalog::responses_of(tables, id)?.into_iter();
+            let imported: Vec<_> = rows.map(|(key, row)| CountedResponse::imported(key, row)).collect();
             Ok((imported, billed))
         })?;
         // Otherwise the bill is that of its appended turns, which carry their own usage.

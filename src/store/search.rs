@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{APPENDED, Filter, Page, Paged, Session, Store, lineage, session};
+use super::{APPENDED, Filter, Page, Paged, Session, Snapshot, lineage, session};
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::EVERY_SESSION;
 use crate::projection::catalog::{TurnKey, shown_keys};
 use crate::search::{Excerpt, Query, Searcher, SessionFilter, SessionKey, Snippet, TextKind};
 use crate::sources::source_names;
@@ -68,7 +68,7 @@ pub struct Hit {
     pub snippet: Snippet,
 }
 
-impl Store {
+impl Snapshot {
     /// The turns that meet `query`, subagents' included. What was said ranks before tools' input and
     /// output; a query of filters alone gives the latest first.
     ///
@@ -88,12 +88,16 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn search(&self, query: &Query, options: &SearchOptions) -> Result<Found> {
-        self.search.read(&self.archive, |index| self.search_in(index, query, options))
+        self.with_index(|index| self.search_in(index, query, options))
     }
 
     /// Each tool that was called, and the number of turns that call it.
     pub fn tools(&self) -> Result<BTreeMap<String, u64>> {
-        self.search.read(&self.archive, Searcher::tools)
+        self.with_index(Searcher::tools)
+    }
+
+    fn with_index<T>(&self, mut query: impl FnMut(&Searcher) -> Result<T>) -> Result<T> {
+        self.with_catalog(|catalog| self.store.search.read(&self.store.archive, catalog, &mut query))
     }
 
     fn search_in(&self, index: &Searcher, query: &Query, options: &SearchOptions) -> Result<Found> {
@@ -167,11 +171,7 @@ impl Store {
                 Some((tree, _)) => Box::new(
                     tree.iter().map(|id| Ok((id.clone(), session::row(tables, id)?.1.listing))),
                 ),
-                None => Box::new(
-                    tables
-                        .scan(EVERY_SESSION, &())
-                        .map(|entry| entry.map(|((_, id), listing)| (id, listing))),
-                ),
+                None => Box::new(catalog::latest_sessions(tables, catalog::Listed::All, None)),
             };
         let mut listed = HashMap::default();
         for candidate in candidates {

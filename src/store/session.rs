@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Store;
+use super::Snapshot;
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Bill, Group, Helper, Lifecycle, Origin, SessionId, Sighting, SpawnedBy, Time};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{LAST_PARTS, SESSIONS, SIGHTINGS};
 use crate::projection::catalog::{Link, Place, SessionRow};
 
 /// The [source](Session::source) of sessions that a runtime appended.
@@ -87,10 +87,10 @@ pub(super) fn project_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
 }
 
-impl Store {
+impl Snapshot {
     /// The session with exactly this id.
     pub fn session(&self, id: &SessionId) -> Result<Session> {
-        self.archive.read(|tables, _| load(tables, id))
+        self.read(|tables, _| load(tables, id))
     }
 
     /// The session whose id is `prefix`, or else the only one whose id, or its part after the last
@@ -98,7 +98,7 @@ impl Store {
     pub fn resolve(&self, prefix: &str) -> Result<SessionId> {
         let unknown = || Error::UnknownSession(prefix.into());
         let exact = SessionId::new(prefix).map_err(|_| unknown())?;
-        let candidates = self.archive.read(|tables, _| starting_with(tables, &exact))?;
+        let candidates = self.read(|tables, _| starting_with(tables, &exact))?;
         match <[_; 1]>::try_from(candidates) {
             Ok([only]) => Ok(only),
             Err(none) if none.is_empty() => Err(unknown()),
@@ -119,7 +119,7 @@ impl Store {
 
 fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> {
     let mut found = BTreeSet::new();
-    for entry in tables.scan_from(SESSIONS, prefix) {
+    for entry in catalog::session_rows_from(tables, prefix) {
         match entry? {
             (id, _) if !id.starts_with(&**prefix) || found.len() == MAX_CANDIDATES => break,
             (id, row) if row.exists && id == *prefix => return Ok(vec![id]),
@@ -127,8 +127,8 @@ fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> 
         }
     }
     let mut same_last_part = Vec::new();
-    for entry in tables.scan_from(LAST_PARTS, prefix).take(MAX_CANDIDATES) {
-        match entry?.0 {
+    for entry in catalog::last_parts_from(tables, prefix).take(MAX_CANDIDATES) {
+        match entry? {
             (last_part, id) if last_part == **prefix => same_last_part.push(id),
             (last_part, id) => found.extend(last_part.starts_with(&**prefix).then_some(id)),
         }
@@ -144,7 +144,7 @@ fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> 
 /// The row of a session that exists, and its place.
 pub(super) fn row(tables: &Tables, id: &SessionId) -> Result<(SessionRow, Place)> {
     let placed =
-        tables.get(SESSIONS, id)?.and_then(|row| row.place.clone().map(|place| (row, place)));
+        catalog::session_row(tables, id)?.and_then(|row| row.place.clone().map(|place| (row, place)));
     placed.ok_or_else(|| Error::UnknownSession(id.to_string()))
 }
 
@@ -200,8 +200,7 @@ pub(super) fn from_row(
 fn source_file(tables: &Tables, id: &SessionId, row: &SessionRow) -> Result<Option<String>> {
     let mut newest = None;
     for generation in row.turns.generations(tables, id)? {
-        for entry in tables.scan(SIGHTINGS, &generation) {
-            let Sighting { stamp, path, .. } = entry?.1;
+        for Sighting { stamp, path, .. } in catalog::files::sightings(tables, generation)? {
             newest = newest.max(Some((stamp.modified_ns, stamp.changed_ns, path)));
         }
     }

@@ -37,6 +37,13 @@ impl Store {
         Ok(report)
     }
 
+    /// When a sync last finished, unless `derived/` has been deleted since.
+    pub fn last_sync(&self) -> Option<crate::Time> {
+        let marker = self.archive.derived_dir().join(ingest::LAST_SYNC);
+        let modified = std::fs::metadata(marker).ok()?.modified().ok()?;
+        jiff::Timestamp::try_from(modified).ok().map(crate::Time::from)
+    }
+
     /// Derives everything again from the log alone. Readers use the old files until it is done.
     pub fn rebuild(&self) -> Result<()> {
         self.archive.rebuild()?;

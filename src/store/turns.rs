@@ -2,28 +2,28 @@
 
 use std::mem::take;
 
-use super::{Page, Paged, Store};
+use super::{Page, Paged, Snapshot};
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Fact, SessionId, Time, Turn, TurnId};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::catalog::{
     Evidence, SessionRow, TurnKey, TurnPlace, shown_keys, shown_turns,
 };
 
-impl Store {
+impl Snapshot {
     /// A page of a session's turns, in the order in which they were written.
     pub fn turns(&self, id: &SessionId, page: Page) -> Result<Paged<Turn>> {
-        self.archive.read_files(|tables, tip| {
+        self.read(|tables, tip| {
             let row = unsettled_row(tables, id)?;
             // Taken out, so that readers do not wait for each other.
-            let mut cache = take(&mut *self.archive.catalog.peek().projection.frames.lock());
+            let mut cache = take(&mut *self.store.archive.catalog.peek().projection.frames.lock());
             let mut evidence = Evidence { tables, volume: &tip.volume, cache: &mut cache };
             let items = shown_turns(tables, id, &row.turns, page.range())?
                 .into_iter()
                 .map(|shown| read_turn(&mut evidence, shown, row.span().0))
                 .collect::<Result<_>>()?;
-            *self.archive.catalog.peek().projection.frames.lock() = cache;
+            *self.store.archive.catalog.peek().projection.frames.lock() = cache;
             Ok(Paged { items, offset: page.offset, total: row.turns.distinct })
         })
     }
@@ -31,8 +31,7 @@ impl Store {
     /// How many turns come before `turn` in its session, or `None` if it has no such turn.
     pub fn turn_ordinal(&self, id: &SessionId, turn: &TurnId) -> Result<Option<u64>> {
         let keys = self
-            .archive
-            .read_files(|tables, _| shown_keys(tables, id, &unsettled_row(tables, id)?.turns))?;
+.read(|tables, _| shown_keys(tables, id, &unsettled_row(tables, id)?.turns))?;
         let wanted = TurnKey::of(turn);
         Ok(keys.iter().position(|key| *key == wanted).map(|ordinal| ordinal as u64))
     }
@@ -40,7 +39,7 @@ impl Store {
 
 /// Turns do not depend on a session's place, so reading them need not wait for its ancestors' sums.
 fn unsettled_row(tables: &Tables, id: &SessionId) -> Result<SessionRow> {
-    let row = tables.get(SESSIONS, id)?.filter(|row| row.exists);
+    let row = catalog::session_row(tables, id)?.filter(|row| row.exists);
     row.ok_or_else(|| Error::UnknownSession(id.to_string()))
 }
 

@@ -174,7 +174,7 @@ fn write(
 ) -> Result<(), export::Error> {
     let subagents = format == Format::Html;
     let options = Options { format, subagents, parts: Parts::default() };
-    export::write(out, &world.store, &world.screen, id, &options)
+    export::write(out, &world.store.snapshot()?, &world.screen, id, &options)
 }
 
 /// Returns the name of the file, which is a new one.

@@ -15,14 +15,14 @@ use crate::render::number::{bytes, counted};
 const TABLES: [&str; 4] = ["sessions", "turns", "responses", "tool_calls"];
 
 pub fn run(dir: &Path, context: &mut Context) -> Outcome {
-    let store = context.open_to_query()?;
-    let real = check_folder(dir, &Protected::new(context, Some(&store)))?;
+    let snapshot = context.open_to_query()?;
+    let real = check_folder(dir, &Protected::new(context, Some(snapshot.store())))?;
     let bar = progress_bar("Exporting").with_style(ProgressStyle::default_bar());
     let control = Control::stopped_by(&stop_flag()?).on_progress(move |progress| {
         bar.set_length(progress.total);
         bar.set_position(progress.done);
     });
-    let written = parquet::write(&real, &store, &context.screen, &control);
+    let written = parquet::write(&real, &snapshot, &context.screen, &control);
     drop(control);
     let Report { rows, published } = written.map_err(|error| match error {
         Error::Read(error) => error.into(),

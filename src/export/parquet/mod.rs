@@ -12,7 +12,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use kinlog::query::{Pairing, Turns};
 use kinlog::{
-    Bill, Block, Control, CountedResponse, Page, Prices, Session, SessionId, Store, Turn,
+    Bill, Block, Control, CountedResponse, Page, Prices, Session, SessionId, Snapshot, Turn,
 };
 
 use crate::render::Screen;
@@ -44,16 +44,16 @@ pub struct Report {
 /// that one stays. Its progress is counted in sessions.
 pub fn write(
     dir: &Path,
-    store: &Store,
+    snapshot: &Snapshot,
     screen: &Screen,
     control: &Control,
 ) -> Result<Report, Error> {
-    let folder = Folder::open(dir, &store.identity()?)?;
-    let mut export = Export::new(store, screen, &folder);
-    let ids = store.sessions_in_log_order()?;
+    let folder = Folder::open(dir, &snapshot.store().identity()?)?;
+    let mut export = Export::new(snapshot, screen, &folder);
+    let ids = snapshot.sessions_in_log_order()?;
     for (id, done) in ids.iter().zip(1..) {
         control.check()?;
-        export.add(store.session(id)?)?;
+        export.add(snapshot.session(id)?)?;
         control.report(done, ids.len() as u64);
     }
     let mut partitions = Vec::new();
@@ -67,7 +67,7 @@ pub fn write(
 }
 
 struct Export<'a> {
-    store: &'a Store,
+    snapshot: &'a Snapshot,
     prices: &'a Prices,
     /// Of the parents met so far, so that a long chain is climbed once.
     depths: HashMap<SessionId, u64>,
@@ -80,9 +80,9 @@ struct Export<'a> {
 }
 
 impl<'a> Export<'a> {
-    fn new(store: &'a Store, screen: &'a Screen, folder: &'a Folder) -> Self {
+    fn new(snapshot: &'a Snapshot, screen: &'a Screen, folder: &'a Folder) -> Self {
         Self {
-            store,
+            snapshot,
             prices: &screen.prices,
             depths: HashMap::default(),
             waiting: Pairing::default(),
@@ -99,11 +99,11 @@ impl<'a> Export<'a> {
         let machines = serde_json::Value::from(machines.clone()).to_string();
         let item = self.priced(own, SessionItem { machines });
         self.sessions.push(&placed, Some(*started_at), item)?;
-        for response in self.store.responses(id)? {
+        for response in self.snapshot.responses(id)? {
             let item = self.priced(&response.bill(), response);
             self.responses.push(&placed, item.what.at, item)?;
         }
-        for turn in Turns::of(self.store, &placed.session) {
+        for turn in Turns::of(self.snapshot, &placed.session) {
             let (ordinal, turn) = turn?;
             self.add_turn(&placed, ordinal, turn)?;
         }
@@ -123,7 +123,7 @@ impl<'a> Export<'a> {
         let mut climbed = Vec::new();
         let mut above = session.parent.clone().filter(|_| !session.parent_missing);
         while let Some(id) = above.take_if(|id| !self.depths.contains_key(id)) {
-            let ancestor = self.store.session(&id)?;
+            let ancestor = self.snapshot.session(&id)?;
             above = ancestor.parent.filter(|_| !ancestor.parent_missing);
             climbed.push(id);
         }
@@ -171,7 +171,7 @@ impl<'a> Export<'a> {
     fn add_call(&mut self, placed: &Arc<Placed>, mut call: CallItem) -> Result<(), Error> {
         if call.request.is_none() {
             let page = Page { offset: call.turn.ordinal, limit: 1 };
-            let turns = self.store.turns(&placed.session.id, page)?.items;
+            let turns = self.snapshot.turns(&placed.session.id, page)?.items;
             let block = turns.into_iter().flat_map(|turn| turn.blocks).nth(call.block as usize);
             if let Some(Block::ToolCall { name: tool, input, .. }) = block {
                 call.request = Some(Request { tool, input });

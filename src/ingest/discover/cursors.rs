@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::PathKey;
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{CURSORS, Cursor, TOTALS};
+use crate::projection::catalog::schema::{Cursor};
 
 /// All are loaded once a walk has met one in so many of the archive's files.
 const LARGE_SHARE: u64 = 16;
@@ -23,7 +24,7 @@ pub(super) struct Cursors<'a> {
 
 impl<'a> Cursors<'a> {
     pub fn of(archive: &'a Archive) -> Result<Self> {
-        let totals = archive.read(|tables, _| tables.get(TOTALS, &()))?.unwrap_or_default();
+        let totals = archive.read(|tables, _| catalog::totals(tables))?;
         let allowance = totals.generations / LARGE_SHARE;
         Ok(Self { archive, allowance, asked: AtomicU64::new(0), all: OnceLock::new() })
     }
@@ -33,9 +34,9 @@ impl<'a> Cursors<'a> {
         if self.asked.fetch_add(count, Relaxed) + count <= self.allowance {
             return self
                 .archive
-                .read_files(|tables, _| keys.iter().map(|key| tables.get(CURSORS, key)).collect());
+                .read_files(|tables, _| keys.iter().map(|&key| catalog::cursor(tables, key)).collect());
         }
-        let load = || self.archive.read_files(|tables, _| tables.scan(CURSORS, &()).collect());
+        let load = || self.archive.read_files(|tables, _| catalog::cursors(tables).collect());
         let all = self.all.get_or_init(load).as_ref().map_err(Clone::clone)?;
         Ok(keys.iter().map(|key| all.get(key).copied()).collect())
     }

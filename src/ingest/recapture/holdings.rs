@@ -6,11 +6,12 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
+use crate::projection::catalog;
 use crate::error::{IoContext, Result};
 use crate::ingest::Fingerprinter;
 use crate::log::{FRAME_BYTES, Tip, Volume};
 use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
-use crate::projection::catalog::schema::{CURSORS, Totals};
+use crate::projection::catalog::schema::{Totals};
 use crate::projection::catalog::{Evidence, FrameCache, files};
 use crate::projection::{Tables, decode_frame};
 
@@ -93,7 +94,7 @@ impl Holdings {
 
     /// Whether all of the file's bytes had been compared when it was last seen there.
     pub(super) fn is_verified(&self, sighting: &Sighting) -> Result<bool> {
-        Ok(self.tables.get(CURSORS, &sighting.path_key())?.is_none_or(|at| at.is_verified))
+        Ok(catalog::cursor(&self.tables, sighting.path_key())?.is_none_or(|at| at.is_verified))
     }
 
     /// Whether a generation's bytes are those that its digest stands for.

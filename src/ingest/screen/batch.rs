@@ -4,13 +4,13 @@ use std::io::ErrorKind;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::ingest::job::Job;
 use crate::ingest::probe::Probe;
 use crate::ingest::{Exclusions, SyncFailure, SyncReport};
 use crate::kept_out::{FileTraces, KeptOut, Ties};
 use crate::model::{Reason, SessionId, Trace};
-use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::catalog::{SessionRow, generation, makers_of};
 use crate::projection::{Archive, Tables};
 use crate::sources::family_of;
@@ -87,7 +87,7 @@ impl<'a, 'j> Batch<'a, 'j> {
         wanted.retain(|id| !self.rows.contains_key(id));
         self.archive.read_files(|tables, _| {
             for id in &wanted {
-                self.rows.insert(id.clone(), tables.get(SESSIONS, id)?.unwrap_or_default());
+                self.rows.insert(id.clone(), catalog::session_row(tables, id)?.unwrap_or_default());
             }
             Ok(())
         })

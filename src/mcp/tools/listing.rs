@@ -112,7 +112,7 @@ impl Tool for ListSessions {
             .filter(filter)
             .include_subagents(self.include_subagents)
             .subagents_of(self.subagents_of.map(|prefix| prefix.trim().to_owned()))
-            .run(call.store)?;
+            .run(call.snapshot)?;
         Ok(Sessions {
             paging: Paging::new(call, page, sessions.total, "session"),
             sessions: sessions
@@ -131,7 +131,7 @@ pub fn ambiguous_projects(call: &mut Call, filter: &Filter) -> Outcome<Vec<Strin
     if filter.project.is_none() && filter.project_path.is_none() {
         return Ok(Vec::new());
     }
-    let mut paths = query::matching_projects(call.store, filter)?;
+    let mut paths = query::matching_projects(call.snapshot, filter)?;
     match paths.len() {
         0 => call.hints.push("No project fits: list_projects gives their paths.".into()),
         1 => paths.clear(),
@@ -170,7 +170,7 @@ impl Tool for ListProjects {
 
     fn answer(self, call: &mut Call) -> Outcome<Projects> {
         let page = Page { offset: self.offset, limit: call.at_most(100, "limit", self.limit) };
-        let projects = call.store.projects(self.sort.0, page)?;
+        let projects = call.snapshot.projects(self.sort.0, page)?;
         Ok(Projects {
             projects: ProjectBrief::list(&projects.items, &call.screen.prices),
             paging: Paging::new(call, page, projects.total, "project"),

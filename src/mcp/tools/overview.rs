@@ -28,9 +28,9 @@ impl Tool for GetStats {
 
     fn answer(self, call: &mut Call) -> Outcome<BriefingJson> {
         let prices = &call.screen.prices;
-        let briefing = Briefing::read(call.store, prices)?;
+        let briefing = Briefing::read(call.snapshot, prices)?;
         call.warnings.extend(orient::caveats(&briefing, call.screen));
-        Ok(BriefingJson::new(briefing, call.store.dir(), prices))
+        Ok(BriefingJson::new(briefing, call.snapshot.store().dir(), prices))
     }
 }
 
@@ -71,7 +71,7 @@ impl Tool for GetAnalytics {
     type Answer = Analytics;
 
     fn answer(self, call: &mut Call) -> Outcome<Analytics> {
-        let Call { store, screen, .. } = *call;
+        let Call { snapshot, screen, .. } = *call;
         let request =
             FilterRequest::default().project(self.project).project_path(self.project_path);
         let mut filter = request.build(|| screen.zone.clone())?;
@@ -85,7 +85,7 @@ impl Tool for GetAnalytics {
             32..=200 => Grouping::Week,
             _ => Grouping::Month,
         };
-        let report = |by| store.usage(by, &filter, &screen.zone, &screen.prices);
+        let report = |by| snapshot.usage(by, &filter, &screen.zone, &screen.prices);
         let over_time = report(period)?;
         if over_time.rows.is_empty() && self.days > 0 {
             call.hints.push("Nothing was used in those days: days 0 covers all time.".into());

@@ -1,7 +1,7 @@
 //! `search_conversations`.
 
 use kinlog::query;
-use kinlog::{Hit, Page, Query, Store};
+use kinlog::{Hit, Page, Query, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,12 +85,12 @@ impl Tool for Search {
         let mut options = search::options(call.screen.mask, page);
         options.one_per_session = self.one_per_session;
         options.snippet_chars = call.at_most(1000, "snippet_chars", self.snippet_chars) as usize;
-        let found = request.run(call.store, &options)?;
+        let found = request.run(call.snapshot, &options)?;
 
         call.warnings.extend(search::warning(&found));
         let mut similar_tool_names = Vec::new();
         if found.hits.total == 0 {
-            similar_tool_names = similar_tools(call.store, &request)?;
+            similar_tool_names = similar_tools(call.snapshot, &request)?;
             call.hints.push("No one turn meets it all: try fewer words or filters.".into());
         }
         let row = |hit: Hit| HitRow {
@@ -113,10 +113,10 @@ impl Tool for Search {
 }
 
 /// The names nearest to that of a `tool:` filter, unless a tool has that very name.
-fn similar_tools(store: &Store, request: &query::Search) -> Outcome<Vec<String>> {
+fn similar_tools(snapshot: &Snapshot, request: &query::Search) -> Outcome<Vec<String>> {
     let Some(wanted) = request.tool() else { return Ok(Vec::new()) };
     let mut similar = Vec::new();
-    for name in store.tools()?.into_keys() {
+    for name in snapshot.tools()?.into_keys() {
         let folded = name.to_lowercase();
         if folded == wanted {
             return Ok(Vec::new());

@@ -80,7 +80,7 @@ impl Tool for GetSummary {
 
     fn answer(self, call: &mut Call) -> Outcome<Summary> {
         let (session, prices) = (call.session(&self.session_id)?, &call.screen.prices);
-        let summary = query::Summary::read(call.store, &session)?;
+        let summary = query::Summary::read(call.snapshot, &session)?;
         let quotes = [summary.first_prompt, summary.last_prompt, summary.last_reply];
         let quotes = quotes.map(|turn| turn.map(|turn| Quote::new(call.screen.mask, turn)));
         if quotes.iter().flatten().any(|quote| quote.cut_chars.is_some()) {
@@ -95,7 +95,7 @@ impl Tool for GetSummary {
             ended_at: to_the_second(session.ended_at),
             parent_session_id: session.parent.as_deref().map(Into::into),
             parent_missing: session.parent_missing,
-            spawned_at_ordinal: dispatching_turn(call.store, &session)?,
+            spawned_at_ordinal: dispatching_turn(call.snapshot, &session)?,
             origin_session_id: session.origin.map(|origin| origin.from.to_string()),
             subagent_count: session.subagent_count,
             descendant_count: session.descendant_count,

@@ -70,7 +70,7 @@ impl Tool for GetTree {
 
     fn answer(self, call: &mut Call) -> Outcome<Tree> {
         let depth = self.depth.and_then(|depth| depth.try_into().ok());
-        let tree = query::Tree::read(call.store, &call.session(&self.session_id)?.id, depth)?;
+        let tree = query::Tree::read(call.snapshot, &call.session(&self.session_id)?.id, depth)?;
         let (top, lines) = (&tree.nodes[0].session, tree.lines(!self.unfold));
         let page = Page { offset: self.offset, limit: call.at_most(100, "limit", self.limit) };
         let shown = lines.iter().skip(page.offset.try_into().unwrap_or(usize::MAX));
@@ -101,7 +101,7 @@ impl Node {
             id: session.id.to_string(),
             title: fit(&label(call.screen.mask, tree, line), TITLE_WIDTH).into(),
             folded: Some(line.members.len() as u64).filter(|&sessions| sessions > 1),
-            spawned_at_ordinal: dispatching_turn(call.store, session)?,
+            spawned_at_ordinal: dispatching_turn(call.snapshot, session)?,
             turn_count: line.turns,
             subagent_count: session.subagent_count,
             own: Spend::new(&line.own, prices),

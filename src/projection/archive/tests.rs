@@ -4,9 +4,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use super::*;
+use crate::projection::catalog;
 use crate::log::RealDisk;
 use crate::model::{Event, Offset, SessionId, SessionStarted};
-use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::unpack::unpacking_error;
 
 fn open(dir: &Path) -> Archive {
@@ -24,7 +24,7 @@ fn start_sessions(archive: &Archive, prefix: &str) {
 }
 
 fn sessions(tables: &Tables) -> usize {
-    tables.scan(SESSIONS, &()).collect::<Result<Vec<_>>>().unwrap().len()
+    catalog::session_rows(tables).collect::<Result<Vec<_>>>().unwrap().len()
 }
 
 #[test]

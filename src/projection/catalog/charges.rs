@@ -4,21 +4,26 @@
 //! transcripts. Where it has both, they tell of the same requests and nothing joins one to the other.
 //! So the record with more tokens counts, and the other is set aside in case it overtakes that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Number;
 use super::ledger::{Postings, Quarter, SESSION_USAGE};
-use super::responses::{OWNED_RESPONSES, ResponseKey};
 use crate::error::Result;
 use crate::model::{Bill, Rate, SessionId, Tally, Time, Turn};
 use crate::projection::{Table, Tables};
 
+/// Each session that used anything in a quarter, and the imported responses that it did so with.
+pub(super) const OWNED_RESPONSES: Table<(Quarter, SessionId), BTreeSet<ResponseKey>> = Number::OwnedResponses.table();
+
+pub(crate) type ResponseKey = [u8; 12];
+
 /// Only for the sessions that own an imported response.
-const RECORDED_TOKENS: Table<SessionId, Tokens> = Table::new(52);
+const RECORDED_TOKENS: Table<SessionId, Tokens> = Number::RecordedTokens.table();
 /// The record that does not count, for the sessions that have two.
-const SET_ASIDE: Table<(SessionId, Quarter), Change> = Table::new(53);
+const SET_ASIDE: Table<(SessionId, Quarter), Change> = Number::SetAside.table();
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Record {

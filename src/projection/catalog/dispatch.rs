@@ -5,14 +5,19 @@
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{CUES, SEEKERS, SESSIONS};
-use super::sessions::SessionRow;
+use super::numbers::Number;
+use super::sessions::{SESSIONS, SessionRow};
 use crate::error::Result;
 use crate::model::{
     CallId, Claim, Cue, CueKey, Landmark, Revealed, SessionId, SpawnedBy, Task, Time, TitleKind,
     TurnId,
 };
-use crate::projection::Tables;
+use crate::projection::{Table, Tables};
+
+pub(super) const CUES: Table<CueKey, CueRow> = Number::Cues.table();
+/// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from
+/// it, and it is the one table that differs with how often the catalog was settled.
+pub(super) const SEEKERS: Table<(CueKey, SessionId), ()> = Number::Seekers.table();
 
 /// A prompt that more calls gave says nothing about whose a subagent is, so no more are kept.
 const MAX_CALLS_OF_A_PROMPT: usize = 8;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Number;
 use super::schema::Listing;
 use super::sessions::{Link, SessionRow};
 use crate::error::Result;
@@ -15,11 +16,11 @@ use crate::model::{Bill, Helper, Rate, SessionId, Tally, Time};
 use crate::projection::{Key, Table, Tables};
 
 /// What each session used in each quarter. The other tables are sums of this one.
-pub(crate) const SESSION_USAGE: Table<(SessionId, Quarter), Bill> = Table::new(16);
-pub(crate) const FILINGS: Table<SessionId, Filing> = Table::new(40);
+pub(super) const SESSION_USAGE: Table<(SessionId, Quarter), Bill> = Number::SessionUsage.table();
+pub(super) const FILINGS: Table<SessionId, Filing> = Number::Filings.table();
 /// By [`Quarter::day`].
-pub(crate) const DAYS: Table<i64, Day> = Table::new(15);
-pub(crate) const ACCOUNT_DAYS: Table<(Account, i64), Day> = Table::new(41);
+pub(super) const DAYS: Table<i64, Day> = Number::Days.table();
+pub(super) const ACCOUNT_DAYS: Table<(Account, i64), Day> = Number::AccountDays.table();
 
 /// A quarter of an hour, counted from 1970.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,6 +2,8 @@
 //!
 //! Every fold here is idempotent and commutative over imported events. Where copies disagree, the
 //! winner is chosen by content, so neither repeats nor the order of files change an answer.
+//!
+//! The tables are private. The rest of the crate reads them through `lookups` and its like.
 
 mod charges;
 mod dispatch;
@@ -10,6 +12,8 @@ pub(crate) mod files;
 mod forest;
 pub(crate) mod ledger;
 mod listing;
+mod lookups;
+mod numbers;
 pub(crate) mod problems;
 mod provenance;
 mod responses;
@@ -26,7 +30,9 @@ use parking_lot::Mutex;
 pub(crate) use dispatch::{all_makers, makers_of};
 pub(crate) use evidence::{Evidence, FrameCache};
 pub(crate) use files::generation;
-pub(crate) use responses::{OWNED_RESPONSES, ResponseKey, ResponseRow};
+pub(crate) use charges::ResponseKey;
+pub(crate) use lookups::*;
+pub(crate) use responses::ResponseRow;
 pub(crate) use sessions::{Link, Place, SessionRow};
 pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_turns};
 
@@ -34,7 +40,8 @@ use super::{Projection, Tables};
 use crate::error::Result;
 use crate::model::{Entry, Fact, Frame, Run, SessionId, TurnId};
 use charges::Charges;
-use schema::{FOREBEARS, SESSIONS, TOTALS, Totals};
+use schema::{FOREBEARS,  TOTALS, Totals};
+use sessions::SESSIONS;
 use turns::{KnownTurns, RunPlace};
 
 #[derive(Default)]
@@ -54,12 +61,12 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 7;
+    const VERSION: u32 = 8;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;
         problems::fold(frame, tables, &mut self.added)?;
-        self.known_turns.fold_growth(frame, tables)?;
+        self.known_turns.fold_growth(frame, tables, |tables, id| Ok(tables.get(SESSIONS, id)?.unwrap_or_default().turns))?;
         provenance::fold_sightings(frame, &mut self.unsettled, tables)?;
         frame.entries.iter().zip(0..).try_for_each(|(entry, index)| match entry {
             Entry::Events(run) => self.fold_run((frame.offset, index), run, tables),
@@ -91,7 +98,9 @@ impl Catalog {
         let id = &run.session;
         let mut row = tables.get(SESSIONS, id)?.unwrap_or_default();
         let existed = row.exists;
-        run.facts.iter().for_each(|fact| row.learn(fact, run.import.is_some()));
+        for fact in &run.facts {
+            row.learn(fact, run.import.is_some());
+        }
         if row.has_rivals {
             self.shortcuts.clear();
         }

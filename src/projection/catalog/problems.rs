@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::numbers::Number;
 use super::schema::{PROBLEMS, SIGHTINGS, Totals, UNFINISHED};
 use super::{files, rows_read};
 use crate::error::Result;
@@ -9,11 +10,11 @@ use crate::model::{Entry, Frame, GenerationId, Problem, ProblemKind, SessionId};
 use crate::projection::{Table, Tables};
 
 /// Each generation that has problems, in the order in which they are listed, and how many.
-const FILES_IN_ORDER: Table<ListingKey, Count> = Table::new(54);
+const FILES_IN_ORDER: Table<ListingKey, Count> = Number::FilesInOrder.table();
 /// Where a generation is in `FILES_IN_ORDER`.
-const LISTING_KEYS: Table<GenerationId, ListingKey> = Table::new(55);
+const LISTING_KEYS: Table<GenerationId, ListingKey> = Number::ListingKeys.table();
 /// How many problems start in each block of a generation's bytes.
-const BLOCKS: Table<(GenerationId, u64), u64> = Table::new(56);
+const BLOCKS: Table<(GenerationId, u64), u64> = Number::Blocks.table();
 
 const BLOCK_BYTES: u64 = 64 << 10;
 

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::charges::Charges;
+use super::numbers::Number;
+use super::charges::{Charges, ResponseKey};
 use super::ledger::Quarter;
-use super::schema::{AWAITED, RESPONSES, SESSIONS};
+use super::sessions::SESSIONS;
 use crate::error::Result;
 use crate::model::{Rate, Response, SessionId, Tally, Time, Usage, codec};
 use crate::projection::{Table, Tables};
 
-/// Each session that used anything in a quarter, and the imported responses that it did so with.
-pub(crate) const OWNED_RESPONSES: Table<(Quarter, SessionId), BTreeSet<ResponseKey>> =
-    Table::new(42);
 
-pub(crate) type ResponseKey = [u8; 12];
+pub(super) const RESPONSES: Table<ResponseKey, ResponseRow> = Number::Responses.table();
+/// An absent session, then each response that it is said to have requested.
+pub(super) const AWAITED: Table<(SessionId, ResponseKey), ()> = Number::Awaited.table();
 
 /// How good a session's claim to a response is, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

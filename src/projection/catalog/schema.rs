@@ -1,4 +1,4 @@
-//! The catalog's tables. Any change here needs a new `Catalog::VERSION`.
+//! The tables that several folds share, and their rows. The others lie with their one fold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
@@ -6,77 +6,64 @@ use std::iter::Sum;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::SessionRow;
-use super::dispatch::CueRow;
-use super::responses::{ResponseKey, ResponseRow};
+use super::numbers::Number;
 use crate::model::{
     Bill, BlobId, CueKey, FileStamp, Generation, GenerationId, Offset, PathKey, Problem, Progress,
     SessionId, Sighting, Skip, Time,
 };
 use crate::projection::Table;
 
-pub(crate) const TOTALS: Table<(), Totals> = Table::new(0);
+pub(super) const TOTALS: Table<(), Totals> = Number::Totals.table();
 
-/// Also holds what is known of ids that are not sessions yet.
-pub(crate) const SESSIONS: Table<SessionId, SessionRow> = Table::new(1);
 /// Roots and orphans, by start.
-pub(crate) const TOP_LEVEL: Table<(Time, SessionId), Listing> = Table::new(2);
+pub(super) const TOP_LEVEL: Table<(Time, SessionId), Listing> = Number::TopLevel.table();
 /// Every session, by start.
-pub(crate) const EVERY_SESSION: Table<(Time, SessionId), Listing> = Table::new(3);
+pub(super) const EVERY_SESSION: Table<(Time, SessionId), Listing> = Number::EverySession.table();
 /// The reverse index: parent, then each child by its start.
-pub(crate) const CHILDREN: Table<(SessionId, Time, SessionId), ()> = Table::new(4);
+pub(super) const CHILDREN: Table<(SessionId, Time, SessionId), ()> = Number::Children.table();
 /// A parent's rows of `CHILDREN` in one, while they are few: a lookup costs a third of a scan.
-pub(crate) const FEW_CHILDREN: Table<SessionId, Vec<SessionId>> = Table::new(29);
+pub(super) const FEW_CHILDREN: Table<SessionId, Vec<SessionId>> = Number::FewChildren.table();
 /// An absent parent, then each child that waits for it.
-pub(crate) const ORPHANS: Table<(SessionId, SessionId), ()> = Table::new(5);
+pub(super) const ORPHANS: Table<(SessionId, SessionId), ()> = Number::Orphans.table();
 /// What follows the last `:` of an id, then the id.
-pub(crate) const LAST_PARTS: Table<(String, SessionId), ()> = Table::new(6);
+pub(super) const LAST_PARTS: Table<(String, SessionId), ()> = Number::LastParts.table();
 /// Sessions whose lineage contradicts itself, and how.
-pub(crate) const CONFLICTS: Table<SessionId, String> = Table::new(7);
+pub(super) const CONFLICTS: Table<SessionId, String> = Number::Conflicts.table();
 /// Every id that some session declares as its parent or origin. It needs no settling.
-pub(crate) const FOREBEARS: Table<SessionId, ()> = Table::new(8);
+pub(super) const FOREBEARS: Table<SessionId, ()> = Number::Forebears.table();
 
-pub(crate) const PROJECTS: Table<String, ProjectRow> = Table::new(9);
+pub(super) const PROJECTS: Table<String, ProjectRow> = Number::Projects.table();
 /// A project, then each of its sessions by its end.
-pub(crate) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> = Table::new(10);
+pub(super) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> = Number::ProjectActivity.table();
 
 /// Pages of a session's turns, in the order shown: their keys, and their slots.
-pub(super) const TURN_KEYS: Table<(SessionId, u32), ByteBuf> = Table::new(11);
-pub(super) const TURN_SLOTS: Table<(SessionId, u32), ByteBuf> = Table::new(12);
+pub(super) const TURN_KEYS: Table<(SessionId, u32), ByteBuf> = Number::TurnKeys.table();
+pub(super) const TURN_SLOTS: Table<(SessionId, u32), ByteBuf> = Number::TurnSlots.table();
 
-pub(crate) const RESPONSES: Table<ResponseKey, ResponseRow> = Table::new(13);
-/// An absent session, then each response that it is said to have requested.
-pub(super) const AWAITED: Table<(SessionId, ResponseKey), ()> = Table::new(14);
-// Numbers 15, 16 and 40 to 42 are the tables of usage, in `ledger` and `responses`.
-// Numbers 50 to 56 are in `turns`, `charges` and `problems`.
 
-pub(super) const CUES: Table<CueKey, CueRow> = Table::new(17);
-/// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from
-/// it, and it is the one table that differs with how often the catalog was settled.
-pub(crate) const SEEKERS: Table<(CueKey, SessionId), ()> = Table::new(18);
 
-pub(crate) const GENERATIONS: Table<GenerationId, GenerationRow> = Table::new(19);
+pub(super) const GENERATIONS: Table<GenerationId, GenerationRow> = Number::Generations.table();
 /// A generation's bytes, by the offset at which each extent ends.
-pub(super) const EXTENTS: Table<(GenerationId, u64), Extent> = Table::new(20);
-pub(crate) const BLOBS: Table<BlobId, DataPlace> = Table::new(21);
+pub(super) const EXTENTS: Table<(GenerationId, u64), Extent> = Number::Extents.table();
+pub(super) const BLOBS: Table<BlobId, DataPlace> = Number::Blobs.table();
 /// The cursors: a hash of machine and path, and what was last seen there.
-pub(crate) const CURSORS: Table<PathKey, Cursor> = Table::new(22);
+pub(super) const CURSORS: Table<PathKey, Cursor> = Number::Cursors.table();
 /// The files that are left out, and the databases that have been read to their end.
-pub(crate) const SKIPS: Table<PathKey, Skip> = Table::new(30);
+pub(super) const SKIPS: Table<PathKey, Skip> = Number::Skips.table();
 /// A family, then each generation of its subagents' files. Some of those never become sessions.
-pub(crate) const FAMILY_FILES: Table<(SessionId, GenerationId), ()> = Table::new(31);
+pub(super) const FAMILY_FILES: Table<(SessionId, GenerationId), ()> = Number::FamilyFiles.table();
 /// For each source, the oldest version of its adapter that has read anything.
-pub(crate) const ADAPTER_VERSIONS: Table<String, u32> = Table::new(32);
+pub(super) const ADAPTER_VERSIONS: Table<String, u32> = Number::AdapterVersions.table();
 /// A generation, then each machine and path that it was seen at.
-pub(crate) const SIGHTINGS: Table<(GenerationId, PathKey), Sighting> = Table::new(23);
+pub(super) const SIGHTINGS: Table<(GenerationId, PathKey), Sighting> = Number::Sightings.table();
 /// A session, then each generation of its files.
-pub(crate) const SESSION_FILES: Table<(SessionId, GenerationId), ()> = Table::new(24);
-pub(crate) const PROBLEMS: Table<(GenerationId, u64), Problem> = Table::new(25);
+pub(super) const SESSION_FILES: Table<(SessionId, GenerationId), ()> = Number::SessionFiles.table();
+pub(super) const PROBLEMS: Table<(GenerationId, u64), Problem> = Number::Problems.table();
 /// Generations that end inside a record.
-pub(crate) const UNFINISHED: Table<GenerationId, ()> = Table::new(26);
+pub(super) const UNFINISHED: Table<GenerationId, ()> = Number::Unfinished.table();
 /// A generation, then each session that has a part of its conversation there.
-pub(crate) const GENERATION_SESSIONS: Table<(GenerationId, SessionId), ()> = Table::new(27);
-pub(super) const GENERATION_MACHINES: Table<GenerationId, BTreeSet<String>> = Table::new(28);
+pub(super) const GENERATION_SESSIONS: Table<(GenerationId, SessionId), ()> = Number::GenerationSessions.table();
+pub(super) const GENERATION_MACHINES: Table<GenerationId, BTreeSet<String>> = Number::GenerationMachines.table();
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Totals {

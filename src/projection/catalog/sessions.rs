@@ -5,12 +5,17 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Number;
 use super::schema::Listing;
+use crate::projection::Table;
 use super::turns::TurnCounts;
 use crate::model::{
     Bill, Block, Claim, Cue, Fact, Helper, Origin, Revealed, Role, SessionId, SessionStarted,
     SpawnedBy, SubagentParent, Task, Time, TitleKind, Turn, TurnId, title_of,
 };
+
+/// Also holds what is known of ids that are not sessions yet.
+pub(super) const SESSIONS: Table<SessionId, SessionRow> = Number::Sessions.table();
 
 /// When and where a file said something.
 type Said = (Option<Time>, u64);

@@ -1,14 +1,15 @@
 //! The tombstones, and the sessions that they keep out.
 
+use super::numbers::Number;
 use crate::error::Result;
 use crate::model::{Entry, SessionHash, SessionId, Tombstone};
 use crate::projection::{Table, Tables};
 use crate::sources::family_of;
 
 /// Lifted ones too, each as the entry that holds all that is known of it.
-const TOMBSTONES: Table<[u8; 8], Entry> = Table::new(200);
+const TOMBSTONES: Table<[u8; 8], Entry> = Number::Tombstones.table();
 /// A session's hash, then each standing tombstone that knows it.
-const FORGOTTEN: Table<([u8; 16], [u8; 8]), ()> = Table::new(201);
+const FORGOTTEN: Table<([u8; 16], [u8; 8]), ()> = Number::Forgotten.table();
 
 pub(super) fn fold(entry: &Entry, tables: &mut Tables) -> Result<()> {
     let Some(copy) = entry.tombstone() else { return Ok(()) };

@@ -17,8 +17,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Number;
 use super::charges::Charges;
-use super::schema::SESSIONS;
 use crate::error::{Error, Result};
 use crate::model::{self, Fact, Frame, GenerationId, Offset, Run, SessionId, TurnId, codec};
 use crate::projection::{Table, Tables};
@@ -28,7 +28,7 @@ use pages::Slot;
 pub(crate) use pages::keys;
 
 /// The rank of a session's last turn in each generation, but for the first that held any.
-const LATER_GENERATIONS: Table<(SessionId, GenerationId), Rank> = Table::new(50);
+const LATER_GENERATIONS: Table<(SessionId, GenerationId), Rank> = Number::LaterGenerations.table();
 
 /// The keys of idle sessions are dropped from memory once there are this many in all.
 const MAX_KNOWN_TURNS: usize = 500_000;
@@ -187,13 +187,14 @@ impl KnownTurns {
     }
 
     /// Offers again the copies that lost to a longer generation, if theirs has grown in `frame`.
-    pub fn fold_growth(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
+    pub fn fold_growth(
+&mut self, frame: &Frame, tables: &mut Tables, counts_of: impl Fn(&Tables, &SessionId) -> Result<TurnCounts>) -> Result<()> {
         for entry in &frame.entries {
             let model::Entry::Progress(grown, _) = entry else { continue };
             for (row, rivals) in tables.scan(RIVALS, grown).collect::<Result<Vec<_>>>()? {
                 tables.remove(RIVALS, &row);
                 let (_, session) = &row;
-                let counts = tables.get(SESSIONS, session)?.unwrap_or_default().turns;
+                let counts = counts_of(tables, session)?;
                 // No copy ranks after its generation's last, so this rank moves no turn.
                 let Some(rank) = counts.last_rank(tables, session, *grown)? else { continue };
                 let generation = counts.abbreviate(*grown);

@@ -4,12 +4,11 @@ use std::fmt::Debug;
 
 use super::kinship::{Kinship, Member};
 use super::{Check, Violation};
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{SessionId, Tally};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{
-    CHILDREN, CONFLICTS, Counts, EVERY_SESSION, TOP_LEVEL, TOTALS,
-};
+use crate::projection::catalog::schema::{Counts};
 use crate::store::{Session, lineage, session};
 
 pub(super) fn check(tables: &Tables, kinship: &Kinship) -> Result<Vec<Violation>> {
@@ -79,8 +78,8 @@ impl Comparison<'_> {
         let Kinship { census, members, .. } = self.kinship;
         let (mut indexed, mut is_indexed) =
             (vec![Vec::new(); members.len()], vec![false; members.len()]);
-        for entry in self.tables.scan(CHILDREN, &()) {
-            let ((parent_id, _, child_id), ()) = entry?;
+        for entry in catalog::child_links(self.tables) {
+            let (parent_id, child_id) = entry?;
             let link = census.index_of(&parent_id).zip(census.index_of(&child_id));
             if let Some((parent, child)) = link {
                 indexed[parent].push(child);
@@ -106,11 +105,11 @@ impl Comparison<'_> {
     fn check_reach(&mut self, indexed: &[Vec<usize>]) -> Result<()> {
         let census = self.kinship.census;
         let listings =
-            [(TOP_LEVEL, "top-level listing", true), (EVERY_SESSION, "full listing", false)];
-        for (table, listing, is_nested) in listings {
+            [(catalog::Listed::TopLevel, "top-level listing", true), (catalog::Listed::All, "full listing", false)];
+        for (listed, listing, is_nested) in listings {
             let (mut visits, mut pending) = (vec![0_u64; indexed.len()], Vec::new());
-            for entry in self.tables.scan(table, &()) {
-                let ((_, id), _) = entry?;
+            for entry in catalog::latest_sessions(self.tables, listed, None) {
+                let (id, _) = entry?;
                 match census.index_of(&id) {
                     Some(member) => pending.push(member),
                     None => self.report(
@@ -159,7 +158,7 @@ impl Comparison<'_> {
             member.is_orphan(),
         );
 
-        if kinship.is_in_conflict(index) && self.tables.get(CONFLICTS, &shown.id)?.is_none() {
+        if kinship.is_in_conflict(index) && !catalog::has_conflict(self.tables, &shown.id)? {
             let check = if about.is_mixed() { Check::UnmixedLineage } else { link_check };
             self.report(
                 check,
@@ -215,7 +214,7 @@ impl Comparison<'_> {
 
     fn check_totals(&mut self) -> Result<()> {
         let kinship = self.kinship;
-        let totals = self.tables.get(TOTALS, &())?.unwrap_or_default();
+        let totals = catalog::totals(self.tables)?;
         let (mut sessions, mut top_level, mut usage) = (0, 0, Tally::default());
         for (index, ..) in kinship.census.sessions() {
             sessions += 1;

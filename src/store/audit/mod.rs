@@ -15,11 +15,11 @@ use std::panic::resume_unwind;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::Store;
+use crate::projection::catalog;
 use crate::error::{Damage, Error, IoContext, Result};
 use crate::log::{HasTip, Tip};
 use crate::model::{Position, SessionId};
 use crate::projection::catalog::Catalog;
-use crate::projection::catalog::schema::SEEKERS;
 use crate::projection::{Folded, Key, Tables, decode_frame};
 use census::Census;
 use evidence::Inventory;
@@ -190,7 +190,7 @@ impl Store {
         let scratch = self.archive.derived.database("audit");
         Folded::<Catalog>::afresh(scratch, tip, |rebuilt| {
             let mut rows = Vec::new();
-            tables.differences(rebuilt, SEEKERS, |table, key| {
+            catalog::differences(tables, rebuilt, |table, key| {
                 if rows.len() < MAX_DIFFERING_ROWS {
                     rows.push(DifferingRow { table, key: key.into() });
                 }

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::kept_out::FileTraces;
 use crate::model::{Generation, GenerationId, SessionId, Sighting};
 use crate::projection::Tables;
 use crate::projection::catalog::files::{generation, generations_of_stream, sightings};
-use crate::projection::catalog::schema::{GENERATION_SESSIONS, GENERATIONS, GenerationRow};
+use crate::projection::catalog::schema::{GenerationRow};
 
 /// One of an agent's files, with all that it has ever held.
 pub(in crate::store) struct File {
@@ -24,7 +25,7 @@ pub(in crate::store) struct File {
 
 pub(in crate::store) fn every_file(tables: &Tables) -> Result<Vec<File>> {
     let mut streams = BTreeSet::new();
-    for row in tables.scan(GENERATIONS, &()) {
+    for row in catalog::generations(tables) {
         let Generation { source, stream, .. } = row?.1.generation;
         streams.insert((source, stream));
     }
@@ -52,7 +53,9 @@ pub(super) fn files_with(tables: &Tables, generations: Vec<GenerationId>) -> Res
 
 pub(in crate::store) fn file_of(tables: &Tables, id: GenerationId) -> Result<File> {
     let unknown = || Error::UnknownSession(id.to_string());
-    tables.get(GENERATIONS, &id)?.ok_or_else(unknown)?;
+    if !catalog::has_generation(tables, id)? {
+        return Err(unknown());
+    }
     files_with(tables, vec![id])?.pop().ok_or_else(unknown)
 }
 
@@ -60,9 +63,9 @@ fn files_named(tables: &Tables, source: &str, stream: &str) -> Result<Vec<File>>
     let (mut generations, mut owners_by_path) = (Vec::new(), BTreeMap::new());
     for row in generations_of_stream(tables, source, stream)?.0 {
         let sightings = sightings(tables, row.generation.id)?;
-        let speaker = tables.scan(GENERATION_SESSIONS, &row.generation.id).next().transpose()?;
+        let speaker = catalog::sessions_in_generation(tables, row.generation.id)?.into_iter().next();
         let is_transcript = speaker.is_some();
-        let owner = row.progress.owner.clone().or(speaker.map(|((_, session), ())| session));
+        let owner = row.progress.owner.clone().or(speaker);
         if let Some(owner) = &owner {
             owners_by_path.extend(sightings.iter().map(|seen| (seen.path_key(), owner.clone())));
         }

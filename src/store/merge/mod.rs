@@ -14,12 +14,13 @@ use indexmap::IndexMap;
 
 use super::backup::wrong;
 use super::{ForgetPlan, Store};
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{IoContext, Result};
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{Log, Tip};
 use crate::model::{SessionId, Tombstone, TombstoneId};
-use crate::projection::catalog::schema::{CONFLICTS, Counts, TOTALS, Totals};
+use crate::projection::catalog::schema::{Counts, Totals};
 use ledger::Ledger;
 use transplant::Survey;
 
@@ -146,9 +147,9 @@ impl Store {
     /// The totals, and the conflicts in order.
     fn standing(&self) -> Result<(Totals, Vec<(SessionId, String)>)> {
         self.archive.read(|tables, _| {
-            let mut conflicts = tables.scan(CONFLICTS, &()).collect::<Result<Vec<_>>>()?;
+            let mut conflicts = catalog::conflicts(tables).collect::<Result<Vec<_>>>()?;
             conflicts.sort();
-            Ok((tables.get(TOTALS, &())?.unwrap_or_default(), conflicts))
+            Ok((catalog::totals(tables)?, conflicts))
         })
     }
 }

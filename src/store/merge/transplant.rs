@@ -9,11 +9,11 @@ use std::mem::take;
 use foldhash::{HashMap, HashSet};
 
 use super::Other;
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{IoContext, Result};
 use crate::log::{Sealer, StoredFrame, Volume};
 use crate::model::{BlobId, Entry, Frame, Generation, GenerationId, Piece};
-use crate::projection::catalog::schema::{BLOBS, GENERATIONS};
 use crate::projection::catalog::tombstones;
 use crate::projection::{Archive, Draft, Tables, decode_frame, unpacking_error};
 use crate::sources::source_named;
@@ -91,7 +91,9 @@ impl Wanted {
             barred.extend(source.is_none_or(|source| source.version() != *version).then_some(id));
         }
         for id in names.keys() {
-            barred.extend(tables.get(GENERATIONS, id)?.map(|_| id));
+            if catalog::has_generation(tables, *id)? {
+                barred.push(id);
+            }
         }
 
         // A stream's generations build on each other, so they come all or none.
@@ -101,7 +103,7 @@ impl Wanted {
             names.keys().filter(|id| !barred.contains(&stream(id))).copied().collect();
         let mut blobs = HashSet::default();
         for (user, blob) in &survey.blob_users {
-            if generations.contains(user) && tables.get(BLOBS, blob)?.is_none() {
+            if generations.contains(user) && !catalog::has_blob(tables, blob)? {
                 blobs.insert(*blob);
             }
         }

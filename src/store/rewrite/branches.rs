@@ -4,10 +4,10 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::log::HasTip;
 use crate::model::{Fact, Origin, OriginKind, SessionId, Turn, TurnId, codec};
-use crate::projection::catalog::schema::SESSIONS;
 use crate::projection::{Tables, decode_frame};
 use crate::store::{Page, Store};
 
@@ -17,7 +17,7 @@ pub(super) fn losing_their_origin(
     removed: &IndexSet<SessionId>,
 ) -> Result<Vec<SessionId>> {
     let mut branches = Vec::new();
-    for row in tables.scan(SESSIONS, &()) {
+    for row in catalog::session_rows(tables) {
         let (id, row) = row?;
         if row.origin.is_some_and(|origin| removed.contains(&origin.from)) && !removed.contains(&id)
         {

@@ -21,14 +21,12 @@ pub use salvage::{Gap, Salvage, ShortFile, ShortSession};
 pub use targets::ForgetTarget;
 
 use super::Store;
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
 use crate::model::Entry;
-use crate::projection::catalog::schema::{
-    ADAPTER_VERSIONS, CURSORS, GENERATIONS, SIGHTINGS, SKIPS,
-};
 use crate::projection::{Key, Table};
 use crate::sources::source_named;
 use successor::Successor;
@@ -52,10 +50,14 @@ impl Store {
     /// [`Error::Stopped`](crate::Error::Stopped). After that, earlier positions are stale.
     pub fn vacuum(&self, control: &Control) -> Result<RewriteReport> {
         self.rewriting(control, || {
-            let generations = self.whole_table(GENERATIONS)?;
-            let sightings = self.whole_table(SIGHTINGS)?;
-            let cursors = self.whole_table(CURSORS)?;
-            let skips = self.whole_table(SKIPS)?;
+            let (generations, sightings, cursors, skips) = self.archive.read_files(|tables, _| {
+                Ok((
+                    catalog::generations(tables).collect::<Result<HashMap<_, _>>>()?,
+                    catalog::all_sightings(tables).collect::<Result<HashMap<_, _>>>()?,
+                    catalog::cursors(tables).collect::<Result<HashMap<_, _>>>()?,
+                    catalog::skips(tables).collect::<Result<HashMap<_, _>>>()?,
+                ))
+            })?;
             let is_current = |entry: &Entry| match entry {
                 Entry::Progress(id, progress) => {
                     generations.get(id).is_none_or(|last| last.progress == *progress)
@@ -104,9 +106,9 @@ impl Store {
     }
 
     fn is_outdated(&self) -> Result<bool> {
-        let versions = self.whole_table(ADAPTER_VERSIONS)?;
-        Ok(versions.iter().any(|(name, &oldest)| {
-            source_named(name).is_some_and(|source| oldest < source.version())
+        let versions = self.archive.read_files(|tables, _| catalog::oldest_adapters(tables))?;
+        Ok(versions.iter().any(|(name, oldest)| {
+            source_named(name).is_some_and(|source| *oldest < source.version())
         }))
     }
 
@@ -115,13 +117,6 @@ impl Store {
         let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
         next.recapture_exactly(&holdings)?;
         next.finish()
-    }
-
-    fn whole_table<K: Key + Hash + Eq, V: DeserializeOwned>(
-        &self,
-        table: Table<K, V>,
-    ) -> Result<HashMap<K, V>> {
-        self.archive.read_files(|tables, _| tables.scan(table, &()).collect())
     }
 
     /// Rewrites the log as `first`, and then what `keep` keeps. The caller holds the capture lock.

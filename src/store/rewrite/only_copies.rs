@@ -4,10 +4,10 @@ use std::fs;
 
 use foldhash::HashMap;
 
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{Sighting, path_text};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::CURSORS;
 use crate::store::files::File;
 
 /// The home paths of the `files` that their agent no longer has on this machine, or not in full.
@@ -17,7 +17,7 @@ pub(super) fn among(tables: &Tables, files: &[File]) -> Result<Vec<String>> {
         let mut is_there = false;
         for (row, sightings) in file.fullest_generations() {
             for seen in sightings.iter().filter(|seen| seen.len == row.progress.captured.len) {
-                let cursor = tables.get(CURSORS, &seen.path_key())?;
+                let cursor = catalog::cursor(tables, seen.path_key())?;
                 let is_current = cursor.is_some_and(|at| at.generation == row.generation.id);
                 is_there |= is_current && (is_on_disk(seen) || databases.hold(file, seen));
             }

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 use indexmap::IndexSet;
 
+use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::kept_out::{self, KeptOut, Ties};
 use crate::model::{Entry, GenerationId, Reason, SessionId, Tombstone, Trace};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{GENERATION_SESSIONS, SESSIONS};
 use crate::projection::catalog::{all_makers, tombstones};
 use crate::store::files::{File, every_file};
 use crate::store::lineage;
@@ -118,8 +118,7 @@ impl Removal {
     /// Only whole files are removed, so all the sessions in one go together or stay together.
     fn refuse_if_shared(&self, tables: &Tables, file: &File, is_removed: bool) -> Result<()> {
         for generation in file.generation_ids() {
-            for row in tables.scan(GENERATION_SESSIONS, &generation) {
-                let ((_, session), ()) = row?;
+            for session in catalog::sessions_in_generation(tables, generation)? {
                 if self.sessions.contains(&session) != is_removed {
                     let host = file.owner.clone().unwrap_or_else(|| session.clone());
                     return Err(Error::SharedFile { session, host });
@@ -135,7 +134,7 @@ type TreeSizes = Vec<(SessionId, u64)>;
 
 fn ties_in(tables: &Tables) -> Result<(Ties, TreeSizes)> {
     let (mut ties, mut sessions) = (Ties::default(), Vec::new());
-    for row in tables.scan(SESSIONS, &()) {
+    for row in catalog::session_rows(tables) {
         let (id, row) = row?;
         // A subagent of which only a sidecar has arrived is no session yet, but may name its call.
         if let Some(cue) = row.dispatch_cue() {

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::{Successor, is_original};
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::ingest::recapture::Holdings;
@@ -15,7 +16,6 @@ use crate::model::{
     Entry, Event, Fact, Frame, Generation, GenerationId, Offset, SessionId, SessionStarted, Time,
     Tombstone,
 };
-use crate::projection::catalog::schema::{GENERATIONS, SESSIONS};
 use crate::projection::catalog::tombstones;
 use crate::projection::{Archive, Tables, decode_frame};
 use crate::sources::SOURCES;
@@ -85,11 +85,11 @@ struct Memory {
 impl Memory {
     fn of(tables: &Tables) -> Result<Self> {
         let mut memory = Self { tombstones: tombstones::all(tables)?, ..Self::default() };
-        for row in tables.scan(GENERATIONS, &()) {
+        for row in catalog::generations(tables) {
             let (id, row) = row?;
             memory.generations.insert(id, (row.generation, row.progress.captured.len));
         }
-        for row in tables.scan(SESSIONS, &()) {
+        for row in catalog::session_rows(tables) {
             let (id, row) = row?;
             memory.turns.extend(row.exists.then_some((id, row.turns.distinct)));
         }
@@ -263,7 +263,7 @@ fn name_from_paths(holdings: &Holdings, id: GenerationId) -> Result<Option<Gener
 fn short_sessions(tables: &Tables, memory: &Memory, starts: &Starts) -> Result<Vec<ShortSession>> {
     let mut short: HashMap<_, _> = starts.lost.keys().map(|id| (id, None)).collect();
     for (id, &had) in &memory.turns {
-        let has = tables.get(SESSIONS, id)?.filter(|row| row.exists).map(|row| row.turns.distinct);
+        let has = catalog::session_row(tables, id)?.filter(|row| row.exists).map(|row| row.turns.distinct);
         if has < Some(had) {
             short.insert(id, Some(had - has.unwrap_or(0)));
         }

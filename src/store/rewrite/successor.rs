@@ -4,12 +4,12 @@ use std::fs;
 
 use super::RewriteReport;
 use super::copier::{Copier, Keep};
+use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::Result;
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
 use crate::model::{Entry, Frame, Offset};
-use crate::projection::catalog::schema::GENERATIONS;
 use crate::projection::{Archive, decode_frame};
 
 /// Beyond the size of the log and its catalog, for a new log that packs less well.
@@ -82,7 +82,7 @@ impl<'a> Successor<'a> {
     pub fn recapture_exactly(&mut self, holdings: &Holdings) -> Result<()> {
         self.recapture(holdings)?;
         let captured: foldhash::HashSet<_> = self.new.read_files(|tables, _| {
-            tables.scan(GENERATIONS, &()).map(|row| Ok(row?.1.progress.captured.digest)).collect()
+            catalog::generations(tables).map(|row| Ok(row?.1.progress.captured.digest)).collect()
         })?;
         for (&id, held) in &holdings.generations {
             // One that is only the start of another has no digest of its own in the new log.

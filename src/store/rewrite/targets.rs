@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 use indexmap::IndexSet;
 
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{GenerationId, SessionId, Trace};
 use crate::projection::Tables;
-use crate::projection::catalog::schema::{SESSION_FILES, SESSIONS};
 use crate::sources::{family_of, source_named};
 use crate::store::files::{File, every_file, file_of};
 use crate::store::session;
@@ -27,7 +27,7 @@ impl ForgetTarget {
     pub(super) fn add_traces(&self, tables: &Tables, traces: &mut IndexSet<Trace>) -> Result<()> {
         match self {
             Self::Session(id) => {
-                if tables.scan(SESSION_FILES, id).next().is_none() {
+                if catalog::generations_owned_by(tables, id)?.is_empty() {
                     session::row(tables, id)?;
                 }
                 traces.insert(Trace::session(id));
@@ -52,7 +52,7 @@ enum Whereabouts {
 }
 
 fn add_project(tables: &Tables, path: &str, traces: &mut IndexSet<Trace>) -> Result<()> {
-    for row in tables.scan(SESSIONS, &()) {
+    for row in catalog::session_rows(tables) {
         let (id, row) = row?;
         let Some(place) = row.place else { continue };
         if place.link.parent().is_none() && place.listing.project.as_deref() == Some(path) {
@@ -90,7 +90,7 @@ fn owners(owner: Option<&SessionId>) -> impl Iterator<Item = SessionId> {
 
 fn goes_with_a_session(tables: &Tables, file: &File) -> Result<bool> {
     for id in owners(file.owner.as_ref()) {
-        if tables.get(SESSIONS, &id)?.is_some_and(|row| row.exists) {
+        if catalog::has_session(tables, &id)? {
             return Ok(true);
         }
     }
@@ -99,7 +99,7 @@ fn goes_with_a_session(tables: &Tables, file: &File) -> Result<bool> {
 
 fn whereabouts(tables: &Tables, owner: Option<&SessionId>, path: &str) -> Result<Whereabouts> {
     for id in owners(owner) {
-        let Some(row) = tables.get(SESSIONS, &id)? else { continue };
+        let Some(row) = catalog::session_row(tables, &id)? else { continue };
         let listed = row.place.as_ref().and_then(|place| place.listing.project.as_deref());
         if let Some(project) = listed.or(row.cwd()) {
             return Ok(if project == path {

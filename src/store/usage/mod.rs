@@ -12,10 +12,10 @@ use jiff::tz::TimeZone;
 pub use money::{Cost, Money};
 pub use prices::{Price, Prices, TokenPrices};
 
-use super::{Filter, Store};
+use super::{Filter, Snapshot};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{Bill, SessionId};
-use crate::projection::catalog::schema::SESSIONS;
 use report::Report;
 
 /// What each row of a [`UsageReport`] stands for.
@@ -92,7 +92,7 @@ impl UsageRow {
     }
 }
 
-impl Store {
+impl Snapshot {
     /// What the sessions that match `filter` used, with periods taken in `zone` and other rows
     /// ordered by `prices`.
     ///
@@ -105,7 +105,7 @@ impl Store {
         zone: &TimeZone,
         prices: &Prices,
     ) -> Result<UsageReport> {
-        let (mut report, straddlers) = self.archive.read(|tables, _| {
+        let (mut report, straddlers) = self.read(|tables, _| {
             let mut report = Report::new(by, filter, zone);
             report.add_whole_quarters(tables)?;
             let straddlers = report.sessions_in_cut_quarters(tables)?;
@@ -126,10 +126,10 @@ impl Store {
     }
 
     fn add_titles(&self, rows: &mut [UsageRow]) -> Result<()> {
-        self.archive.read(|tables, _| {
+        self.read(|tables, _| {
             rows.iter_mut().try_for_each(|row| {
                 let id = SessionId::new(row.key.as_deref().unwrap_or_default())?;
-                let session = tables.get(SESSIONS, &id)?;
+                let session = catalog::session_row(tables, &id)?;
                 row.title = session.and_then(|session| session.title().map(str::to_owned));
                 Ok(())
             })

@@ -6,13 +6,11 @@ use jiff::ToSpan;
 use jiff::tz::TimeZone;
 
 use super::{Grouping, UsageRow};
+use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::{Bill, Rate, SessionId, Tally, Time};
 use crate::projection::Tables;
-use crate::projection::catalog::OWNED_RESPONSES;
-use crate::projection::catalog::ledger::{
-    ACCOUNT_DAYS, Account, DAYS, Day, FILINGS, Filing, Quarter, SESSION_USAGE,
-};
+use crate::projection::catalog::ledger::{Account, Day, Filing, Quarter};
 use crate::store::{APPENDED, CountedResponse, Filter};
 
 type RowKey = Option<String>;
@@ -55,9 +53,11 @@ impl<'a> Report<'a> {
             self.add_sessions(tables)
         } else if needs_no_account && self.sessions == Filter::default() {
             let first = self.since.map_or(i64::MIN, |since| Quarter::of(since).day());
-            tables
-                .scan_from(DAYS, &first)
-                .try_for_each(|entry| entry.map(|(number, day)| self.add_day(&None, number, &day)))
+            for row in catalog::days_from(tables, first) {
+                let (number, day) = row?;
+                self.add_day(&None, number, &day);
+            }
+            Ok(())
         } else {
             self.add_accounts(tables)
         }
@@ -65,29 +65,23 @@ impl<'a> Report<'a> {
 
     fn add_accounts(&mut self, tables: &Tables) -> Result<()> {
         let first = self.since.map_or(i64::MIN, |since| Quarter::of(since).day());
-        let mut next = tables.scan(ACCOUNT_DAYS, &()).next().transpose()?;
-        while let Some(((account, _), _)) = next {
+        for account in catalog::accounts(tables)? {
             if self.admits(&account) {
                 let key = self.account_key(&account);
-                for entry in tables.scan_from(ACCOUNT_DAYS, &(account.clone(), first)) {
-                    match entry? {
-                        ((same, number), day) if same == account => {
-                            self.add_day(&key, number, &day)
-                        }
-                        _ => break,
-                    }
+                for row in catalog::account_days_from(tables, &account, first) {
+                    let (number, day) = row?;
+                    self.add_day(&key, number, &day);
                 }
             }
-            next = tables.scan_from(ACCOUNT_DAYS, &(account, i64::MAX)).next().transpose()?;
         }
         Ok(())
     }
 
     fn add_sessions(&mut self, tables: &Tables) -> Result<()> {
-        for entry in tables.scan(SESSION_USAGE, &()) {
+        for entry in catalog::usage_by_session(tables) {
             let ((id, quarter), bill) = entry?;
             if self.counts_whole(quarter)
-                && let Some(filing) = tables.get(FILINGS, &id)?
+                && let Some(filing) = catalog::filing(tables, &id)?
                 && self.admits(&filing.account)
             {
                 self.add_bill(&id, &filing, quarter.start(), &bill);
@@ -98,10 +92,14 @@ impl<'a> Report<'a> {
 
     pub fn sessions_in_cut_quarters(&self, tables: &Tables) -> Result<BTreeMap<SessionId, Filing>> {
         let mut sessions = BTreeMap::new();
-        for entry in self.cut_quarters.iter().flat_map(|cut| tables.scan(OWNED_RESPONSES, cut)) {
-            let ((_, id), _) = entry?;
-            let filing = tables.get(FILINGS, &id)?.filter(|filing| self.admits(&filing.account));
-            sessions.extend(filing.map(|filing| (id, filing)));
+        for &quarter in &self.cut_quarters {
+            for id in catalog::sessions_active_in(tables, quarter)? {
+                if let Some(filing) = catalog::filing(tables, &id)?
+                    && self.admits(&filing.account)
+                {
+                    sessions.insert(id, filing);
+                }
+            }
         }
         Ok(sessions)
     }

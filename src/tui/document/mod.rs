@@ -78,9 +78,10 @@ impl Document {
 
     /// Drops what it has read, if the session has changed.
     pub fn refresh(&mut self, world: &World) -> Result<()> {
-        let session = world.store.session(&self.session.id)?;
+        let snapshot = world.store.snapshot()?;
+        let session = snapshot.session(&self.session.id)?;
         if session != self.session {
-            self.conversation.refresh(&world.store, &session)?;
+            self.conversation.refresh(&snapshot, &session)?;
             (self.session, self.children) = (session, None);
             self.chunks.clear();
             self.unfinished.clear();
@@ -95,7 +96,7 @@ impl Document {
     /// Searches a little further for what a chunk may lack, so that no key waits for a long session.
     pub fn read_on(&mut self, world: &World) -> Result<()> {
         let Some(&number) = self.unfinished.iter().next() else { return Ok(()) };
-        if self.conversation.page(&world.store, turns_of(number))?.is_final {
+        if self.conversation.page(&world.store.snapshot()?, turns_of(number))?.is_final {
             self.unfinished.remove(&number);
             self.chunks.remove(&number);
         }
@@ -105,7 +106,7 @@ impl Document {
     /// The steps that show the blocks of a turn. A result is in the step of its call.
     pub fn steps_of(&mut self, world: &World, turn: u64) -> Result<Vec<Rc<Step>>> {
         let mut steps = Vec::new();
-        for id in self.conversation.step_ids_of(&world.store, turn)? {
+        for id in self.conversation.step_ids_of(&world.store.snapshot()?, turn)? {
             if let Some((step, _)) = self.chunk(world, id.turn / CHUNK_TURNS)?.get(&id) {
                 steps.push(step.clone());
             }
@@ -166,12 +167,12 @@ impl Document {
             None => {
                 let request =
                     ListSessions::new(Page::ALL).subagents_of(self.session.id.to_string());
-                let children = request.run(&world.store)?.items;
+                let children = request.run(&world.store.snapshot()?)?.items;
                 self.conversation.set_subagents(children.iter().rev());
                 self.children.insert(children.into_iter().map(|it| (it.id.clone(), it)).collect())
             }
         };
-        let page = self.conversation.page(&world.store, turns_of(number))?;
+        let page = self.conversation.page(&world.store.snapshot()?, turns_of(number))?;
         if !page.is_final {
             self.unfinished.insert(number);
         }

@@ -91,11 +91,11 @@ impl Conversation {
     pub fn above(world: &World, parent: Session, child: &Session) -> Result<Self> {
         let known = match child.origin.as_ref().and_then(|origin| origin.turn_id.as_ref()) {
             Some(fork) => world.store.turn_ordinal(&parent.id, fork)?,
-            None => dispatching_turn(&world.store, child)?,
+            None => dispatching_turn(&world.store.snapshot()?, child)?,
         };
         let ordinal = match known {
             Some(ordinal) => ordinal,
-            None => turn_at(&world.store, &parent, child.started_at)?,
+            None => turn_at(&world.store.snapshot()?, &parent, child.started_at)?,
         };
         let mut view = Self::new(parent);
         let first = StepId::start_of(ordinal.saturating_sub(MAX_TURNS_TO_DISPATCH));

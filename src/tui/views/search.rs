@@ -108,7 +108,8 @@ fn find(world: &World, (terms, page, chars): &(Terms, Page, usize)) -> Result<Re
     }
     let mut options = search::options(world.screen.mask, *page);
     (options.snippet_chars, options.one_per_session) = (*chars, terms.one_per_session);
-    let found = request.run(&world.store, &options).map_err(|error| error.to_string())?;
+    let found = world.store.read(|snapshot| request.run(snapshot, &options));
+    let found = found.map_err(|error| error.to_string())?;
     let warning = search::warning(&found).unwrap_or_default();
     Ok(Results {
         summary: format!("{} {warning}", search::summary(&found, &request)),

@@ -26,9 +26,10 @@ pub struct Preview {
 impl Preview {
     fn read(World { store, screen }: &World, session: &Session) -> Result<Self> {
         let latest = ListSessions::new(Page::first(PREVIEW)).subagents_of(session.id.to_string());
-        let children = latest.run(store)?.items;
+        let snapshot = store.snapshot()?;
+        let children = latest.run(&snapshot)?.items;
         let end = Page { offset: session.turn_count.saturating_sub(PREVIEW), limit: PREVIEW };
-        let turns = store.turns(&session.id, end)?.items;
+        let turns = snapshot.turns(&session.id, end)?.items;
         let answers = turns.iter().filter(|turn| turn.role == Role::Assistant);
         let last =
             answers.flat_map(|turn| &turn.blocks).rfind(|block| matches!(block, Block::Text(_)));

@@ -122,7 +122,7 @@ impl State for Tree {
 
     fn refresh(&mut self, world: &World) -> Result<()> {
         let selected = self.session().map(|session| session.id.clone());
-        self.tree = query::Tree::read(&world.store, &self.top, None)?;
+        self.tree = query::Tree::read(&world.store.snapshot()?, &self.top, None)?;
         let spans =
             self.tree.nodes.iter().map(|node| (node.session.started_at, node.session.ended_at));
         self.span =

@@ -62,7 +62,7 @@ fn any_page_pairs_as_one_pass_over_the_whole_session_does() {
         let wanted = expected.iter().filter(|(turn, _)| turns.contains(turn));
         let wanted: Vec<_> = wanted.map(|(_, words)| words.clone()).collect();
         for conversation in [&mut kept, &mut Conversation::new(&session)] {
-            let steps = conversation.final_page(&scratch.store, turns.clone()).unwrap();
+            let steps = conversation.final_page(&scratch.store.snapshot().unwrap(), turns.clone()).unwrap();
             assert_eq!(briefs(&steps), wanted, "{turns:?}");
         }
     }
@@ -77,7 +77,7 @@ fn a_far_result_is_found_in_bounded_parts_and_only_once() {
     let mut pages = 0;
     let steps = loop {
         let before = conversation.turns_read();
-        let page = conversation.page(store, 0..2).unwrap();
+        let page = conversation.page(&store.snapshot().unwrap(), 0..2).unwrap();
         assert!(conversation.turns_read() - before <= 2 + 320 + 1);
         pages += 1;
         if page.is_final {
@@ -87,7 +87,7 @@ fn a_far_result_is_found_in_bounded_parts_and_only_once() {
     assert_eq!((briefs(&steps), pages), (vec!["Far=late".into(), "Never=".into()], 9));
 
     let before = conversation.turns_read();
-    let page = conversation.page(store, 2002..2003).unwrap();
+    let page = conversation.page(&store.snapshot().unwrap(), 2002..2003).unwrap();
     assert!(page.is_final && page.steps.is_empty());
     assert_eq!(conversation.turns_read() - before, 65);
 }
@@ -97,7 +97,7 @@ fn a_far_result_leads_back_to_its_call() {
     let Scratch { store, .. } = &Scratch::new();
     let blocks = filler(5).chain([call("c", "Far")]).chain(filler(600)).chain([result("c", "")]);
     let mut conversation = Conversation::new(&append(store, "a", blocks));
-    assert_eq!(conversation.step_ids_of(store, 606).unwrap(), [StepId { turn: 5, block: Some(0) }]);
+    assert_eq!(conversation.step_ids_of(&store.snapshot().unwrap(), 606).unwrap(), [StepId { turn: 5, block: Some(0) }]);
 }
 
 #[test]
@@ -106,13 +106,13 @@ fn ordinary_pages_cost_the_turns_around_them_and_a_whole_pass_reads_each_turn_on
     let pair = |number| [call(&format!("c{number}"), "T"), result(&format!("c{number}"), "ok")];
     let session = append(store, "a", (0..500).flat_map(pair));
     let mut conversation = Conversation::new(&session);
-    let page = conversation.page(store, 501..511).unwrap();
+    let page = conversation.page(&store.snapshot().unwrap(), 501..511).unwrap();
     assert!(page.is_final);
     assert_eq!((briefs(&page.steps), conversation.turns_read()), (vec!["T=ok".into(); 5], 74));
 
     let mut conversation = Conversation::new(&session);
     for start in (0..=1000).step_by(100) {
-        assert!(conversation.page(store, start..start + 100).unwrap().is_final);
+        assert!(conversation.page(&store.snapshot().unwrap(), start..start + 100).unwrap().is_final);
     }
     assert_eq!(conversation.turns_read(), 1000);
 }
@@ -122,11 +122,12 @@ fn a_session_that_grows_is_not_searched_again() {
     let Scratch { store, .. } = &Scratch::new();
     let session = append(store, "a", [call("c", "Slow")].into_iter().chain(filler(700)));
     let mut conversation = Conversation::new(&session);
-    assert_eq!(briefs(&conversation.final_page(store, 0..1).unwrap()), ["Slow="]);
+    assert_eq!(briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()), ["Slow="]);
 
     let before = conversation.turns_read();
-    conversation.refresh(store, &append(store, "a", [result("c", "done")])).unwrap();
-    assert_eq!(briefs(&conversation.final_page(store, 0..1).unwrap()), ["Slow=done"]);
+    let grown = append(store, "a", [result("c", "done")]);
+    conversation.refresh(&store.snapshot().unwrap(), &grown).unwrap();
+    assert_eq!(briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()), ["Slow=done"]);
     assert!(conversation.turns_read() - before < 40);
 }
 
@@ -156,7 +157,7 @@ fn each_subagent_stands_once_wherever_pages_are_cut() {
         for start in (0..=100).step_by(size) {
             let mut conversation = Conversation::new(&session);
             conversation.set_subagents(&children);
-            steps.extend(conversation.final_page(store, start..start + size as u64).unwrap());
+            steps.extend(conversation.final_page(&store.snapshot().unwrap(), start..start + size as u64).unwrap());
         }
         assert_eq!(briefs(&steps), expected, "pages of {size}");
         assert!(steps.is_sorted_by(|one, next| one.id < next.id));
@@ -169,13 +170,13 @@ fn a_walk_enters_a_subagent_at_the_first_call_with_its_id() {
     append(store, "a", [call("c", "First"), call("c", "Again")]);
     spawn(store, "b", 0, "c", "");
     append(store, "b", [says("Inside")]);
-    let tree = Tree::read(store, &id("a"), None).unwrap();
+    let tree = Tree::read(&store.snapshot().unwrap(), &id("a"), None).unwrap();
     let describe = |visit: kinlog::Result<_>| match visit.unwrap() {
         (Visit::Step(step), depth) => format!("{depth} {}", brief(&step)),
         (Visit::Enter(line), depth) => format!("{depth} enter {}", tree.first_of(&line).id),
         (other, depth) => format!("{depth} {other:?}"),
     };
-    let visits: Vec<_> = TreeWalk::new(store, &tree, Parts::default()).map(describe).collect();
+    let visits: Vec<_> = TreeWalk::new(&store.snapshot().unwrap(), &tree, Parts::default()).map(describe).collect();
     assert_eq!(visits, ["0 First=[b]", "1 enter b", "1 Inside", "0 Leave", "0 Again=[b]"]);
 }
 
@@ -186,7 +187,7 @@ fn the_speaker_is_named_at_the_first_step_that_is_read() {
     let blocks = [says("One?"), says("Two?"), thought, call("c", "T"), result("c", "failed")];
     let parts = Parts::default().thinking(false).tool_results(false);
     let mut conversation = Conversation::new(&append(store, "a", blocks)).with_parts(parts);
-    let steps = conversation.final_page(store, 0..u64::MAX).unwrap();
+    let steps = conversation.final_page(&store.snapshot().unwrap(), 0..u64::MAX).unwrap();
     let speakers: Vec<_> = steps.iter().map(|step| step.speaker).collect();
     assert_eq!(speakers, [Role::User, Role::User, Role::Assistant].map(Some));
     assert_eq!(

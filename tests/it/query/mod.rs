@@ -2,6 +2,7 @@
 
 mod conversation;
 mod requests;
+mod snapshot;
 
 use kinlog::{
     Block, Event, Role, Session, SessionStarted, SpawnedBy, Store, SubagentParent, Time, Turn,

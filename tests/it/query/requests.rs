@@ -33,7 +33,7 @@ fn a_listing_has_subagents_only_when_asked() {
     append(store, "a", [says("Hello")]);
     spawn(store, "b", 1, "", "");
     let ids = |request: ListSessions| -> Vec<_> {
-        request.run(store).unwrap().items.iter().map(|session| session.id.to_string()).collect()
+        request.run(&store.snapshot().unwrap()).unwrap().items.iter().map(|session| session.id.to_string()).collect()
     };
     let all = ListSessions::new(Page::ALL);
     assert_eq!(ids(all.clone()), ["a"]);
@@ -46,7 +46,8 @@ fn turns_are_read_from_any_ordinal_up_to_where_the_session_ended() {
     let Scratch { store, .. } = &Scratch::new();
     let session = append(store, "a", (0..8).map(|_| says("Hello")));
     append(store, "a", [says("Later")]);
-    let turns = Turns::of(store, &session).starting_at(3).in_batches_of(2).map(Result::unwrap);
+    let snapshot = store.snapshot().unwrap();
+    let turns = Turns::of(&snapshot, &session).starting_at(3).in_batches_of(2).map(Result::unwrap);
     let turns: Vec<_> = turns.map(|(ordinal, turn)| format!("{ordinal} {}", turn.id)).collect();
     assert_eq!(turns, ["3 t3", "4 t4", "5 t5", "6 t6", "7 t7"]);
 }
@@ -57,7 +58,8 @@ fn a_summary_blames_the_right_tool_and_quotes_real_prompts() {
     let start = [says("/clear"), says("Why?"), call("c", "Bash"), call("d", "Read")];
     let end = [result("c", "failed"), result("x", "failed"), says("And?"), says("/exit")];
     let blocks = start.into_iter().chain((0..300).map(|_| says("Working"))).chain(end);
-    let summary = Summary::read(store, &append(store, "a", blocks)).unwrap();
+    let session = append(store, "a", blocks);
+    let summary = Summary::read(&store.snapshot().unwrap(), &session).unwrap();
     assert_eq!(summary.calls_by_tool, [("Bash".into(), 1), ("Read".into(), 1)].into());
     assert_eq!(summary.failures_by_tool, [("(unknown)".into(), 1), ("Bash".into(), 1)].into());
     let quotes = [summary.first_prompt, summary.last_reply, summary.last_prompt];
@@ -91,7 +93,7 @@ fn a_scope_and_the_text_do_not_change_how_the_other_is_read() {
     let odd = append(store, "say \"hi\" twice", [says("rm -rf build"), says("Nothing")]);
     append(store, "other", [says("rm -rf build")]);
     let hits = |search: Search| -> Vec<_> {
-        let found = search.run(store, &SearchOptions::new(Page::ALL)).unwrap();
+        let found = search.run(&store.snapshot().unwrap(), &SearchOptions::new(Page::ALL)).unwrap();
         found.hits.items.into_iter().map(|hit| (hit.session.id, hit.ordinal)).collect()
     };
     let flag = Search::new(Query::parse("-rf", &TimeZone::UTC).unwrap());

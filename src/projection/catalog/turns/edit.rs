@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map, hash_map};
 
 use foldhash::HashMap;
 
+use crate::projection::catalog::numbers::Number;
 use super::order::{self, Length, Rank};
 use super::pages::{self, PAGE_TURNS, Slot};
 use super::{TurnCounts, TurnKey, TurnPlace};
@@ -14,7 +15,7 @@ use crate::projection::catalog::rows_read;
 use crate::projection::{Table, Tables};
 
 /// The copies that are not shown only because another generation is longer. Theirs may yet grow.
-pub(super) const RIVALS: Table<(GenerationId, SessionId), Vec<Rival>> = Table::new(51);
+pub(super) const RIVALS: Table<(GenerationId, SessionId), Vec<Rival>> = Number::Rivals.table();
 
 /// A copy's key, place and revision.
 type Rival = (TurnKey, TurnPlace, u64);
