@@ -17,7 +17,8 @@ impl Args {
     pub fn run(self, context: &mut Context) -> Outcome {
         let snapshot = context.open_to_query()?;
         let id = snapshot.resolve(&self.id)?;
-        let files = if self.with_subagents { snapshot.tree_files(&id) } else { snapshot.files(&id) }?;
+        let files =
+            if self.with_subagents { snapshot.tree_files(&id) } else { snapshot.files(&id) }?;
         if context.json {
             Ok(json::write_list(
                 &mut context.out,

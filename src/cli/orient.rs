@@ -30,6 +30,12 @@ impl Args {
             let briefing = BriefingJson::new(briefing, snapshot.store().dir(), prices);
             return context.write_json(&Answer { briefing, warnings });
         }
-        Ok(orient::write(&mut context.out, &context.screen, snapshot.store().dir(), &briefing, warnings)?)
+        Ok(orient::write(
+            &mut context.out,
+            &context.screen,
+            snapshot.store().dir(),
+            &briefing,
+            warnings,
+        )?)
     }
 }

@@ -34,7 +34,8 @@ impl Args {
         // Any deriving happens here, with its progress bar. Later, a bar would spoil the screen.
         ListSessions::new(Page::first(0)).run(&context.open()?.snapshot()?)?;
         let store = Store::open(&context.data_dir)?;
-        let session = self.id.map(|id| store.read(|snapshot| query::session(snapshot, &id))).transpose()?;
+        let session =
+            self.id.map(|id| store.read(|snapshot| query::session(snapshot, &id))).transpose()?;
 
         let plan = sync::Args::default().plan(context)?;
         let interrupted = super::context::stop_flag()?;

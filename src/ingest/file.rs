@@ -12,12 +12,12 @@ use super::job::{Failure, Job, Worker};
 use super::locate::History;
 use super::screen::Screen;
 use super::{SyncOptions, SyncReport, pipeline};
-use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::Result;
 use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{Cursor};
+use crate::projection::catalog;
+use crate::projection::catalog::schema::Cursor;
 use crate::sources::{Recognised, Source};
 
 /// A file that has grown from no more than this is compared whole at once. Of a longer one only the

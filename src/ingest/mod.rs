@@ -32,12 +32,12 @@ pub(crate) use fingerprint::Fingerprinter;
 pub use records::MAX_RECORD_BYTES;
 pub(crate) use screen::Screened;
 
-use crate::projection::catalog;
 use crate::control::Control;
 use crate::error::{IoContext, Result};
 use crate::model::Reason;
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{Counts};
+use crate::projection::catalog;
+use crate::projection::catalog::schema::Counts;
 
 /// Its modification time is when a sync last finished.
 pub(crate) const LAST_SYNC: &str = "last-sync";

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::blobs::base64_runs;
 use super::job::Failure;
-use crate::projection::catalog;
 use crate::error::{IoContext, Result};
 use crate::log::{FRAME_BYTES, Sealer};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};
+use crate::projection::catalog;
 use crate::projection::{Archive, Draft};
 
 /// A frame may run over by this much, rather than split a step.

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use super::job::Job;
 use super::{SyncOptions, SyncReport};
-use crate::projection::catalog;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut};
 use crate::model::{Entry, FileStamp, PathKey, Reason, Skip, Tombstone, Trace};
 use crate::projection::Archive;
+use crate::projection::catalog;
 use crate::projection::catalog::tombstones;
 use batch::Batch;
 

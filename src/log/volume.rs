@@ -218,7 +218,11 @@ impl Tip {
         if self.volume.epoch == epoch {
             return Ok(());
         }
-        Err(Error::StalePosition(Position { epoch: self.volume.epoch, frame: self.end.offset, index: 0 }))
+        Err(Error::StalePosition(Position {
+            epoch: self.volume.epoch,
+            frame: self.end.offset,
+            index: 0,
+        }))
     }
 
     /// Opens its latest segments, as many as stay open. They can then be read after a rewrite.

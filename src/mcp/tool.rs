@@ -79,7 +79,11 @@ fn run<T: Tool>(store: &Store, screen: &Screen, arguments: JsonObject) -> CallTo
     })
 }
 
-fn reply<T: Tool>(store: &Store, screen: &Screen, mut arguments: JsonObject) -> Outcome<CallToolResult> {
+fn reply<T: Tool>(
+    store: &Store,
+    screen: &Screen,
+    mut arguments: JsonObject,
+) -> Outcome<CallToolResult> {
     arguments.retain(|_, value| is_given(value));
     let tool: T = serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
         let why = error.to_string().replace("expected u64", "expected a whole number, 0 or more");

@@ -33,7 +33,10 @@ impl Freshness {
         if ListSessions::new(Page::first(0)).run(snapshot)?.total == 0 {
             return Ok(Self::Empty);
         }
-        let age = snapshot.store().last_sync().map(|last| now.timestamp().duration_since(last.timestamp()));
+        let age = snapshot
+            .store()
+            .last_sync()
+            .map(|last| now.timestamp().duration_since(last.timestamp()));
         Ok(match age {
             Some(age) if age > STALE_AFTER => Self::Stale { days: age.as_hours() as u64 / 24 },
             _ => Self::Fresh,

@@ -47,10 +47,9 @@ pub(crate) use snapshot::{Excerpt, Searcher};
 pub use snippet::Snippet;
 
 use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::log::{HasTip, Tip};
-use crate::model::Position;
-use crate::projection::{Snapshot, Archive, healing};
+use crate::projection::{Archive, Snapshot, healing};
 use faults::guarded;
 use indexer::Goal;
 use part::OpenSegments;

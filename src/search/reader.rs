@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use zstd::zstd_safe::DCtx;
 
 use super::passage::Passage;
-use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::log::{StoredFrame, Volume};
 use crate::model::{

@@ -17,9 +17,9 @@ use super::schema::{Column, SessionKey, Tag};
 use super::select::{Match, select};
 use super::snippet::Snippet;
 use super::tail::IndexSnapshot;
-use crate::projection::catalog;
 use crate::error::{Error, Result};
 use crate::model::{Role, SessionId, Time, TurnId};
+use crate::projection::catalog;
 use crate::projection::{Snapshot, Tables};
 
 /// Reading keeps some hundred bytes for each match, so a scan of a whole archive goes in batches.

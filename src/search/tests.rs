@@ -4,9 +4,9 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 
 use super::*;
-use crate::projection::catalog;
 use crate::log::RealDisk;
 use crate::model::{Block, Entry, Event, Role, SessionId, SessionStarted, Time, Turn};
+use crate::projection::catalog;
 
 struct Site {
     archive: Archive,
@@ -105,7 +105,9 @@ fn a_panic_in_a_search_leaves_a_sound_index_alone() {
     site.sync("a");
     let list = || std::fs::read(dir.path().join("derived/search/meta.json")).unwrap();
     let before = list();
-    let failed = site.search.read(&site.archive, &site.archive.snapshot().unwrap(), |_| guarded::<()>(|| panic!("a slip")));
+    let failed = site.search.read(&site.archive, &site.archive.snapshot().unwrap(), |_| {
+        guarded::<()>(|| panic!("a slip"))
+    });
     assert!(matches!(failed, Err(Error::Bug(why)) if why.contains("a slip")));
     assert_eq!(list(), before);
 }

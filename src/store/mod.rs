@@ -1,32 +1,16 @@
 //! The public handle: appending, queries, and upkeep.
 
-mod admission;
 mod append;
-mod audit;
-mod backup;
-mod commit_queue;
 #[cfg(test)]
 mod crash_tests;
-mod files;
-mod lineage;
-mod listing;
-mod log_order;
-mod merge;
-mod overview;
-mod page;
-mod problems;
+mod maintenance;
+mod pricing;
+mod read;
 mod replay;
-mod responses;
 mod restore;
 mod resume;
-mod rewrite;
-#[cfg(feature = "search")]
-mod search;
-mod session;
 mod snapshot;
 mod sync;
-mod turns;
-mod usage;
 mod view;
 
 use std::fmt;
@@ -34,33 +18,34 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use append::MAX_BATCH_BYTES;
-pub use audit::{AuditReport, Check, Violation};
-pub use backup::BackupReport;
-pub use files::{ArchivedFile, LastSeen};
-pub use lineage::TreeNode;
-pub use listing::{Filter, Scope};
-pub use merge::{MergePlan, MergeReport};
-pub use overview::{Project, ProjectOrder, Stats};
-pub use page::{Page, Paged};
-pub use problems::ArchiveProblem;
-pub use replay::Replay;
-pub use responses::CountedResponse;
-pub use restore::RestoreReport;
-pub use resume::Resumption;
-pub use rewrite::{
+pub use maintenance::audit::{AuditReport, Check, Violation};
+pub use maintenance::backup::BackupReport;
+pub use maintenance::merge::{MergePlan, MergeReport};
+pub use maintenance::rewrite::{
     Copies, ForgetPlan, ForgetTarget, Gap, Holder, RewriteReport, Salvage, ShortFile, ShortSession,
 };
+pub use pricing::{Cost, Money, Price, Prices, TokenPrices};
+pub use read::files::{ArchivedFile, LastSeen};
+pub use read::lineage::TreeNode;
+pub use read::listing::{Filter, Scope};
+pub use read::overview::{Project, ProjectOrder, Stats};
+pub use read::page::{Page, Paged};
+pub use read::problems::ArchiveProblem;
+pub use read::responses::CountedResponse;
 #[cfg(feature = "search")]
-pub use search::{Found, Hit, SearchOptions};
-pub use session::{APPENDED, Session};
+pub use read::search::{Found, Hit, SearchOptions};
+pub use read::session::{APPENDED, Session};
+pub use read::usage::{Grouping, UsageReport, UsageRow};
+pub use replay::Replay;
+pub use restore::RestoreReport;
+pub use resume::Resumption;
 pub use snapshot::Snapshot;
-pub use usage::{Cost, Grouping, Money, Price, Prices, TokenPrices, UsageReport, UsageRow};
 pub use view::View;
 
 use crate::error::Result;
 use crate::log::{Disk, RealDisk};
 use crate::projection::{Archive, RebuildObserver};
-use commit_queue::CommitQueue;
+use append::CommitQueue;
 
 /// A store, open for reading and writing.
 ///

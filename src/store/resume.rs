@@ -1,8 +1,9 @@
 //! Hands a session back to the agent that wrote it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::files::{files_of_tree, places_of};
+use super::read::files::{files_of_tree, places_of};
 use super::restore::Restorer;
 use super::{ArchivedFile, RestoreReport, Session, Store};
 use crate::error::Result;
@@ -40,11 +41,15 @@ impl Store {
             return Ok(None);
         };
         let files = self.archive.read(|tables, _| {
-            let files = files_of_tree(tables, &session.id)?;
-            files.iter().map(|file| places_of(tables, file)).collect::<Result<Vec<_>>>()
+            let mut files = BTreeMap::<_, Vec<_>>::new();
+            for file in files_of_tree(tables, &session.id)? {
+                let key = (file.owner.clone(), file.name_in_session().to_owned());
+                files.entry(key).or_default().extend(places_of(tables, &file)?);
+            }
+            Ok(files)
         })?;
         let (mut missing, mut fuller, mut can_put_back) = (Vec::new(), Vec::new(), false);
-        for mut copies in files {
+        for mut copies in files.into_values() {
             copies.retain(|copy| !places(&copy.generations[0], environment).is_empty());
             // A file that has moved is missing only if it is nowhere, and then goes where it last lay.
             let is_anywhere =

@@ -50,7 +50,11 @@ impl Store {
         self.read_needing(Need::Settled, query)
     }
 
-    fn read_needing<T>(&self, need: Need, mut query: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
+    fn read_needing<T>(
+        &self,
+        need: Need,
+        mut query: impl FnMut(&Snapshot) -> Result<T>,
+    ) -> Result<T> {
         self.archive.retrying(|| query(&self.snapshot_for(need)?))
     }
 

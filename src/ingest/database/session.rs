@@ -12,7 +12,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::line::row_key;
 use super::sqlite::{Sqlite, Summary};
-use crate::projection::catalog;
 use crate::error::Result;
 use crate::ingest::SyncOptions;
 use crate::ingest::file::ChangedFile;
@@ -21,6 +20,7 @@ use crate::ingest::job::{Failure, Job, Worker};
 use crate::ingest::locate::History;
 use crate::model::{FileStamp, GenerationId, PathKey, Span, codec, path_text};
 use crate::projection::Archive;
+use crate::projection::catalog;
 use crate::projection::catalog::{Evidence, FrameCache};
 use crate::sources::{Source, rows};
 
@@ -51,7 +51,10 @@ pub(super) fn changed<'a>(
         for (session, summary) in &sessions {
             let mut path = OsString::from(&database.path);
             path.push(format!("#{session}"));
-            let cursor = catalog::cursor(tables, PathKey::new(&options.machine, &path_text::encode(path.as_ref())))?;
+            let cursor = catalog::cursor(
+                tables,
+                PathKey::new(&options.machine, &path_text::encode(path.as_ref())),
+            )?;
             // The hash stands in for the time of the last change.
             let stamp =
                 FileStamp { size: summary.bytes, changed_ns: summary.hash, ..database.stamp };

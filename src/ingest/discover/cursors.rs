@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
-use crate::projection::catalog;
 use crate::error::Result;
 use crate::model::PathKey;
 use crate::projection::Archive;
-use crate::projection::catalog::schema::{Cursor};
+use crate::projection::catalog;
+use crate::projection::catalog::schema::Cursor;
 
 /// All are loaded once a walk has met one in so many of the archive's files.
 const LARGE_SHARE: u64 = 16;
@@ -32,9 +32,9 @@ impl<'a> Cursors<'a> {
     pub fn get(&self, keys: &[PathKey]) -> Result<Vec<Option<Cursor>>> {
         let count = keys.len() as u64;
         if self.asked.fetch_add(count, Relaxed) + count <= self.allowance {
-            return self
-                .archive
-                .read_files(|tables, _| keys.iter().map(|&key| catalog::cursor(tables, key)).collect());
+            return self.archive.read_files(|tables, _| {
+                keys.iter().map(|&key| catalog::cursor(tables, key)).collect()
+            });
         }
         let load = || self.archive.read_files(|tables, _| catalog::cursors(tables).collect());
         let all = self.all.get_or_init(load).as_ref().map_err(Clone::clone)?;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use crate::projection::catalog;
 use crate::error::{IoContext, Result};
 use crate::ingest::Fingerprinter;
 use crate::log::{FRAME_BYTES, Tip, Volume};
 use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
-use crate::projection::catalog::schema::{Totals};
+use crate::projection::catalog;
+use crate::projection::catalog::schema::Totals;
 use crate::projection::catalog::{Evidence, FrameCache, files};
 use crate::projection::{Tables, decode_frame};
 

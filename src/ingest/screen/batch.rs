@@ -4,13 +4,13 @@ use std::io::ErrorKind;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::projection::catalog;
 use crate::error::Result;
 use crate::ingest::job::Job;
 use crate::ingest::probe::Probe;
 use crate::ingest::{Exclusions, SyncFailure, SyncReport};
 use crate::kept_out::{FileTraces, KeptOut, Ties};
 use crate::model::{Reason, SessionId, Trace};
+use crate::projection::catalog;
 use crate::projection::catalog::{SessionRow, generation, makers_of};
 use crate::projection::{Archive, Tables};
 use crate::sources::family_of;

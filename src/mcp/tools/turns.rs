@@ -146,7 +146,8 @@ impl GetTurns {
             Some(_) => (first, self.offset, BATCH),
         };
         let (mut rows, mut chars) = (Vec::new(), 0);
-        for turn in query::Turns::of(call.snapshot, session).starting_at(first).in_batches_of(batch) {
+        for turn in query::Turns::of(call.snapshot, session).starting_at(first).in_batches_of(batch)
+        {
             let (ordinal, turn) = turn?;
             if self.r#type.is_some_and(|wanted| wanted != turn.role.into()) {
                 continue;
@@ -209,7 +210,9 @@ impl Tool for GetSession {
         let mut markdown = if first == 0 { header(call, &session) } else { String::new() };
         let mut room = max_chars.saturating_sub(markdown.chars().count() as u64);
         let (mut last_shown, mut next_after_ordinal) = (None, None);
-        for turn in query::Turns::of(call.snapshot, &session).starting_at(first).in_batches_of(BATCH) {
+        for turn in
+            query::Turns::of(call.snapshot, &session).starting_at(first).in_batches_of(BATCH)
+        {
             let (ordinal, turn) = turn?;
             let Some(section) = section(call.screen.mask, ordinal, &turn) else { continue };
             let (fitting, cut) = excerpt(&section, 0, room);

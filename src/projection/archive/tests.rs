@@ -4,9 +4,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use super::*;
-use crate::projection::catalog;
 use crate::log::RealDisk;
 use crate::model::{Event, Offset, SessionId, SessionStarted};
+use crate::projection::catalog;
 use crate::projection::unpack::unpacking_error;
 
 fn open(dir: &Path) -> Archive {

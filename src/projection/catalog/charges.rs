@@ -9,14 +9,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::numbers::Number;
 use super::ledger::{Postings, Quarter, SESSION_USAGE};
+use super::numbers::Number;
 use crate::error::Result;
 use crate::model::{Bill, Rate, SessionId, Tally, Time, Turn};
 use crate::projection::{Table, Tables};
 
 /// Each session that used anything in a quarter, and the imported responses that it did so with.
-pub(super) const OWNED_RESPONSES: Table<(Quarter, SessionId), BTreeSet<ResponseKey>> = Number::OwnedResponses.table();
+pub(super) const OWNED_RESPONSES: Table<(Quarter, SessionId), BTreeSet<ResponseKey>> =
+    Number::OwnedResponses.table();
 
 pub(crate) type ResponseKey = [u8; 12];
 

@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::dispatch::{Dispatch, dispatcher};
 use super::listing::Listings;
 use super::rows_read;
-use super::schema::{CHILDREN, FEW_CHILDREN, Listing, ORPHANS,  Totals};
+use super::schema::{CHILDREN, FEW_CHILDREN, Listing, ORPHANS, Totals};
 use super::sessions::SESSIONS;
 use super::sessions::{Link, Place, SessionRow};
 use crate::error::Result;

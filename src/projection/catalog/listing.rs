@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::ledger::Postings;
 use super::schema::{
     CHILDREN, CONFLICTS, EVERY_SESSION, LAST_PARTS, ORPHANS, PROJECT_ACTIVITY, PROJECTS,
-    ProjectRow,  TOP_LEVEL, Totals,
+    ProjectRow, TOP_LEVEL, Totals,
 };
 use super::sessions::SESSIONS;
 use super::sessions::{Link, Place, SessionRow};

@@ -27,7 +27,9 @@ pub(crate) fn has_session(tables: &Tables, id: &SessionId) -> Result<bool> {
 }
 
 /// As [`session_row`], for every id in order.
-pub(crate) fn session_rows(tables: &Tables) -> impl Iterator<Item = Result<(SessionId, SessionRow)>> {
+pub(crate) fn session_rows(
+    tables: &Tables,
+) -> impl Iterator<Item = Result<(SessionId, SessionRow)>> {
     tables.scan(SESSIONS, &())
 }
 
@@ -124,7 +126,10 @@ pub(crate) fn last_activity_in(tables: &Tables, project: &str) -> Result<Time> {
 }
 
 /// The imported responses that count for a session.
-pub(crate) fn responses_of(tables: &Tables, id: &SessionId) -> Result<Vec<(ResponseKey, ResponseRow)>> {
+pub(crate) fn responses_of(
+    tables: &Tables,
+    id: &SessionId,
+) -> Result<Vec<(ResponseKey, ResponseRow)>> {
     let mut responses = Vec::new();
     for row in tables.scan(SESSION_USAGE, id) {
         let ((owner, quarter), _) = row?;
@@ -137,7 +142,9 @@ pub(crate) fn responses_of(tables: &Tables, id: &SessionId) -> Result<Vec<(Respo
 }
 
 /// What each session used in each quarter of an hour.
-pub(crate) fn usage_by_session(tables: &Tables) -> impl Iterator<Item = Result<((SessionId, Quarter), Bill)>> {
+pub(crate) fn usage_by_session(
+    tables: &Tables,
+) -> impl Iterator<Item = Result<((SessionId, Quarter), Bill)>> {
     tables.scan(SESSION_USAGE, &())
 }
 
@@ -181,7 +188,9 @@ pub(crate) fn has_generation(tables: &Tables, id: GenerationId) -> Result<bool> 
     Ok(tables.get(GENERATIONS, &id)?.is_some())
 }
 
-pub(crate) fn generations(tables: &Tables) -> impl Iterator<Item = Result<(GenerationId, GenerationRow)>> {
+pub(crate) fn generations(
+    tables: &Tables,
+) -> impl Iterator<Item = Result<(GenerationId, GenerationRow)>> {
     tables.scan(GENERATIONS, &())
 }
 
@@ -218,11 +227,17 @@ pub(crate) fn cursors(tables: &Tables) -> impl Iterator<Item = Result<(PathKey, 
 }
 
 /// The latest sighting of each generation at each path.
-pub(crate) fn all_sightings(tables: &Tables) -> impl Iterator<Item = Result<((GenerationId, PathKey), Sighting)>> {
+pub(crate) fn all_sightings(
+    tables: &Tables,
+) -> impl Iterator<Item = Result<((GenerationId, PathKey), Sighting)>> {
     tables.scan(SIGHTINGS, &())
 }
 
-pub(crate) fn sighting(tables: &Tables, id: GenerationId, path: PathKey) -> Result<Option<Sighting>> {
+pub(crate) fn sighting(
+    tables: &Tables,
+    id: GenerationId,
+    path: PathKey,
+) -> Result<Option<Sighting>> {
     tables.get(SIGHTINGS, &(id, path))
 }
 
@@ -236,7 +251,11 @@ pub(crate) fn oldest_adapters(tables: &Tables) -> Result<Vec<(String, u32)>> {
 }
 
 /// Shows `found` the table's number and the key of each row in which two catalogs of one log differ.
-pub(crate) fn differences(ours: &Tables, theirs: &Tables, found: impl FnMut(u8, &[u8])) -> Result<()> {
+pub(crate) fn differences(
+    ours: &Tables,
+    theirs: &Tables,
+    found: impl FnMut(u8, &[u8]),
+) -> Result<()> {
     ours.differences(theirs, SEEKERS, found)
 }
 

@@ -27,10 +27,10 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
+pub(crate) use charges::ResponseKey;
 pub(crate) use dispatch::{all_makers, makers_of};
 pub(crate) use evidence::{Evidence, FrameCache};
 pub(crate) use files::generation;
-pub(crate) use charges::ResponseKey;
 pub(crate) use lookups::*;
 pub(crate) use responses::ResponseRow;
 pub(crate) use sessions::{Link, Place, SessionRow};
@@ -40,7 +40,7 @@ use super::{Projection, Tables};
 use crate::error::Result;
 use crate::model::{Entry, Fact, Frame, Run, SessionId, TurnId};
 use charges::Charges;
-use schema::{FOREBEARS,  TOTALS, Totals};
+use schema::{FOREBEARS, TOTALS, Totals};
 use sessions::SESSIONS;
 use turns::{KnownTurns, RunPlace};
 
@@ -66,7 +66,9 @@ impl Projection for Catalog {
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;
         problems::fold(frame, tables, &mut self.added)?;
-        self.known_turns.fold_growth(frame, tables, |tables, id| Ok(tables.get(SESSIONS, id)?.unwrap_or_default().turns))?;
+        self.known_turns.fold_growth(frame, tables, |tables, id| {
+            Ok(tables.get(SESSIONS, id)?.unwrap_or_default().turns)
+        })?;
         provenance::fold_sightings(frame, &mut self.unsettled, tables)?;
         frame.entries.iter().zip(0..).try_for_each(|(entry, index)| match entry {
             Entry::Events(run) => self.fold_run((frame.offset, index), run, tables),

@@ -4,7 +4,7 @@
 use indexmap::IndexSet;
 
 use super::files;
-use super::schema::{GENERATION_MACHINES, GENERATION_SESSIONS, };
+use super::schema::{GENERATION_MACHINES, GENERATION_SESSIONS};
 use super::sessions::SESSIONS;
 use super::sessions::SessionRow;
 use crate::error::Result;

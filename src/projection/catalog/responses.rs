@@ -1,17 +1,13 @@
 //! Counts each response once, at its largest usage, for the session with the best claim to it.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
-use super::numbers::Number;
 use super::charges::{Charges, ResponseKey};
-use super::ledger::Quarter;
+use super::numbers::Number;
 use super::sessions::SESSIONS;
 use crate::error::Result;
 use crate::model::{Rate, Response, SessionId, Tally, Time, Usage, codec};
 use crate::projection::{Table, Tables};
-
 
 pub(super) const RESPONSES: Table<ResponseKey, ResponseRow> = Number::Responses.table();
 /// An absent session, then each response that it is said to have requested.

@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::numbers::Number;
 use crate::model::{
-    Bill, BlobId, CueKey, FileStamp, Generation, GenerationId, Offset, PathKey, Problem, Progress,
+    Bill, BlobId, FileStamp, Generation, GenerationId, Offset, PathKey, Problem, Progress,
     SessionId, Sighting, Skip, Time,
 };
 use crate::projection::Table;
@@ -34,13 +34,12 @@ pub(super) const FOREBEARS: Table<SessionId, ()> = Number::Forebears.table();
 
 pub(super) const PROJECTS: Table<String, ProjectRow> = Number::Projects.table();
 /// A project, then each of its sessions by its end.
-pub(super) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> = Number::ProjectActivity.table();
+pub(super) const PROJECT_ACTIVITY: Table<(String, Time, SessionId), ()> =
+    Number::ProjectActivity.table();
 
 /// Pages of a session's turns, in the order shown: their keys, and their slots.
 pub(super) const TURN_KEYS: Table<(SessionId, u32), ByteBuf> = Number::TurnKeys.table();
 pub(super) const TURN_SLOTS: Table<(SessionId, u32), ByteBuf> = Number::TurnSlots.table();
-
-
 
 pub(super) const GENERATIONS: Table<GenerationId, GenerationRow> = Number::Generations.table();
 /// A generation's bytes, by the offset at which each extent ends.
@@ -62,8 +61,10 @@ pub(super) const PROBLEMS: Table<(GenerationId, u64), Problem> = Number::Problem
 /// Generations that end inside a record.
 pub(super) const UNFINISHED: Table<GenerationId, ()> = Number::Unfinished.table();
 /// A generation, then each session that has a part of its conversation there.
-pub(super) const GENERATION_SESSIONS: Table<(GenerationId, SessionId), ()> = Number::GenerationSessions.table();
-pub(super) const GENERATION_MACHINES: Table<GenerationId, BTreeSet<String>> = Number::GenerationMachines.table();
+pub(super) const GENERATION_SESSIONS: Table<(GenerationId, SessionId), ()> =
+    Number::GenerationSessions.table();
+pub(super) const GENERATION_MACHINES: Table<GenerationId, BTreeSet<String>> =
+    Number::GenerationMachines.table();
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Totals {

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::Number;
 use super::schema::Listing;
-use crate::projection::Table;
 use super::turns::TurnCounts;
 use crate::model::{
     Bill, Block, Claim, Cue, Fact, Helper, Origin, Revealed, Role, SessionId, SessionStarted,
     SpawnedBy, SubagentParent, Task, Time, TitleKind, Turn, TurnId, title_of,
 };
+use crate::projection::Table;
 
 /// Also holds what is known of ids that are not sessions yet.
 pub(super) const SESSIONS: Table<SessionId, SessionRow> = Number::Sessions.table();

@@ -17,8 +17,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::numbers::Number;
 use super::charges::Charges;
+use super::numbers::Number;
 use crate::error::{Error, Result};
 use crate::model::{self, Fact, Frame, GenerationId, Offset, Run, SessionId, TurnId, codec};
 use crate::projection::{Table, Tables};
@@ -188,7 +188,11 @@ impl KnownTurns {
 
     /// Offers again the copies that lost to a longer generation, if theirs has grown in `frame`.
     pub fn fold_growth(
-&mut self, frame: &Frame, tables: &mut Tables, counts_of: impl Fn(&Tables, &SessionId) -> Result<TurnCounts>) -> Result<()> {
+        &mut self,
+        frame: &Frame,
+        tables: &mut Tables,
+        counts_of: impl Fn(&Tables, &SessionId) -> Result<TurnCounts>,
+    ) -> Result<()> {
         for entry in &frame.entries {
             let model::Entry::Progress(grown, _) = entry else { continue };
             for (row, rivals) in tables.scan(RIVALS, grown).collect::<Result<Vec<_>>>()? {

@@ -61,10 +61,10 @@ impl Scenario for Rewrite {
     fn run(&self, site: &Site, acknowledged: &AtomicUsize) -> Result<()> {
         let store = site.open()?;
         match self.kind {
-            Kind::Vacuum => drop(store.vacuum(&Control::default())?),
-            Kind::Reparse => drop(store.reparse(&Control::default())?),
+            Kind::Vacuum => _ = store.vacuum(&Control::default())?,
+            Kind::Reparse => _ = store.reparse(&Control::default())?,
             Kind::Forget => {
-                drop(store.forget(&store.plan_forget(&[id(ROOT)])?, &Control::default())?)
+                _ = store.forget(&store.plan_forget(&[id(ROOT)])?, &Control::default())?
             }
             Kind::Salvage => Self::salvage(site)?,
         }

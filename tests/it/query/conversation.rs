@@ -62,7 +62,8 @@ fn any_page_pairs_as_one_pass_over_the_whole_session_does() {
         let wanted = expected.iter().filter(|(turn, _)| turns.contains(turn));
         let wanted: Vec<_> = wanted.map(|(_, words)| words.clone()).collect();
         for conversation in [&mut kept, &mut Conversation::new(&session)] {
-            let steps = conversation.final_page(&scratch.store.snapshot().unwrap(), turns.clone()).unwrap();
+            let steps =
+                conversation.final_page(&scratch.store.snapshot().unwrap(), turns.clone()).unwrap();
             assert_eq!(briefs(&steps), wanted, "{turns:?}");
         }
     }
@@ -97,7 +98,10 @@ fn a_far_result_leads_back_to_its_call() {
     let Scratch { store, .. } = &Scratch::new();
     let blocks = filler(5).chain([call("c", "Far")]).chain(filler(600)).chain([result("c", "")]);
     let mut conversation = Conversation::new(&append(store, "a", blocks));
-    assert_eq!(conversation.step_ids_of(&store.snapshot().unwrap(), 606).unwrap(), [StepId { turn: 5, block: Some(0) }]);
+    assert_eq!(
+        conversation.step_ids_of(&store.snapshot().unwrap(), 606).unwrap(),
+        [StepId { turn: 5, block: Some(0) }]
+    );
 }
 
 #[test]
@@ -112,7 +116,9 @@ fn ordinary_pages_cost_the_turns_around_them_and_a_whole_pass_reads_each_turn_on
 
     let mut conversation = Conversation::new(&session);
     for start in (0..=1000).step_by(100) {
-        assert!(conversation.page(&store.snapshot().unwrap(), start..start + 100).unwrap().is_final);
+        assert!(
+            conversation.page(&store.snapshot().unwrap(), start..start + 100).unwrap().is_final
+        );
     }
     assert_eq!(conversation.turns_read(), 1000);
 }
@@ -122,12 +128,18 @@ fn a_session_that_grows_is_not_searched_again() {
     let Scratch { store, .. } = &Scratch::new();
     let session = append(store, "a", [call("c", "Slow")].into_iter().chain(filler(700)));
     let mut conversation = Conversation::new(&session);
-    assert_eq!(briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()), ["Slow="]);
+    assert_eq!(
+        briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()),
+        ["Slow="]
+    );
 
     let before = conversation.turns_read();
     let grown = append(store, "a", [result("c", "done")]);
     conversation.refresh(&store.snapshot().unwrap(), &grown).unwrap();
-    assert_eq!(briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()), ["Slow=done"]);
+    assert_eq!(
+        briefs(&conversation.final_page(&store.snapshot().unwrap(), 0..1).unwrap()),
+        ["Slow=done"]
+    );
     assert!(conversation.turns_read() - before < 40);
 }
 
@@ -157,7 +169,11 @@ fn each_subagent_stands_once_wherever_pages_are_cut() {
         for start in (0..=100).step_by(size) {
             let mut conversation = Conversation::new(&session);
             conversation.set_subagents(&children);
-            steps.extend(conversation.final_page(&store.snapshot().unwrap(), start..start + size as u64).unwrap());
+            steps.extend(
+                conversation
+                    .final_page(&store.snapshot().unwrap(), start..start + size as u64)
+                    .unwrap(),
+            );
         }
         assert_eq!(briefs(&steps), expected, "pages of {size}");
         assert!(steps.is_sorted_by(|one, next| one.id < next.id));
@@ -176,7 +192,8 @@ fn a_walk_enters_a_subagent_at_the_first_call_with_its_id() {
         (Visit::Enter(line), depth) => format!("{depth} enter {}", tree.first_of(&line).id),
         (other, depth) => format!("{depth} {other:?}"),
     };
-    let visits: Vec<_> = TreeWalk::new(&store.snapshot().unwrap(), &tree, Parts::default()).map(describe).collect();
+    let visits: Vec<_> =
+        TreeWalk::new(&store.snapshot().unwrap(), &tree, Parts::default()).map(describe).collect();
     assert_eq!(visits, ["0 First=[b]", "1 enter b", "1 Inside", "0 Leave", "0 Again=[b]"]);
 }
 

@@ -33,7 +33,13 @@ fn a_listing_has_subagents_only_when_asked() {
     append(store, "a", [says("Hello")]);
     spawn(store, "b", 1, "", "");
     let ids = |request: ListSessions| -> Vec<_> {
-        request.run(&store.snapshot().unwrap()).unwrap().items.iter().map(|session| session.id.to_string()).collect()
+        request
+            .run(&store.snapshot().unwrap())
+            .unwrap()
+            .items
+            .iter()
+            .map(|session| session.id.to_string())
+            .collect()
     };
     let all = ListSessions::new(Page::ALL);
     assert_eq!(ids(all.clone()), ["a"]);

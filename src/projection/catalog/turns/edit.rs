@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, btree_map, hash_map};
 
 use foldhash::HashMap;
 
-use crate::projection::catalog::numbers::Number;
 use super::order::{self, Length, Rank};
 use super::pages::{self, PAGE_TURNS, Slot};
 use super::{TurnCounts, TurnKey, TurnPlace};
 use crate::error::{Error, Result};
 use crate::model::{GenerationId, SessionId};
+use crate::projection::catalog::numbers::Number;
 use crate::projection::catalog::rows_read;
 use crate::projection::{Table, Tables};
 

@@ -8,6 +8,7 @@ use crate::model::{
     Fingerprint, Generation, Import, ImportedTurn, Progress, Role, SessionId, Span, Time,
 };
 use crate::projection::Projection;
+use crate::projection::catalog::sessions::SESSIONS;
 use crate::projection::catalog::{Catalog, rows_read};
 
 /// A turn's name, second and revision.

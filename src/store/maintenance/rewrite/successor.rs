@@ -1,0 +1,150 @@
+//! The one way to rewrite: a new store is written inside the log's folder, and then takes over.
+
+use std::fs;
+
+use super::RewriteReport;
+use super::copier::{Copier, Keep};
+use crate::control::Control;
+use crate::error::Result;
+use crate::ingest::recapture::{Holdings, Tombstones, recapture};
+use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
+use crate::model::{Entry, Frame, Offset};
+use crate::projection::catalog;
+use crate::projection::{Archive, decode_frame};
+
+/// Beyond the size of the log and its catalog, for a new log that packs less well.
+const SPARE_BYTES: u64 = 16 << 20;
+
+/// Writers wait while the last of the tail is copied, so it is first chased down to this.
+const LOCKED_TAIL_BYTES: u64 = 256 << 10;
+
+/// A tail that grows faster than it is copied is chased only so often.
+const MAX_CHASES: usize = 8;
+
+/// Its owner holds the capture lock, so only appended events and tombstones can arrive meanwhile.
+pub(super) struct Successor<'a> {
+    old: &'a Archive,
+    new: Archive,
+    copier: Copier,
+    keep: Keep<'a>,
+    pub control: &'a Control<'a>,
+    /// How far the old log has been copied, and the new one read back.
+    copied: Offset,
+    verified: Offset,
+    /// Last, so that the new store is closed before it is removed.
+    cleaner: Cleaner<'a>,
+}
+
+/// Removes a new store that did not take over. If that fails, the next to open the store does it.
+struct Cleaner<'a>(&'a Archive);
+
+impl Drop for Cleaner<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.log.abandon_next();
+    }
+}
+
+impl<'a> Successor<'a> {
+    /// Starts an empty log, into which [`finish`](Self::finish) copies what `keep` keeps.
+    pub fn begin(old: &'a Archive, keep: Keep<'a>, control: &'a Control<'a>) -> Result<Self> {
+        let volume = old.log.current_volume()?;
+        let catalog_bytes = fs::metadata(old.catalog_file()).map_or(0, |file| file.len());
+        let dir = old.log.make_room(volume.size()? + catalog_bytes + SPARE_BYTES)?;
+        let cleaner = Cleaner(old);
+        let new = Archive::open(&dir, old.log.disk(), None)?;
+        // From here on the new catalog is folded as the log is written.
+        let verified = new.read(|_, tip| Ok(tip.end.offset))?;
+        let (copier, copied) = (Copier::new(&new)?, volume.start().offset);
+        Ok(Self { old, new, copier, keep, control, copied, verified, cleaner })
+    }
+
+    /// Adds an entry that the old log does not have.
+    pub fn add(&mut self, entry: Entry) -> Result<()> {
+        self.copier.add(entry, &[], &self.new)
+    }
+
+    pub fn copy_frame(
+        &mut self,
+        volume: &Volume,
+        stored: &StoredFrame,
+        frame: Frame,
+    ) -> Result<()> {
+        self.copier.copy((volume, stored, frame), self.keep, &self.new)
+    }
+
+    /// Captures archived files as if they were found on disk.
+    pub fn recapture(&mut self, holdings: &Holdings) -> Result<()> {
+        self.copier.flush(&self.new)?;
+        recapture(holdings, &self.new, Tombstones::Ignore, self.control).map(drop)
+    }
+
+    /// As [`recapture`](Self::recapture), and checks each generation against its recorded digest.
+    pub fn recapture_exactly(&mut self, holdings: &Holdings) -> Result<()> {
+        self.recapture(holdings)?;
+        let captured: foldhash::HashSet<_> = self.new.read_files(|tables, _| {
+            catalog::generations(tables).map(|row| Ok(row?.1.progress.captured.digest)).collect()
+        })?;
+        for (&id, held) in &holdings.generations {
+            // One that is only the start of another has no digest of its own in the new log.
+            if !captured.contains(&held.captured.digest) && !holdings.matches_digest(id, held)? {
+                let stream = held.name.as_ref().map_or("a file", |name| &name.stream);
+                let what = format!("the archived bytes of {stream} do not match their digest");
+                return Err(self.old.log.current_volume()?.damage(self.copied, what));
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the old log and whatever is appended meanwhile, and switches.
+    pub fn finish(mut self) -> Result<RewriteReport> {
+        let log = &self.old.log;
+        for _ in 0..MAX_CHASES {
+            self.copy_to(&log.tip()?)?;
+            self.verify()?;
+            self.new.save()?;
+            if log.tip()?.bytes_after(self.copied) <= LOCKED_TAIL_BYTES {
+                break;
+            }
+        }
+        let writer = log.writer()?;
+        self.copy_to(writer.tip())?;
+        let (old, bytes_before) = (self.old, writer.tip().size());
+        let bytes_after = self.switch(writer.into_guard())?;
+        old.clear_leftovers()?;
+        Ok(RewriteReport { bytes_before, bytes_after })
+    }
+
+    /// Switches to the new log as it stands, and returns its size. The old volume is left.
+    pub fn switch(mut self, writers_excluded: LockGuard) -> Result<u64> {
+        self.verify()?;
+        let Self { old, new, cleaner: _cleaner, .. } = self;
+        let size = new.log.tip()?.size();
+        old.succeed(writers_excluded, new).map(|()| size)
+    }
+
+    fn copy_to(&mut self, tip: &Tip) -> Result<()> {
+        let total = tip.bytes_after(tip.volume.start().offset);
+        for stored in tip.frames(self.copied) {
+            let stored = stored?;
+            self.copy_frame(&tip.volume, &stored, decode_frame(&tip.volume, &stored)?)?;
+            let done = total.saturating_sub(tip.bytes_after(stored.end().offset));
+            self.control.report(done, total);
+            self.control.check()?;
+        }
+        self.copied = tip.end.offset;
+        Ok(())
+    }
+
+    /// Writes what is pending, and reads back all that has not been.
+    fn verify(&mut self) -> Result<()> {
+        self.copier.flush(&self.new)?;
+        let tip = self.new.log.tip()?;
+        for stored in tip.frames(self.verified) {
+            decode_frame(&tip.volume, &stored?)?;
+            self.control.check()?;
+        }
+        self.verified = tip.end.offset;
+        // A log that cannot be folded must not take over.
+        self.new.read(|_, _| self.control.check())
+    }
+}
