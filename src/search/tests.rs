@@ -4,6 +4,7 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 
 use super::*;
+use crate::error::Error;
 use crate::log::RealDisk;
 use crate::model::{Block, Entry, Event, Role, SessionId, SessionStarted, Time, Turn};
 use crate::projection::catalog;
