@@ -138,8 +138,10 @@ fn check_segment(bytes: &[u8]) -> Result<(), String> {
 
 /// Checks that the index keeps text nowhere but in its term dictionaries.
 fn check_schema(meta: &[u8]) -> Result<(), String> {
+    // A line with a checksum follows the JSON.
+    let mut json = serde_json::Deserializer::from_slice(meta);
     let meta: serde_json::Value =
-        serde_json::from_slice(meta).map_err(|error| error.to_string())?;
+        serde::Deserialize::deserialize(&mut json).map_err(|error| error.to_string())?;
     for field in meta["schema"].as_array().ok_or("it has no schema")? {
         let options = &field["options"];
         if field["type"] != "u64" && (options["stored"] != false || options["fast"] != false) {
@@ -154,7 +156,9 @@ fn terms_in(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
     use tantivy::directory::{CompositeFile, FileSlice, footer::Footer};
     use tantivy::{schema::Field, termdict::TermDictionary};
 
-    let (_, body) = Footer::extract_footer(FileSlice::from(bytes.to_vec()))?;
+    // The file ends with four bytes of checksum for each block of 8 KiB.
+    let len = bytes.len() - 4 * bytes.len().div_ceil((8 << 10) + 4);
+    let (_, body) = Footer::extract_footer(FileSlice::from(bytes[..len].to_vec()))?;
     let fields = CompositeFile::open(&body)?;
     let mut terms = Vec::new();
     for field in (0..256).filter_map(|id| fields.open_read(Field::from_field_id(id))) {
