@@ -5,7 +5,8 @@ use std::ops::Range;
 /// Shorter runs cost less to repeat than to index.
 const MIN_RUN_BYTES: usize = 16 << 10;
 
-/// The runs in `bytes`, in order. Any run that is long enough covers one of the bytes probed.
+/// The runs in `bytes`, in order. It probes one byte in every [`MIN_RUN_BYTES`], which cannot miss a
+/// run that is long enough.
 pub(super) fn base64_runs(bytes: &[u8]) -> Vec<Range<usize>> {
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let mut runs = Vec::new();
@@ -15,7 +16,9 @@ pub(super) fn base64_runs(bytes: &[u8]) -> Vec<Range<usize>> {
         let end = probe + after.iter().take_while(is_base64).count();
         if end > probe {
             let start = probe - before.iter().rev().take_while(is_base64).count();
-            runs.extend(Some(start..end).filter(|run| run.len() >= MIN_RUN_BYTES));
+            if end - start >= MIN_RUN_BYTES {
+                runs.push(start..end);
+            }
         }
         probe = end + MIN_RUN_BYTES;
     }

@@ -1,146 +1,127 @@
-//! Fills frames with evidence and events, and sends them to the writer in parcels.
+//! Turns what a worker has read into frames, and sends them to the thread that writes the log.
 
-use std::mem::take;
-
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::blobs::base64_runs;
 use super::job::Failure;
-use crate::error::{IoContext, Result};
-use crate::log::{FRAME_BYTES, Sealer};
+use crate::error::Result;
+use crate::log::{Compression, FRAME_BYTES};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};
-use crate::projection::catalog;
-use crate::projection::{Archive, Draft};
+use crate::projection::{Archive, Draft, FrameWriter, catalog};
 
-/// A frame may run over by this much, rather than split a step.
-const SLACK_BYTES: usize = FRAME_BYTES / 4;
-
-/// Bounds a frame that has many events or problems and little evidence.
-const MAX_STATEMENTS: usize = 8192;
+/// About what an imported event takes in a frame. It holds no text, so measuring each would not pay.
+const EVENT_BYTES: usize = 128;
 
 /// Frames that go into the log together or not at all: evidence never lands without its events.
-pub(super) struct Parcel {
+pub(super) struct Batch {
     pub drafts: Vec<Draft>,
     /// How many bytes of input it stands for.
     pub input_bytes: u64,
-    permit: Option<Permit>,
+    /// Released once the batch is written.
+    _oversize_guard: Option<OversizeGuard>,
 }
 
-/// The right to hold an oversized record. It travels with the parcel, and returns once that is written.
-struct Permit(crossbeam_channel::Receiver<()>);
+/// Only one worker at a time may hold an oversized record in memory. This is the guard of that
+/// lock. Unlike a mutex's guard, it can be sent to the writer's thread.
+struct OversizeGuard(Receiver<()>);
 
-impl Drop for Permit {
+impl Drop for OversizeGuard {
     fn drop(&mut self) {
         let _ = self.0.try_recv();
     }
 }
 
 /// What the packers of one sync have in common.
-pub(super) struct Shared<'a> {
+pub(super) struct PackContext<'a> {
     archive: &'a Archive,
-    /// Blobs that are on their way to the writer, ahead of any parcel that is sent from now on.
+    /// Blobs that are on their way to the writer, ahead of any batch that is sent from now on.
     sent_blobs: Mutex<HashSet<BlobId>>,
-    /// Holds a message while the permit is out.
-    permit: (Sender<()>, crossbeam_channel::Receiver<()>),
+    /// A channel with room for one message: sending locks, and receiving unlocks.
+    oversize_lock: (Sender<()>, Receiver<()>),
 }
 
-impl<'a> Shared<'a> {
+impl<'a> PackContext<'a> {
     pub fn new(archive: &'a Archive) -> Self {
-        Self { archive, sent_blobs: Mutex::default(), permit: crossbeam_channel::bounded(1) }
+        Self { archive, sent_blobs: Mutex::default(), oversize_lock: crossbeam_channel::bounded(1) }
     }
 }
 
 pub(super) struct Packer<'a> {
-    pub entries: Vec<Entry>,
-    data: Vec<u8>,
-    statements: usize,
-    parcel: Parcel,
-    sealer: Sealer,
-    shared: &'a Shared<'a>,
-    writer: Sender<Parcel>,
-}
-
-impl Parcel {
-    fn of(drafts: Vec<Draft>) -> Self {
-        Self { drafts, input_bytes: 0, permit: None }
-    }
+    pub entries: FrameWriter,
+    /// How many bytes of input have been added since the last batch.
+    input_bytes: u64,
+    oversize_guard: Option<OversizeGuard>,
+    context: &'a PackContext<'a>,
+    writer: Sender<Batch>,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(shared: &'a Shared<'a>, writer: Sender<Parcel>) -> Result<Self> {
-        let sealer = Sealer::thorough().context("compress for", &shared.archive.dir)?;
-        Ok(Self {
-            entries: Vec::new(),
-            data: Vec::new(),
-            statements: 0,
-            parcel: Parcel::of(Vec::new()),
-            sealer,
-            shared,
-            writer,
-        })
+    pub fn new(context: &'a PackContext<'a>, writer: Sender<Batch>) -> Result<Self> {
+        let entries = FrameWriter::new(context.archive, Compression::Normal)?;
+        Ok(Self { entries, input_bytes: 0, oversize_guard: None, context, writer })
     }
 
     pub fn wait_for_oversize_permit(&mut self) {
-        let (take, give_back) = &self.shared.permit;
-        if self.parcel.permit.is_none() && take.send(()).is_ok() {
-            self.parcel.permit = Some(Permit(give_back.clone()));
+        let (lock, unlock) = &self.context.oversize_lock;
+        if self.oversize_guard.is_none() && lock.send(()).is_ok() {
+            self.oversize_guard = Some(OversizeGuard(unlock.clone()));
         }
     }
 
     /// Marks a point at which the archive is consistent, before a step of `len` new bytes.
     pub fn begin_step(&mut self, len: usize) -> Result<(), Failure> {
-        let is_full = self.data.len() + len > FRAME_BYTES + SLACK_BYTES
-            || self.statements + self.entries.len() > MAX_STATEMENTS;
-        if is_full {
-            // A permit that is held now was taken for the step that follows.
-            let permit = self.parcel.permit.take();
+        if !self.entries.has_room(len) {
+            // A guard that is held now was taken for the step that follows.
+            let guard = self.oversize_guard.take();
             self.flush()?;
-            self.parcel.permit = permit;
+            self.oversize_guard = guard;
         }
-        self.parcel.input_bytes += len as u64;
+        self.input_bytes += len as u64;
         Ok(())
     }
 
-    /// Sends a step that needed the permit or several frames at once, to free what it holds.
+    /// Sends a step that was oversized or took several frames at once, to free its memory.
     pub fn end_step(&mut self) -> Result<(), Failure> {
-        if self.parcel.permit.is_some() || !self.parcel.drafts.is_empty() {
-            self.flush()
-        } else {
-            Ok(())
+        if self.oversize_guard.is_some() || !self.entries.drafts.is_empty() {
+            self.flush()?;
         }
+        Ok(())
     }
 
     pub fn add_evidence(
         &mut self,
         generation: GenerationId,
-        offset: u64,
+        mut offset: u64,
         bytes: &[u8],
     ) -> Result<(), Failure> {
+        let mut entry = |chunk: &[u8], piece| {
+            let span = Span { offset, len: chunk.len() as u64 };
+            offset = span.end();
+            Entry::Evidence(generation, span, piece)
+        };
+        let mut runs = base64_runs(bytes);
+        // An empty run at the end, so that the loop also adds what follows the last real one.
+        runs.push(bytes.len()..bytes.len());
         let mut done = 0;
-        let end = bytes.len()..bytes.len();
-        for run in base64_runs(bytes).into_iter().chain([end]) {
-            let plain = bytes[done..run.start].chunks(FRAME_BYTES).map(|chunk| (chunk, false));
-            for (chunk, is_blob) in
-                plain.chain(bytes[run].chunks(FRAME_BYTES).map(|chunk| (chunk, true)))
-            {
-                let piece = if is_blob {
-                    Piece::Blob(self.add_blob(chunk)?)
-                } else {
-                    self.add_data(chunk)?
-                };
-                let span = Span { offset: offset + done as u64, len: chunk.len() as u64 };
-                self.entries.push(Entry::Evidence(generation, span, piece));
-                done += chunk.len();
+        for run in runs {
+            for chunk in bytes[done..run.start].chunks(FRAME_BYTES) {
+                self.entries.add(entry(chunk, Piece::Here), chunk)?;
+            }
+            done = run.end;
+            for chunk in bytes[run].chunks(FRAME_BYTES) {
+                let blob = self.send_blob(chunk)?;
+                self.entries.push(entry(chunk, Piece::Blob(blob)));
             }
         }
         Ok(())
     }
 
     pub fn add_events(&mut self, events: impl ExactSizeIterator<Item = Event>, import: Import) {
-        self.statements += events.len();
-        events.for_each(|event| Entry::push_event(&mut self.entries, event, Some(import)));
+        for event in events {
+            self.entries.push_event(event, Some(import), EVENT_BYTES);
+        }
     }
 
     pub fn add_problems(
@@ -153,45 +134,29 @@ impl<'a> Packer<'a> {
 
     /// Sends all that has been added.
     pub fn flush(&mut self) -> Result<(), Failure> {
-        if !self.entries.is_empty() {
-            self.seal()?;
-        }
-        let parcel = std::mem::replace(&mut self.parcel, Parcel::of(Vec::new()));
-        if parcel.drafts.is_empty() { Ok(()) } else { self.send(parcel) }
-    }
-
-    fn add_data(&mut self, chunk: &[u8]) -> Result<Piece> {
-        if self.data.len() + chunk.len() > FRAME_BYTES + SLACK_BYTES {
-            self.seal()?;
-        }
-        self.data.extend(chunk);
-        Ok(Piece::Here)
+        let batch = Batch {
+            drafts: self.entries.take_drafts()?,
+            input_bytes: std::mem::take(&mut self.input_bytes),
+            _oversize_guard: self.oversize_guard.take(),
+        };
+        if batch.drafts.is_empty() { Ok(()) } else { self.send(batch) }
     }
 
     /// Sends a blob ahead in a frame of its own, unless the archive has it.
-    fn add_blob(&mut self, bytes: &[u8]) -> Result<BlobId, Failure> {
+    fn send_blob(&mut self, bytes: &[u8]) -> Result<BlobId, Failure> {
         let id = *blake3::hash(bytes).as_bytes();
-        let Shared { archive, sent_blobs, .. } = self.shared;
+        let PackContext { archive, sent_blobs, .. } = self.context;
         let is_sent = sent_blobs.lock().contains(&id);
         if !is_sent && !archive.read_files(|tables, _| catalog::has_blob(tables, &id))? {
-            let draft =
-                Draft::seal(&mut self.sealer, vec![Entry::Blob(id, bytes.len() as u32)], bytes);
-            self.send(Parcel::of(vec![draft.context("compress for", &archive.dir)?]))?;
+            let drafts = vec![self.entries.blob_frame(id, bytes)?];
+            self.send(Batch { drafts, input_bytes: 0, _oversize_guard: None })?;
             sent_blobs.lock().insert(id);
         }
         Ok(id)
     }
 
-    fn seal(&mut self) -> Result<()> {
-        let draft = Draft::seal(&mut self.sealer, take(&mut self.entries), &self.data);
-        self.parcel.drafts.push(draft.context("compress for", &self.shared.archive.dir)?);
-        self.data.clear();
-        self.statements = 0;
-        Ok(())
-    }
-
-    fn send(&self, parcel: Parcel) -> Result<(), Failure> {
+    fn send(&self, batch: Batch) -> Result<(), Failure> {
         // The writer hangs up only when it has failed, and it reports why.
-        self.writer.send(parcel).map_err(|_| Failure::Stopped)
+        self.writer.send(batch).map_err(|_| Failure::Stopped)
     }
 }

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::job::{Failure, Job, Worker};
 use super::locate::{History, Locator};
-use super::pack::{Packer, Parcel, Shared};
+use super::pack::{Batch, PackContext, Packer};
 use super::{SyncFailure, SyncOptions, SyncReport};
 use crate::control::Control;
 use crate::error::Result;
@@ -22,10 +22,10 @@ const MAX_WORKERS: usize = 8;
 const GROUP_BYTES: u64 = 4 << 20;
 
 /// Lets the workers go on while the writer saves the catalog.
-const QUEUED_PARCELS: usize = 48;
+const QUEUED_BATCHES: usize = 48;
 
-/// The most that is written under one hold of the log's lock, unless one parcel is larger.
-const BATCH_BYTES: usize = 4 << 20;
+/// The most that is written under one hold of the log's lock, unless one batch is larger.
+const COMMIT_BYTES: usize = 4 << 20;
 
 pub(super) fn run(
     archive: &Archive,
@@ -58,7 +58,9 @@ fn rounds<'a>(jobs: &[&'a dyn Job]) -> Vec<Vec<&'a dyn Job>> {
     let mut rounds = Vec::<Vec<_>>::new();
     for &job in jobs {
         let round = copies.entry((job.source().name(), job.stream())).or_default();
-        rounds.resize_with(rounds.len().max(*round + 1), Vec::new);
+        if *round == rounds.len() {
+            rounds.push(Vec::new());
+        }
         rounds[*round].push(job);
         *round += 1;
     }
@@ -73,27 +75,27 @@ fn run_round(
     report: &mut SyncReport,
     advance: &mut dyn FnMut(u64),
 ) -> Result<()> {
-    let mut bytes = 0;
-    let groups: Vec<_> = jobs
-        .split_inclusive(|(job, _)| {
-            bytes = if bytes >= GROUP_BYTES { 0 } else { bytes } + job.expected_bytes();
-            bytes >= GROUP_BYTES
-        })
-        .collect();
+    let (assign, groups) = crossbeam_channel::unbounded();
+    let (mut start, mut bytes) = (0, 0);
+    for (index, (job, _)) in jobs.iter().enumerate() {
+        bytes += job.expected_bytes();
+        if bytes >= GROUP_BYTES || index + 1 == jobs.len() {
+            // This cannot fail, because the receiver is here.
+            let _ = assign.send(&jobs[start..=index]);
+            (start, bytes) = (index + 1, 0);
+        }
+    }
+    drop(assign);
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let workers = groups.len().min(cores).min(MAX_WORKERS);
-    let (assign, assigned) = crossbeam_channel::bounded(groups.len());
-    // It has room for all, and its receiver is here.
-    let _ = groups.into_iter().try_for_each(|group| assign.send(group));
-    drop(assign);
 
-    let shared = Shared::new(archive);
-    let (send, parcels) = crossbeam_channel::bounded(QUEUED_PARCELS);
+    let context = PackContext::new(archive);
+    let (send, batches) = crossbeam_channel::bounded(QUEUED_BATCHES);
     thread::scope(|scope| {
         let workers: Vec<_> = std::iter::repeat_n(send, workers)
-            .map(|send| scope.spawn(|| work(archive, &shared, &assigned, send, options, control)))
+            .map(|send| scope.spawn(|| work(archive, &context, &groups, send, options, control)))
             .collect();
-        let written = write(archive, parcels, advance);
+        let written = write(archive, batches, advance);
         for worker in workers {
             let (bytes_read, failures) =
                 worker.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
@@ -107,9 +109,9 @@ fn run_round(
 /// Returns the bytes read and the files that failed.
 fn work(
     archive: &Archive,
-    shared: &Shared,
+    context: &PackContext,
     groups: &Receiver<&[(&dyn Job, History)]>,
-    writer: Sender<Parcel>,
+    writer: Sender<Batch>,
     options: &SyncOptions,
     control: &Control,
 ) -> Result<(u64, Vec<SyncFailure>)> {
@@ -117,12 +119,12 @@ fn work(
         options,
         control,
         locator: Locator::new(archive),
-        packer: Packer::new(shared, writer)?,
+        packer: Packer::new(context, writer)?,
     };
     let (mut bytes_read, mut failures) = (0, Vec::new());
     for (job, history) in groups.iter().flatten() {
         let ran = job.run(history.clone(), &mut worker).map(|read| bytes_read += read);
-        // The empty step bounds a run of jobs that need none of their own.
+        // A job that only notes a sighting takes no step, so this sends its frame when it is full.
         match ran.and_then(|()| worker.packer.begin_step(0)) {
             Ok(()) => {}
             // Agents delete their files at any time.
@@ -140,21 +142,20 @@ fn work(
     }
 }
 
-/// Appends parcels until the workers are done. Those that are waiting share one sync.
-fn write(archive: &Archive, parcels: Receiver<Parcel>, advance: &mut dyn FnMut(u64)) -> Result<()> {
-    while let Ok(first) = parcels.recv() {
-        let mut bytes = 0;
-        let mut batch = Vec::new();
-        for parcel in std::iter::once(first).chain(parcels.try_iter()) {
-            bytes += parcel.drafts.iter().map(|draft| draft.len()).sum::<usize>();
-            batch.push(parcel);
-            if bytes >= BATCH_BYTES {
+/// Appends batches until the workers are done. Those that are waiting share one sync of the disk.
+fn write(archive: &Archive, queue: Receiver<Batch>, advance: &mut dyn FnMut(u64)) -> Result<()> {
+    while let Ok(first) = queue.recv() {
+        let (mut batches, mut drafts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for mut batch in std::iter::once(first).chain(queue.try_iter()) {
+            bytes += batch.drafts.iter().map(|draft| draft.sealed.len()).sum::<usize>();
+            drafts.append(&mut batch.drafts);
+            batches.push(batch);
+            if bytes >= COMMIT_BYTES {
                 break;
             }
         }
-        let drafts = batch.iter_mut().flat_map(|parcel| parcel.drafts.drain(..)).collect();
         archive.commit(archive.log.writer()?, drafts)?;
-        advance(batch.iter().map(|parcel| parcel.input_bytes).sum());
+        advance(batches.iter().map(|batch| batch.input_bytes).sum());
     }
     Ok(())
 }

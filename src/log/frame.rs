@@ -28,6 +28,17 @@ const DATA_PACKED: u8 = 8;
 
 pub(crate) type Chain = [u8; CHAIN_BYTES];
 
+/// How hard to compress, as a level of zstd.
+#[derive(Clone, Copy)]
+pub(crate) enum Compression {
+    /// For appends, where a caller is waiting. A vacuum compresses them again.
+    Fast = -1,
+    /// For syncs, which write most of the log.
+    Normal = 3,
+    /// For rewrites, whose frames are likely to stay.
+    Best = 7,
+}
+
 /// Compresses frames. It is kept between frames because its tables are costly to set up.
 pub(crate) struct Sealer(zstd::bulk::Compressor<'static>);
 
@@ -39,19 +50,8 @@ pub(crate) struct SealedFrame {
 }
 
 impl Sealer {
-    /// For bulk capture, where size matters.
-    pub fn thorough() -> io::Result<Self> {
-        zstd::bulk::Compressor::new(3).map(Self)
-    }
-
-    /// For rewrites, which pack each frame once more for good.
-    pub fn tight() -> io::Result<Self> {
-        zstd::bulk::Compressor::new(7).map(Self)
-    }
-
-    /// For appends, where a caller is waiting. A vacuum repacks them.
-    pub fn quick() -> io::Result<Self> {
-        zstd::bulk::Compressor::new(-1).map(Self)
+    pub fn new(compression: Compression) -> io::Result<Self> {
+        zstd::bulk::Compressor::new(compression as i32).map(Self)
     }
 
     pub fn seal(&mut self, entries: &[u8], data: &[u8]) -> io::Result<SealedFrame> {

@@ -46,9 +46,7 @@ impl<'a> Mirror<'a> {
     /// Whether `source` starts with all that it holds.
     pub fn is_start_of(&self, source: &Tip) -> Result<bool> {
         let Tip { volume, end } = &self.tip;
-        Ok(volume.epoch == source.volume.epoch
-            && end.offset <= source.end.offset
-            && source.volume.has(*end)?)
+        Ok(volume.epoch == source.volume.epoch && source.includes(*end)?)
     }
 
     /// Adds what `source` has beyond it, and returns how far it got.

@@ -33,7 +33,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use disk::{Disk, RealDisk, create_private_dir, private_file};
-pub(crate) use frame::{FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
+pub(crate) use frame::{Compression, FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
 pub(crate) use head::Mark;
 pub(crate) use lock::{Lock, LockGuard};
 pub(crate) use mirror::Mirror;

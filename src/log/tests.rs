@@ -23,7 +23,7 @@ fn segmented() -> (tempfile::TempDir, Vec<PathBuf>) {
     for _ in 0..BATCHES {
         let mut data = [0; 6000];
         noise.fill(&mut data);
-        let frame = Sealer::quick().unwrap().seal(&[], &data).unwrap();
+        let frame = Sealer::new(Compression::Fast).unwrap().seal(&[], &data).unwrap();
         log.writer().unwrap().append(&[frame]).unwrap();
     }
     let Tip { volume, end } = log.tip().unwrap();
@@ -179,7 +179,10 @@ fn files_in(dir: &Path) -> simulation::Image {
 }
 
 fn append(log: &Log) {
-    log.writer().unwrap().append(&[Sealer::quick().unwrap().seal(&[], &[1]).unwrap()]).unwrap();
+    log.writer()
+        .unwrap()
+        .append(&[Sealer::new(Compression::Fast).unwrap().seal(&[], &[1]).unwrap()])
+        .unwrap();
 }
 
 #[track_caller]

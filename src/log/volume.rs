@@ -257,6 +257,11 @@ impl Tip {
         Ok(None)
     }
 
+    /// Whether the log up to the tip passes through `mark`, and so starts with all that led to it.
+    pub fn includes(&self, mark: Mark) -> Result<bool> {
+        Ok(mark == self.end || (mark.offset < self.end.offset && self.volume.has(mark)?))
+    }
+
     /// The size of the segments up to the tip.
     pub fn size(&self) -> u64 {
         let Offset { segment: last, byte } = self.end.offset;

@@ -4,19 +4,19 @@ mod leftovers;
 #[cfg(test)]
 mod tests;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{fs, io};
 
 use super::catalog::Catalog;
 use super::{
-    DerivedDir, DerivedFile, Folded, Live, Need, Projection, RebuildObserver, SaveWhen, Snapshot,
-    Tables, database, healing,
+    DerivedDir, DerivedFile, Draft, Folded, FrameWriter, Live, Need, Projection, RebuildObserver,
+    SaveWhen, Snapshot, Tables, database, healing,
 };
 use crate::error::{Error, IoContext, Result};
-use crate::log::{Disk, HasTip, Log, SealedFrame, Sealer, StoredFrame, Tip, Writer};
-use crate::model::{Entry, Frame, codec};
+use crate::log::{Compression, Disk, HasTip, Log, Tip, Writer};
+use crate::model::{Entry, Frame};
 
 /// Less than this in the log leaves too little in the catalog to be worth compacting.
 const MIN_COMPACTED_BYTES: u64 = 1 << 20;
@@ -32,29 +32,6 @@ pub(crate) struct Archive {
     pub observer: Option<RebuildObserver>,
     /// What this handle has added to the log since it last compacted the catalog.
     added_bytes: AtomicU64,
-}
-
-/// A frame that is ready to append, with its entries still at hand for the fold.
-pub(crate) struct Draft {
-    entries: Vec<Entry>,
-    sealed: SealedFrame,
-}
-
-impl Draft {
-    pub fn seal(sealer: &mut Sealer, entries: Vec<Entry>, data: &[u8]) -> io::Result<Self> {
-        let encoded = codec::encode(&entries).map_err(io::Error::other)?;
-        Ok(Self { sealed: sealer.seal(&encoded, data)?, entries })
-    }
-
-    /// A frame of another log as it is, with the `entries` that it decodes to.
-    pub fn copy_of(stored: &StoredFrame, entries: Vec<Entry>) -> Self {
-        Self { entries, sealed: stored.unchained() }
-    }
-
-    /// Its size in the log.
-    pub fn len(&self) -> usize {
-        self.sealed.len()
-    }
 }
 
 impl Archive {
@@ -137,15 +114,13 @@ impl Archive {
         job()
     }
 
-    /// Appends a few entries that have no data, as one batch.
-    pub fn commit_entries(&self, entries: Vec<Entry>) -> Result<()> {
-        let draft = Sealer::quick().and_then(|mut sealer| Draft::seal(&mut sealer, entries, &[]));
-        self.commit(self.log.writer()?, vec![draft.context("compress for", &self.dir)?])
-    }
-
-    /// Appends any number of small entries that have no data, in as many batches as they need.
+    /// Appends entries that have no data, as one atomic batch.
     pub fn commit_all(&self, entries: Vec<Entry>) -> Result<()> {
-        entries.chunks(4096).try_for_each(|batch| self.commit_entries(batch.to_vec()))
+        let mut frames = FrameWriter::new(self, Compression::Fast)?;
+        for entry in entries {
+            frames.add(entry, &[])?;
+        }
+        frames.commit(self)
     }
 
     /// Appends `drafts` as one atomic batch. They are durable, and folded, when this returns.

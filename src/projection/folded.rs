@@ -4,6 +4,8 @@ mod saving;
 
 pub(crate) use saving::SaveWhen;
 
+use std::sync::Arc;
+
 use super::database::{self, SavedTables};
 use super::{Checkpoint, DerivedFile, Projection, RebuildObserver, Tables, decode_frame, healing};
 use crate::error::Result;
@@ -164,8 +166,14 @@ impl<P: Projection> Folded<P> {
     /// `None` if what has been folded is not a part of this log.
     fn bytes_behind(&self, tip: &Tip) -> Option<u64> {
         let reached = self.reached.as_ref()?;
-        (reached.volume.epoch == tip.volume.epoch && reached.end.offset <= tip.end.offset)
-            .then(|| tip.bytes_after(reached.end.offset))
+        let is_start = if Arc::ptr_eq(&reached.volume, &tip.volume) {
+            reached.end.offset <= tip.end.offset
+        } else {
+            // A backup can be replaced by a different log of the same epoch. If the log cannot be
+            // read, starting over meets the error again and reports it.
+            reached.volume.epoch == tip.volume.epoch && tip.includes(reached.end).unwrap_or(false)
+        };
+        is_start.then(|| tip.bytes_after(reached.end.offset))
     }
 
     /// Opens the file again, and starts over from it unless it is still the base.

@@ -10,18 +10,20 @@ mod changes;
 mod database;
 mod derived;
 mod folded;
+mod frame_writer;
 mod key;
 mod live;
 mod tables;
 mod unpack;
 
-pub(crate) use archive::{Archive, Draft};
+pub(crate) use archive::Archive;
 pub(crate) use derived::{Checkpoint, DerivedDir, DerivedFile, RebuildObserver, healing};
 pub(crate) use folded::{Folded, Need, SaveWhen};
+pub(crate) use frame_writer::{Draft, FrameWriter, event_bytes};
 pub use key::Key;
 pub(crate) use live::{Live, Snapshot};
 pub use tables::{Table, Tables};
-pub(crate) use unpack::{decode_frame, unpacking_error};
+pub(crate) use unpack::{decode_frame, frame_data, unpacking_error};
 
 use crate::error::Result;
 use crate::model::Frame;

@@ -33,10 +33,13 @@ impl IndexSnapshot {
         if epoch != tip.volume.epoch {
             return Err(Error::StalePosition(Position { epoch, frame: end.offset, index: 0 }));
         }
-        let Some(earlier) = earlier.filter(|earlier| earlier.saved_end == end) else {
-            return Ok(Self { large: (parts.len(), end), parts, end, saved_end: end });
+        let mut index = match earlier {
+            // A backup can be replaced by a different log that has the same start.
+            Some(earlier) if earlier.saved_end == end && tip.includes(earlier.end)? => {
+                earlier.clone()
+            }
+            _ => return Ok(Self { large: (parts.len(), end), parts, end, saved_end: end }),
         };
-        let mut index = earlier.clone();
         let (large, large_end) = index.large;
         if index.parts.len() >= large + MAX_SMALL_SEGMENTS {
             index.parts.truncate(large);

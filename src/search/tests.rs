@@ -29,7 +29,7 @@ impl Site {
         let mut entries = Vec::new();
         Entry::push_event(&mut entries, Event::new(&id, SessionStarted::default()), None);
         Entry::push_event(&mut entries, Event::new(&id, turn), None);
-        self.archive.commit_entries(entries).unwrap();
+        self.archive.commit_all(entries).unwrap();
     }
 
     /// As a sync does, it leaves a new saved segment.

@@ -20,7 +20,7 @@ fn start_sessions(archive: &Archive, prefix: &str) {
         let id = SessionId::new(format!("{prefix}{number}")).unwrap();
         Entry::push_event(&mut entries, Event::new(&id, SessionStarted::default()), None);
     }
-    archive.commit_entries(entries).unwrap();
+    archive.commit_all(entries).unwrap();
 }
 
 fn sessions(tables: &Tables) -> usize {
@@ -31,11 +31,11 @@ fn sessions(tables: &Tables) -> usize {
 fn a_commit_is_folded_after_an_idle_file_was_closed() {
     let dir = tempfile::tempdir().unwrap();
     let archive = open(dir.path());
-    archive.commit_entries(Vec::new()).unwrap();
+    start_sessions(&archive, "first");
     archive.save().unwrap();
     archive.catalog.lock().detach();
 
-    archive.commit_entries(Vec::new()).unwrap();
+    start_sessions(&archive, "second");
     let end = archive.log.tip().unwrap().end;
     assert!(archive.catalog.lock().reached().is_some_and(|reached| reached.end == end));
 }

@@ -6,12 +6,12 @@ use crossbeam_channel::Sender;
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::{Error, Result};
-use crate::log::Sealer;
 use crate::model::{Event, Refusal};
 use crate::store::MAX_BATCH_BYTES;
+use crate::projection::FrameWriter;
 
-/// A leader waits for company as long as the last commit took, and this long at most.
-const MAX_GATHERING: Duration = Duration::from_millis(1);
+/// A leader waits for more batches as long as the last commit took, and this long at most.
+const MAX_WAIT: Duration = Duration::from_millis(1);
 
 /// Events, each with its encoded size, and the sum of those.
 pub(super) struct Batch {
@@ -27,9 +27,9 @@ enum Reply {
 #[derive(Default)]
 pub(in crate::store) struct CommitQueue {
     queue: Mutex<Queue>,
-    is_gathered: Condvar,
-    /// Only the leader uses it.
-    sealer: Mutex<Option<Sealer>>,
+    all_arrived: Condvar,
+    /// Kept between commits, because its compressor is costly to set up. Only the leader uses it.
+    frame_writer: Mutex<Option<FrameWriter>>,
 }
 
 #[derive(Default)]
@@ -38,13 +38,13 @@ struct Queue {
     has_leader: bool,
     /// How many were appending when the last commit ended, and until when they are waited for.
     /// Without that, busy threads split into two groups that take turns, and sync twice as often.
-    company: Option<(usize, Instant)>,
+    expected: Option<(usize, Instant)>,
 }
 
 impl Queue {
     /// Until when to wait for more batches, if any more are expected.
-    fn gathering_deadline(&self) -> Option<Instant> {
-        let (expected, deadline) = self.company?;
+    fn wait_deadline(&self) -> Option<Instant> {
+        let (expected, deadline) = self.expected?;
         (self.waiting.len() < expected).then_some(deadline)
     }
 }
@@ -68,13 +68,13 @@ impl CommitQueue {
     pub(super) fn submit(
         &self,
         batch: Batch,
-        commit: impl Fn(Vec<Batch>, &mut Option<Sealer>) -> Outcomes,
+        commit: impl Fn(Vec<Batch>, &mut Option<FrameWriter>) -> Outcomes,
     ) -> Result<usize> {
         let (reply, replies) = crossbeam_channel::bounded(1);
         let mut queue = self.queue.lock();
         queue.waiting.push((batch, reply));
-        if queue.gathering_deadline().is_none() {
-            self.is_gathered.notify_one();
+        if queue.wait_deadline().is_none() {
+            self.all_arrived.notify_one();
         }
         let has_leader = std::mem::replace(&mut queue.has_leader, true);
         drop(queue);
@@ -93,15 +93,15 @@ impl CommitQueue {
         }
     }
 
-    fn lead(&self, commit: impl Fn(Vec<Batch>, &mut Option<Sealer>) -> Outcomes) {
+    fn lead(&self, commit: impl Fn(Vec<Batch>, &mut Option<FrameWriter>) -> Outcomes) {
         let _leadership = Leadership(&self.queue);
         let (group, members): (Vec<_>, Vec<_>) = self.next_group().into_iter().unzip();
         let started = Instant::now();
-        let outcomes = commit(group, &mut self.sealer.lock());
+        let outcomes = commit(group, &mut self.frame_writer.lock());
 
-        let deadline = Instant::now() + started.elapsed().min(MAX_GATHERING);
+        let deadline = Instant::now() + started.elapsed().min(MAX_WAIT);
         let mut queue = self.queue.lock();
-        queue.company = Some((members.len() + queue.waiting.len(), deadline));
+        queue.expected = Some((members.len() + queue.waiting.len(), deadline));
         drop(queue);
         for (index, member) in members.into_iter().enumerate() {
             let outcome =
@@ -113,8 +113,8 @@ impl CommitQueue {
     /// The batches that have waited longest, which start with the leader's own.
     fn next_group(&self) -> Vec<(Batch, Sender<Reply>)> {
         let mut queue = self.queue.lock();
-        if let Some(deadline) = queue.gathering_deadline() {
-            self.is_gathered.wait_until(&mut queue, deadline);
+        if let Some(deadline) = queue.wait_deadline() {
+            self.all_arrived.wait_until(&mut queue, deadline);
         }
         let mut bytes = 0;
         let fitting = queue.waiting.iter().take_while(|(batch, _)| {

@@ -3,16 +3,12 @@
 mod admission;
 mod commit_queue;
 
-use std::io;
-use std::mem::take;
-
-use crate::error::{IoContext, Result};
-use crate::log::{FRAME_BYTES, Sealer};
+use crate::error::Result;
+use crate::log::{Compression, FRAME_BYTES};
 use crate::model::{
-    Entry, Event, Origin, OriginKind, Refusal, SessionId, SessionStarted, SubagentParent, Turn,
-    TurnId,
+    Event, Origin, OriginKind, Refusal, SessionId, SessionStarted, SubagentParent, Turn, TurnId,
 };
-use crate::projection::Draft;
+use crate::projection::{FrameWriter, event_bytes};
 use crate::store::Store;
 use admission::Admission;
 use commit_queue::Batch;
@@ -51,15 +47,14 @@ impl Store {
         let mut batch =
             Batch { events: Vec::with_capacity(events.size_hint().0.min(FRAME_BYTES)), bytes: 0 };
         for event in events {
-            let bytes = postcard::experimental::serialized_size(&(&event.session, &event.fact))
-                .unwrap_or(usize::MAX);
+            let bytes = event_bytes(&event);
             batch.bytes = batch.bytes.saturating_add(bytes);
             if batch.bytes > MAX_BATCH_BYTES {
                 return Err(Refusal::BatchTooLarge { limit_bytes: MAX_BATCH_BYTES }.into());
             }
             batch.events.push((event, bytes));
         }
-        self.commits.submit(batch, |group, sealer| self.commit_group(group, sealer))
+        self.commits.submit(batch, |group, spare| self.commit_group(group, spare))
     }
 
     /// Starts a session that has no parent yet.
@@ -130,7 +125,7 @@ impl Store {
     fn commit_group(
         &self,
         group: Vec<Batch>,
-        sealer: &mut Option<Sealer>,
+        spare: &mut Option<FrameWriter>,
     ) -> Result<Vec<Result<usize, Refusal>>> {
         let archive = &*self.archive;
         // Folding may take long, so most of it is done before other writers have to wait.
@@ -147,44 +142,27 @@ impl Store {
                 .collect::<Result<Vec<_>>>()
         })?;
 
-        let mut admitted = Vec::new();
+        // It is put back only when it is empty again, so a failure leaves nothing for the next group.
+        let mut frames = match spare.take() {
+            Some(frames) => frames,
+            None => FrameWriter::new(archive, Compression::Fast)?,
+        };
         let mut outcomes = Vec::with_capacity(group.len());
         for (batch, verdict) in group.into_iter().zip(verdicts) {
-            outcomes.push(verdict.map(|is_new| {
-                let before = admitted.len();
-                admitted.extend(
-                    batch
-                        .events
-                        .into_iter()
-                        .zip(is_new)
-                        .filter_map(|(event, is_new)| is_new.then_some(event)),
-                );
-                admitted.len() - before
-            }));
+            if let Ok(are_new) = &verdict {
+                for ((event, bytes), &is_new) in batch.events.into_iter().zip(are_new) {
+                    if is_new {
+                        frames.add_event(event, bytes)?;
+                    }
+                }
+            }
+            outcomes.push(verdict.map(|are_new| are_new.iter().filter(|is_new| **is_new).count()));
         }
-        if !admitted.is_empty() {
-            archive
-                .commit(writer, seal(admitted, sealer).context("compress for", &archive.dir)?)?;
+        let drafts = frames.take_drafts()?;
+        *spare = Some(frames);
+        if !drafts.is_empty() {
+            archive.commit(writer, drafts)?;
         }
         Ok(outcomes)
     }
-}
-
-/// Deals events, each with its size, into frames.
-fn seal(events: Vec<(Event, usize)>, sealer: &mut Option<Sealer>) -> io::Result<Vec<Draft>> {
-    let sealer = match sealer {
-        Some(sealer) => sealer,
-        None => sealer.insert(Sealer::quick()?),
-    };
-    let (mut drafts, mut entries, mut held) = (Vec::new(), Vec::new(), 0);
-    for (event, bytes) in events {
-        if held >= FRAME_BYTES {
-            drafts.push(Draft::seal(sealer, take(&mut entries), &[])?);
-            held = 0;
-        }
-        Entry::push_event(&mut entries, event, None);
-        held += bytes;
-    }
-    drafts.push(Draft::seal(sealer, entries, &[])?);
-    Ok(drafts)
 }

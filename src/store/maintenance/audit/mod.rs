@@ -19,7 +19,7 @@ use crate::log::{HasTip, Tip};
 use crate::model::{Position, SessionId};
 use crate::projection::catalog;
 use crate::projection::catalog::Catalog;
-use crate::projection::{Folded, Key, Tables, decode_frame};
+use crate::projection::{Folded, Key, Tables};
 use crate::store::Store;
 use census::Census;
 use evidence::Inventory;
@@ -202,8 +202,8 @@ impl Store {
 
 fn read_log(tip: &Tip, census: &mut Census, report: &mut AuditReport) -> Result<Inventory> {
     let mut inventory = Inventory::default();
-    for stored in tip.frames(tip.volume.start().offset) {
-        let frame = decode_frame(&tip.volume, &stored?)?;
+    for frame in tip.decoded_frames() {
+        let frame = frame?;
         for event in frame.events() {
             census.note(event);
         }

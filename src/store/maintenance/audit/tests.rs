@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
-use crate::log::Sealer;
+use crate::log::{Compression, Sealer};
 use crate::model::*;
 use crate::projection::Draft;
 use crate::projection::catalog::raw::*;
@@ -59,8 +59,9 @@ impl Family {
 
     fn write(&self, entries: Vec<Entry>, data: &[u8]) {
         let archive = &self.store.archive;
-        let draft = Draft::seal(&mut Sealer::quick().unwrap(), entries, data).unwrap();
-        archive.commit(archive.log.writer().unwrap(), vec![draft]).unwrap();
+        let mut sealer = Sealer::new(Compression::Fast).unwrap();
+        let sealed = sealer.seal(&codec::encode(&entries).unwrap(), data).unwrap();
+        archive.commit(archive.log.writer().unwrap(), vec![Draft { entries, sealed }]).unwrap();
     }
 
     /// Writes an event that admission has not seen, and returns its position.

@@ -11,9 +11,9 @@ use crate::model::codec::{self, digest};
 use crate::model::{
     Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
 };
+use crate::projection::Tables;
 use crate::projection::catalog::schema::Totals;
 use crate::projection::catalog::{Evidence, FrameCache, files};
-use crate::projection::{Tables, decode_frame};
 
 /// Whether the log at `store` has every archived byte, appended event and tombstone of the one at
 /// `backup`, except for what it has forgotten.
@@ -61,9 +61,9 @@ impl Contents {
             files: HashMap::default(),
             extents: Tables::default(),
         };
-        for stored in tip.frames(tip.volume.start().offset) {
+        for frame in tip.decoded_frames() {
             control.check()?;
-            let mut frame = decode_frame(&tip.volume, &stored?)?;
+            let mut frame = frame?;
             for entry in &frame.entries {
                 contents.note(entry);
             }

@@ -5,20 +5,19 @@
 //! order here, which may take a rewrite.
 
 use std::collections::BTreeMap;
-use std::mem::take;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Other;
+use super::OtherStore;
 use super::fork::{self, TurnDigest};
-use super::ledger::{Ledger, Union, appended_runs, contested, each_frame};
+use super::history::{Histories, Union, appended_runs, contested};
 use crate::control::Control;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut, Ties};
-use crate::log::{FRAME_BYTES, HasTip, Tip};
+use crate::log::{Compression, HasTip, Tip};
 use crate::model::{Entry, Event, Fact, Run, SessionId, Turn};
-use crate::projection::Archive;
 use crate::projection::catalog::tombstones;
+use crate::projection::{Archive, FrameWriter, event_bytes};
 use crate::store::Store;
 
 /// Runtimes go on appending during a pass, and the next one settles whatever that contradicts.
@@ -26,29 +25,37 @@ const MAX_PASSES: usize = 4;
 
 impl Store {
     /// Returns how many sessions stayed out.
-    pub(super) fn take_appended(&self, other: &Other, control: &Control) -> Result<u64> {
-        if other.ledger.sessions.is_empty() {
+    pub(super) fn take_appended(&self, other: &OtherStore, control: &Control) -> Result<u64> {
+        if other.histories.sessions.is_empty() {
             return Ok(0);
         }
         let lock = self.archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;
-        let (mut ours, mut read, mut left_out) = (Ledger::default(), None::<Tip>, 0);
+        let (mut ours, mut previous, mut left_out) = (Histories::default(), None::<Tip>, 0);
         for _ in 0..MAX_PASSES {
             let tip = self.archive.log.tip()?;
-            let from = match read.replace(tip.clone()) {
-                Some(read) if read.volume.epoch == tip.volume.epoch => read.end,
+            let from = match previous.replace(tip.clone()) {
+                Some(previous) if previous.volume.epoch == tip.volume.epoch => previous.end,
                 _ => {
-                    ours = Ledger::default();
+                    ours = Histories::default();
                     tip.volume.start()
                 }
             };
-            each_frame(&tip, from.offset, |frame| {
-                ours.note(&frame);
-                control.check()
-            })?;
-            let forgotten = forgotten_among(&self.archive, Union([&ours, &other.ledger]))?;
+            for read in tip.decoded_frames_from(from.offset) {
+                ours.note(&read?.1);
+                control.check()?;
+            }
+            let union = Union { ours: &ours, theirs: &other.histories };
+            let forgotten = forgotten_among(&self.archive, union)?;
             left_out = forgotten.len() as u64;
-            let pass = Pass { store: self, tip, ours: &ours, other, forgotten, control };
+            let pass = Pass {
+                store: self,
+                our_tip: tip,
+                their_tip: &other.tip,
+                union,
+                forgotten,
+                control,
+            };
             if !pass.run()? {
                 break;
             }
@@ -59,7 +66,7 @@ impl Store {
 
 /// The other store's sessions that are forgotten, or descend from one that is and now join its tombstone.
 fn forgotten_among<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'a SessionId>> {
-    let theirs = &union.0[1].sessions;
+    let theirs = &union.theirs.sessions;
     let mut ties = Ties::default();
     for id in theirs.keys() {
         if let Some(parent) = union.parent(id) {
@@ -78,10 +85,10 @@ fn forgotten_among<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'
 /// One comparison of the two stores, and the writing of their difference.
 struct Pass<'a> {
     store: &'a Store,
-    /// Where `ours` ends.
-    tip: Tip,
-    ours: &'a Ledger,
-    other: &'a Other,
+    our_tip: Tip,
+    their_tip: &'a Tip,
+    /// What the two logs hold up to those tips.
+    union: Union<'a>,
     forgotten: HashSet<&'a SessionId>,
     control: &'a Control<'a>,
 }
@@ -92,92 +99,96 @@ type Forks<'a> = BTreeMap<&'a SessionId, usize>;
 impl<'a> Pass<'a> {
     /// Returns whether there was any difference.
     fn run(&self) -> Result<bool> {
-        let mut out = Outbox::new(&self.store.archive);
+        let mut out = FrameWriter::new(&self.store.archive, Compression::Fast)?;
         let forks = self.forks();
-        self.contest(&forks, &mut out)?;
+        self.mark_contested(&forks, &mut out)?;
         self.copy_missing(&forks, &mut out)?;
         let reordered = self.join(&forks, &mut out)?;
-        out.flush()?;
+        out.commit(&self.store.archive)?;
         let must_rewrite = !reordered.is_empty();
         if must_rewrite {
             self.rewrite(reordered)?;
         }
-        Ok(out.has_written || must_rewrite)
-    }
-
-    fn union(&self) -> Union<'a> {
-        Union([self.ours, &self.other.ledger])
+        Ok(out.has_committed || must_rewrite)
     }
 
     /// The other store's sessions that may come in.
-    fn welcome(&self) -> impl Iterator<Item = &'a SessionId> {
-        self.other.ledger.sessions.keys().filter(|id| !self.forgotten.contains(id))
+    fn incoming(&self) -> impl Iterator<Item = &'a SessionId> {
+        self.union.theirs.sessions.keys().filter(|id| !self.forgotten.contains(id))
     }
 
     fn forks(&self) -> Forks<'a> {
-        let differs = |id: &&SessionId| {
-            let [ours, theirs] = self.union().0.map(|ledger| ledger.sessions.get(*id));
-            ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.turns.iter().eq(&theirs.turns))
-        };
-        let differing = self.welcome().filter(differs);
-        differing.filter_map(|id| Some((id, self.union().first_difference(id)?))).collect()
+        let mut forks = Forks::new();
+        for id in self.incoming() {
+            if let Some((ours, theirs)) = self.union.both(id)
+                && !ours.turns.iter().eq(&theirs.turns)
+                && let Some(first_difference) = self.union.first_difference(id)
+            {
+                forks.insert(id, first_difference);
+            }
+        }
+        forks
     }
 
-    /// These claims go first, so that the log is sound wherever the merge is cut short.
-    fn contest(&self, forks: &Forks, out: &mut Outbox) -> Result<()> {
-        let only_theirs = self.welcome().filter(|id| !self.ours.sessions.contains_key(*id));
-        let disputed = self.union().disputed(self.ours.sessions.keys().chain(only_theirs));
-        let disputed = disputed.into_iter().map(|id| (id, None));
-        let mut claims: Vec<_> = disputed
-            .chain(forks.iter().map(|(&id, &first_difference)| (id, Some(first_difference))))
-            .collect();
-        claims.sort();
-        for (id, first_difference) in claims {
-            if !self.ours.has(id, &contested(first_difference)) {
-                out.push(id, contested(first_difference));
-                out.flush_if_full()?;
+    /// Marks the sessions about which the stores disagree. The marks go first, so that the log is
+    /// sound wherever the merge is cut short.
+    fn mark_contested(&self, forks: &Forks, out: &mut FrameWriter) -> Result<()> {
+        let ours = self.union.ours;
+        let only_theirs = self.incoming().filter(|id| !ours.sessions.contains_key(*id));
+        let disputed = self.union.disputed(ours.sessions.keys().chain(only_theirs));
+        let mut marks: Vec<_> = disputed.into_iter().map(|id| (id, None)).collect();
+        marks.extend(forks.iter().map(|(&id, &first_difference)| (id, Some(first_difference))));
+        marks.sort();
+        for (id, first_difference) in marks {
+            let mark = contested(first_difference);
+            if !ours.has(id, &mark) {
+                add(out, id, mark)?;
             }
         }
         Ok(())
     }
 
-    /// Copies what this store lacks in the other's order, but for the turns of forks.
-    fn copy_missing(&self, forks: &Forks, out: &mut Outbox) -> Result<()> {
+    /// Copies what this store lacks in the other's order, except for the turns of forks.
+    fn copy_missing(&self, forks: &Forks, out: &mut FrameWriter) -> Result<()> {
         let lacks_any = |id: &&SessionId| {
-            let theirs = &self.other.ledger.sessions[*id];
-            self.ours.sessions.get(*id).is_none_or(|ours| {
+            self.union.both(id).is_none_or(|(ours, theirs)| {
                 theirs.turns.len() > ours.turns.len()
-                    || !theirs.statements.iter().all(|fact| ours.has(fact))
+                    || !theirs.metadata.iter().all(|fact| ours.has(fact))
             })
         };
-        let behind: HashSet<_> = self.welcome().filter(lacks_any).collect();
+        let behind: HashSet<_> = self.incoming().filter(lacks_any).collect();
         if behind.is_empty() {
             return Ok(());
         }
-        let tip = &self.other.tip;
-        each_frame(tip, tip.volume.start().offset, |frame| {
-            let runs = appended_runs(frame).filter(|run| behind.contains(&run.session));
+        for frame in self.their_tip.decoded_frames() {
+            let runs = appended_runs(frame?).filter(|run| behind.contains(&run.session));
             for Run { session, facts, .. } in runs {
                 let is_fork = forks.contains_key(&session);
                 for fact in facts {
                     let is_joined_later = is_fork && matches!(fact, Fact::Turn(_));
-                    if !is_joined_later && !self.ours.has(&session, &fact) {
-                        out.push(&session, fact);
+                    if !is_joined_later && !self.union.ours.has(&session, &fact) {
+                        add(out, &session, fact)?;
                     }
                 }
             }
-            out.flush_if_full()?;
-            self.control.check()
-        })
+            out.commit_if_full(&self.store.archive)?;
+            self.control.check()?;
+        }
+        Ok(())
     }
 
-    /// Adds the turns of each fork whose joined history starts with ours. Returns the other histories.
-    fn join(&self, forks: &Forks<'a>, out: &mut Outbox) -> Result<Vec<(&'a SessionId, Vec<Turn>)>> {
+    /// Adds the turns of each fork whose joined history starts with ours. Returns the joined
+    /// histories of the other forks, which need a rewrite.
+    fn join(
+        &self,
+        forks: &Forks<'a>,
+        out: &mut FrameWriter,
+    ) -> Result<Vec<(&'a SessionId, Vec<Turn>)>> {
         let mut reordered = Vec::new();
         if forks.is_empty() {
             return Ok(reordered);
         }
-        let (ours, theirs) = (turns_of(forks, &self.tip)?, turns_of(forks, &self.other.tip)?);
+        let (ours, theirs) = (turns_of(forks, &self.our_tip)?, turns_of(forks, self.their_tip)?);
         for (&id, &first_difference) in forks {
             let histories = [&ours, &theirs].map(|all| all.get(id).map_or(&[][..], Vec::as_slice));
             let joined = fork::join(histories, first_difference);
@@ -186,8 +197,8 @@ impl<'a> Pass<'a> {
                 continue;
             };
             for turn in rest {
-                out.push(id, turn.clone().into());
-                out.flush_if_full()?;
+                add(out, id, turn.clone().into())?;
+                out.commit_if_full(&self.store.archive)?;
             }
         }
         Ok(reordered)
@@ -195,17 +206,19 @@ impl<'a> Pass<'a> {
 
     /// Writes these sessions anew. What a runtime appends to them meanwhile follows.
     fn rewrite(&self, histories: Vec<(&SessionId, Vec<Turn>)>) -> Result<()> {
-        let (union, mut first, mut sessions) = (self.union(), Vec::new(), HashSet::default());
+        let Union { ours, theirs } = self.union;
+        let (mut first, mut sessions) = (Vec::new(), HashSet::default());
         for (id, turns) in histories {
-            let statements = union.statements(id).into_iter().cloned();
-            first.extend(statements.chain(turns.into_iter().map(Fact::from)).map(|fact| {
-                Entry::Events(Run { session: id.clone(), import: None, facts: vec![fact] })
-            }));
+            let metadata = self.union.metadata(id).into_iter().cloned();
+            for fact in metadata.chain(turns.into_iter().map(Fact::from)) {
+                let run = Run { session: id.clone(), import: None, facts: vec![fact] };
+                first.push(Entry::Events(run));
+            }
             sessions.insert(id);
         }
         let keep = |entry: &Entry| match entry {
             Entry::Events(Run { session, import: None, facts }) if sessions.contains(session) => {
-                !facts.iter().all(|fact| union.0.iter().any(|ledger| ledger.has(session, fact)))
+                !facts.iter().all(|fact| ours.has(session, fact) || theirs.has(session, fact))
             }
             _ => true,
         };
@@ -213,11 +226,17 @@ impl<'a> Pass<'a> {
     }
 }
 
+fn add(out: &mut FrameWriter, session: &SessionId, fact: Fact) -> Result<()> {
+    let event = Event::new(session, fact);
+    let bytes = event_bytes(&event);
+    out.add_event(event, bytes)
+}
+
 /// The turns that one log has of each fork, each once.
 fn turns_of(forks: &Forks, tip: &Tip) -> Result<HashMap<SessionId, Vec<Turn>>> {
     let (mut turns, mut seen) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
-    each_frame(tip, tip.volume.start().offset, |frame| {
-        for run in appended_runs(frame).filter(|run| forks.contains_key(&run.session)) {
+    for frame in tip.decoded_frames() {
+        for run in appended_runs(frame?).filter(|run| forks.contains_key(&run.session)) {
             for fact in run.facts {
                 if let Fact::Turn(turn) = fact
                     && seen.insert((run.session.clone(), TurnDigest::of(&turn)))
@@ -226,38 +245,6 @@ fn turns_of(forks: &Forks, tip: &Tip) -> Result<HashMap<SessionId, Vec<Turn>>> {
                 }
             }
         }
-        Ok(())
-    })?;
+    }
     Ok(turns)
-}
-
-/// Gathers events into full frames.
-struct Outbox<'a> {
-    archive: &'a Archive,
-    entries: Vec<Entry>,
-    bytes: usize,
-    has_written: bool,
-}
-
-impl<'a> Outbox<'a> {
-    fn new(archive: &'a Archive) -> Self {
-        Self { archive, entries: Vec::new(), bytes: 0, has_written: false }
-    }
-
-    fn push(&mut self, session: &SessionId, fact: Fact) {
-        self.bytes += postcard::experimental::serialized_size(&(session, &fact)).unwrap_or(0);
-        Entry::push_event(&mut self.entries, Event::new(session, fact), None);
-    }
-
-    fn flush_if_full(&mut self) -> Result<()> {
-        if self.bytes >= FRAME_BYTES { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if self.entries.is_empty() {
-            return Ok(());
-        }
-        (self.bytes, self.has_written) = (0, true);
-        self.archive.commit_entries(take(&mut self.entries))
-    }
 }

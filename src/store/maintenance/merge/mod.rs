@@ -5,8 +5,8 @@
 
 mod appended;
 mod fork;
-mod ledger;
-mod transplant;
+mod history;
+mod new_files;
 
 use std::path::{Path, PathBuf};
 
@@ -21,12 +21,12 @@ use crate::projection::catalog;
 use crate::projection::catalog::schema::{Counts, Totals};
 use crate::store::maintenance::backup::wrong;
 use crate::store::{ForgetPlan, Store};
-use ledger::Ledger;
-use transplant::Survey;
+use history::Histories;
+use new_files::FileSurvey;
 
 /// Another store, read and ready to be [merged](Store::merge).
 pub struct MergePlan {
-    other: Other,
+    other: OtherStore,
     /// `None` if the merge is to remove nothing.
     removals: Option<ForgetPlan>,
 }
@@ -61,25 +61,25 @@ pub struct MergeReport {
 }
 
 /// All that one reading of another store's log tells.
-struct Other {
+struct OtherStore {
     dir: PathBuf,
     tip: Tip,
     holdings: Holdings,
-    survey: Survey,
-    ledger: Ledger,
+    survey: FileSurvey,
+    histories: Histories,
     tombstones: IndexMap<TombstoneId, Tombstone>,
 }
 
-impl Other {
+impl OtherStore {
     fn read(dir: &Path) -> Result<Self> {
         let is_folder = dir.metadata().context("read", dir)?.is_dir();
         let tip = if is_folder { Log::peek(&dir.join("log"))? } else { None };
         let tip = tip.ok_or_else(|| wrong(dir, "is not a kinlog store"))?;
-        let (mut survey, mut ledger) = (Survey::default(), Ledger::default());
+        let (mut survey, mut histories) = (FileSurvey::default(), Histories::default());
         let mut tombstones = IndexMap::<_, Tombstone>::new();
         let holdings = Holdings::of(&tip, |frame| {
             survey.note(frame);
-            ledger.note(frame);
+            histories.note(frame);
             for entry in &frame.entries {
                 if let Some(copy) = entry.tombstone() {
                     tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(&copy);
@@ -87,7 +87,7 @@ impl Other {
             }
             Ok(())
         })?;
-        Ok(Self { dir: dir.into(), tip, holdings, survey, ledger, tombstones })
+        Ok(Self { dir: dir.into(), tip, holdings, survey, histories, tombstones })
     }
 }
 
@@ -97,7 +97,7 @@ impl Store {
     pub fn plan_merge(&self, dir: impl AsRef<Path>) -> Result<MergePlan> {
         let dir = dir.as_ref();
         self.refuse_own(dir)?;
-        let other = self.archive.across_rewrites(|| Other::read(dir))?;
+        let other = self.archive.across_rewrites(|| OtherStore::read(dir))?;
         let removals = Some(self.plan_removal(other.tombstones.values().cloned().collect())?);
         Ok(MergePlan { other, removals })
     }
@@ -111,20 +111,24 @@ impl Store {
         if let Some(plan) = &removals {
             self.forget(plan, control)?;
         }
-        let (before, known_conflicts) = self.standing()?;
+        let (before, known_conflicts) = self.totals_and_conflicts()?;
 
+        // If either log is rewritten meanwhile, this starts over with a new reading of the other.
         let (dir, mut first_reading) = (other.dir.clone(), Some(other));
         let left_out = self.archive.across_rewrites(|| {
-            let other = first_reading.take().map_or_else(|| Other::read(&dir), Ok)?;
+            let other = first_reading.take().map_or_else(|| OtherStore::read(&dir), Ok)?;
             let files = self.indexing(control, || self.take_files(&other, control))?;
             Ok(files + self.take_appended(&other, control)?)
         })?;
-        // For the appended turns.
+        // This also indexes the appended turns.
         self.indexing(control, || self.archive.save())?;
 
-        let (after, mut conflicts) = self.standing()?;
+        let (after, mut conflicts) = self.totals_and_conflicts()?;
         conflicts.retain(|conflict| known_conflicts.binary_search(conflict).is_err());
-        let descendants = removals.map(|_| self.plan_removal(self.tombstones()?)).transpose()?;
+        let descendants = match removals {
+            Some(_) => Some(self.plan_removal(self.tombstones()?)?),
+            None => None,
+        };
         Ok(MergeReport {
             added: added(&before, &after),
             archived_bytes: after.evidence_bytes.saturating_sub(before.evidence_bytes),
@@ -135,17 +139,17 @@ impl Store {
     }
 
     /// Returns how many files stayed out.
-    fn take_files(&self, other: &Other, control: &Control) -> Result<u64> {
+    fn take_files(&self, other: &OtherStore, control: &Control) -> Result<u64> {
         let archive = &*self.archive;
         let lock = archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;
-        transplant::run(other, archive, control)?;
+        new_files::copy(other, archive, control)?;
         let report = recapture(&other.holdings, archive, Tombstones::Heed, control)?;
         archive.save().map(|()| report.files_forgotten)
     }
 
-    /// The totals, and the conflicts in order.
-    fn standing(&self) -> Result<(Totals, Vec<(SessionId, String)>)> {
+    /// The conflicts are sorted.
+    fn totals_and_conflicts(&self) -> Result<(Totals, Vec<(SessionId, String)>)> {
         self.archive.read(|tables, _| {
             let mut conflicts = catalog::conflicts(tables).collect::<Result<Vec<_>>>()?;
             conflicts.sort();

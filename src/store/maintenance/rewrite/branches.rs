@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::log::HasTip;
 use crate::model::{Fact, Origin, OriginKind, SessionId, Turn, TurnId, codec};
 use crate::projection::catalog;
-use crate::projection::{Tables, decode_frame};
+use crate::projection::{Tables};
 use crate::store::{Page, Store};
 
 /// The appended sessions that stay, and whose origin is among those that are `removed`.
@@ -71,8 +71,8 @@ impl Store {
     fn forks(&self) -> Result<HashMap<SessionId, (Origin, Option<usize>)>> {
         let (mut forks, mut turns) = (HashMap::default(), HashMap::<SessionId, usize>::default());
         let tip = self.archive.log.tip()?;
-        for stored in tip.frames(tip.volume.start().offset) {
-            let frame = decode_frame(&tip.volume, &stored?)?;
+        for frame in tip.decoded_frames() {
+            let frame = frame?;
             for event in frame.events().filter(|event| event.imported_from.is_none()) {
                 let count = turns.entry(event.session.clone()).or_default();
                 match event.fact {

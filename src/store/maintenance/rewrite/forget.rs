@@ -99,7 +99,7 @@ impl Store {
                     self.rewrite_without(&removal, entries, control)?;
                     removed += removal.sessions.len() as u64;
                 } else if !entries.is_empty() {
-                    self.archive.commit_entries(entries)?;
+                    self.archive.commit_all(entries)?;
                 } else {
                     return Ok(removed);
                 }

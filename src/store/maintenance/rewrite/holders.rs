@@ -9,8 +9,8 @@ use super::removal::Removal;
 use crate::error::Result;
 use crate::log::Tip;
 use crate::model::{Fact, Revealed, SessionId, TurnId};
+use crate::projection::Tables;
 use crate::projection::catalog::{TurnKey, turn_keys};
-use crate::projection::{Tables, decode_frame};
 use crate::store::read::session;
 
 /// A shorter id may be a mere count, which unrelated sessions have in common.
@@ -80,8 +80,8 @@ impl<'a> Search<'a> {
     /// Adds those that only the events of surviving files reveal.
     fn finish(mut self, tip: &Tip) -> Result<Vec<Holder>> {
         if !self.removal.generations.is_empty() {
-            for stored in tip.frames(tip.volume.start().offset) {
-                let frame = decode_frame(&tip.volume, &stored?)?;
+            for frame in tip.decoded_frames() {
+                let frame = frame?;
                 for event in frame.events() {
                     let survives = event
                         .imported_from

@@ -128,8 +128,10 @@ impl Store {
 
 fn read_through(archive: &Archive) -> Result<()> {
     let tip = archive.log.writer()?.tip().clone();
-    let mut frames = tip.frames(tip.volume.start().offset);
-    frames.try_for_each(|stored| decode_frame(&tip.volume, &stored?).map(drop))
+    for frame in tip.decoded_frames() {
+        frame?;
+    }
+    Ok(())
 }
 
 fn rewrite_around_damage(archive: &Archive, control: &Control) -> Result<Salvage> {

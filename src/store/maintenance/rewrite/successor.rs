@@ -10,23 +10,23 @@ use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
 use crate::model::{Entry, Frame, Offset};
 use crate::projection::catalog;
-use crate::projection::{Archive, decode_frame};
+use crate::projection::{Archive};
 
 /// Beyond the size of the log and its catalog, for a new log that packs less well.
 const SPARE_BYTES: u64 = 16 << 20;
 
-/// Writers wait while the last of the tail is copied, so it is first chased down to this.
+/// Writers wait while the last of the tail is copied, so it is first copied without a lock until
+/// only this much is left.
 const LOCKED_TAIL_BYTES: u64 = 256 << 10;
 
-/// A tail that grows faster than it is copied is chased only so often.
-const MAX_CHASES: usize = 8;
+/// A tail that grows faster than it is copied gets only so many passes without the lock.
+const MAX_PASSES: usize = 8;
 
 /// Its owner holds the capture lock, so only appended events and tombstones can arrive meanwhile.
 pub(super) struct Successor<'a> {
     old: &'a Archive,
     new: Archive,
-    copier: Copier,
-    keep: Keep<'a>,
+    copier: Copier<'a>,
     pub control: &'a Control<'a>,
     /// How far the old log has been copied, and the new one read back.
     copied: Offset,
@@ -54,13 +54,14 @@ impl<'a> Successor<'a> {
         let new = Archive::open(&dir, old.log.disk(), None)?;
         // From here on the new catalog is folded as the log is written.
         let verified = new.read(|_, tip| Ok(tip.end.offset))?;
-        let (copier, copied) = (Copier::new(&new)?, volume.start().offset);
-        Ok(Self { old, new, copier, keep, control, copied, verified, cleaner })
+        let (copier, copied) = (Copier::new(&new, keep)?, volume.start().offset);
+        Ok(Self { old, new, copier, control, copied, verified, cleaner })
     }
 
     /// Adds an entry that the old log does not have.
     pub fn add(&mut self, entry: Entry) -> Result<()> {
-        self.copier.add(entry, &[], &self.new)
+        self.copier.frames.add(entry, &[])?;
+        self.copier.frames.commit_if_full(&self.new)
     }
 
     pub fn copy_frame(
@@ -69,12 +70,12 @@ impl<'a> Successor<'a> {
         stored: &StoredFrame,
         frame: Frame,
     ) -> Result<()> {
-        self.copier.copy((volume, stored, frame), self.keep, &self.new)
+        self.copier.copy(volume, stored, frame, &self.new)
     }
 
     /// Captures archived files as if they were found on disk.
     pub fn recapture(&mut self, holdings: &Holdings) -> Result<()> {
-        self.copier.flush(&self.new)?;
+        self.copier.frames.commit(&self.new)?;
         recapture(holdings, &self.new, Tombstones::Ignore, self.control).map(drop)
     }
 
@@ -85,7 +86,7 @@ impl<'a> Successor<'a> {
             catalog::generations(tables).map(|row| Ok(row?.1.progress.captured.digest)).collect()
         })?;
         for (&id, held) in &holdings.generations {
-            // One that is only the start of another has no digest of its own in the new log.
+            // A generation that is only the start of another has no digest of its own in the new log.
             if !captured.contains(&held.captured.digest) && !holdings.matches_digest(id, held)? {
                 let stream = held.name.as_ref().map_or("a file", |name| &name.stream);
                 let what = format!("the archived bytes of {stream} do not match their digest");
@@ -98,7 +99,7 @@ impl<'a> Successor<'a> {
     /// Copies the old log and whatever is appended meanwhile, and switches.
     pub fn finish(mut self) -> Result<RewriteReport> {
         let log = &self.old.log;
-        for _ in 0..MAX_CHASES {
+        for _ in 0..MAX_PASSES {
             self.copy_to(&log.tip()?)?;
             self.verify()?;
             self.new.save()?;
@@ -124,9 +125,9 @@ impl<'a> Successor<'a> {
 
     fn copy_to(&mut self, tip: &Tip) -> Result<()> {
         let total = tip.bytes_after(tip.volume.start().offset);
-        for stored in tip.frames(self.copied) {
-            let stored = stored?;
-            self.copy_frame(&tip.volume, &stored, decode_frame(&tip.volume, &stored)?)?;
+        for read in tip.decoded_frames_from(self.copied) {
+            let (stored, frame) = read?;
+            self.copy_frame(&tip.volume, &stored, frame)?;
             let done = total.saturating_sub(tip.bytes_after(stored.end().offset));
             self.control.report(done, total);
             self.control.check()?;
@@ -137,10 +138,10 @@ impl<'a> Successor<'a> {
 
     /// Writes what is pending, and reads back all that has not been.
     fn verify(&mut self) -> Result<()> {
-        self.copier.flush(&self.new)?;
+        self.copier.frames.commit(&self.new)?;
         let tip = self.new.log.tip()?;
-        for stored in tip.frames(self.verified) {
-            decode_frame(&tip.volume, &stored?)?;
+        for read in tip.decoded_frames_from(self.verified) {
+            read?;
             self.control.check()?;
         }
         self.verified = tip.end.offset;

@@ -5,67 +5,56 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::fork::{Renames, TurnDigest};
-use crate::error::Result;
-use crate::log::Tip;
-use crate::model::{Claim, Entry, Fact, Frame, Offset, Revealed, Run, SessionId, SubagentParent};
-use crate::projection::decode_frame;
+use crate::model::{Claim, Entry, Fact, Frame, Revealed, Run, SessionId, SubagentParent};
 
+/// The appended sessions of one log.
 #[derive(Default)]
-pub(super) struct Ledger {
-    pub sessions: IndexMap<SessionId, Story, RandomState>,
+pub(super) struct Histories {
+    pub sessions: IndexMap<SessionId, History, RandomState>,
 }
 
 /// One session's appended events.
 #[derive(Default)]
-pub(super) struct Story {
-    /// All but its turns, each once.
-    pub statements: Vec<Fact>,
-    /// Each as it was appended, even once it is renamed.
+pub(super) struct History {
+    /// Its facts other than turns, each once.
+    pub metadata: Vec<Fact>,
+    /// The digest that each turn had when it was appended, even if a merge has renamed it since.
     pub turns: IndexSet<TurnDigest, RandomState>,
     renames: Renames,
 }
 
-impl Ledger {
+impl Histories {
     pub fn note(&mut self, frame: &Frame) {
         for (_, run) in frame.runs().filter(|(_, run)| run.import.is_none()) {
-            let story = self.sessions.entry(run.session.clone()).or_default();
+            let history = self.sessions.entry(run.session.clone()).or_default();
             for fact in &run.facts {
                 match fact {
                     Fact::Turn(turn) => {
-                        story.turns.insert(story.renames.original(turn).1);
-                        story.renames.note(&turn.id);
+                        history.turns.insert(history.renames.original(turn).1);
+                        history.renames.note(&turn.id);
                     }
-                    _ if story.has(fact) => {}
-                    _ => story.statements.push(fact.clone()),
+                    _ if history.has(fact) => {}
+                    _ => history.metadata.push(fact.clone()),
                 }
             }
         }
     }
 
     pub fn has(&self, session: &SessionId, fact: &Fact) -> bool {
-        self.sessions.get(session).is_some_and(|story| story.has(fact))
+        self.sessions.get(session).is_some_and(|history| history.has(fact))
     }
 }
 
-impl Story {
+impl History {
     pub fn has(&self, fact: &Fact) -> bool {
         match fact {
             Fact::Turn(turn) => {
                 self.turns.contains(&TurnDigest::of(turn))
                     || self.turns.contains(&self.renames.original(turn).1)
             }
-            _ => self.statements.contains(fact),
+            _ => self.metadata.contains(fact),
         }
     }
-}
-
-/// Shows `visit` the frames of a log from `from` on.
-pub(super) fn each_frame(
-    tip: &Tip,
-    from: Offset,
-    mut visit: impl FnMut(Frame) -> Result<()>,
-) -> Result<()> {
-    tip.frames(from).try_for_each(|stored| visit(decode_frame(&tip.volume, &stored?)?))
 }
 
 pub(super) fn appended_runs(frame: Frame) -> impl Iterator<Item = Run> {
@@ -82,24 +71,35 @@ pub(super) fn contested(first_difference: Option<usize>) -> Fact {
         .into()
 }
 
-/// What two ledgers say of the sessions between them.
+/// The histories of the two stores that are merged.
 #[derive(Clone, Copy)]
-pub(super) struct Union<'a>(pub [&'a Ledger; 2]);
+pub(super) struct Union<'a> {
+    pub ours: &'a Histories,
+    pub theirs: &'a Histories,
+}
 
 impl<'a> Union<'a> {
-    /// Each once.
-    pub fn statements(self, id: &SessionId) -> Vec<&'a Fact> {
+    /// A session's history in each store, if both have one.
+    pub fn both(self, id: &SessionId) -> Option<(&'a History, &'a History)> {
+        self.ours.sessions.get(id).zip(self.theirs.sessions.get(id))
+    }
+
+    /// What either store says of a session apart from its turns, each fact once.
+    pub fn metadata(self, id: &SessionId) -> Vec<&'a Fact> {
         let mut all = Vec::new();
-        for story in self.0.iter().filter_map(|ledger| ledger.sessions.get(id)) {
-            let news: Vec<_> = story.statements.iter().filter(|fact| !all.contains(fact)).collect();
-            all.extend(news);
+        for history in [self.ours, self.theirs].iter().filter_map(|side| side.sessions.get(id)) {
+            for fact in &history.metadata {
+                if !all.contains(&fact) {
+                    all.push(fact);
+                }
+            }
         }
         all
     }
 
     /// The parent that the catalog would choose.
     pub fn parent(self, id: &SessionId) -> Option<&'a SessionId> {
-        let relations = self.statements(id).into_iter().filter_map(|fact| match fact {
+        let relations = self.metadata(id).into_iter().filter_map(|fact| match fact {
             Fact::SubagentParent(relation) => Some(&**relation),
             _ => None,
         });
@@ -109,14 +109,13 @@ impl<'a> Union<'a> {
 
     /// The first turn, counted from 1, on which these or any earlier merged stores differ.
     pub fn first_difference(self, id: &SessionId) -> Option<usize> {
-        let earlier = self.statements(id).into_iter().filter_map(|fact| match fact {
+        let earlier = self.metadata(id).into_iter().filter_map(|fact| match fact {
             Fact::Claim(Claim { offset: offset @ 1.., what: Revealed::Contested, .. }) => {
                 Some(*offset as usize)
             }
             _ => None,
         });
-        let [ours, theirs] = self.0.map(|ledger| ledger.sessions.get(id));
-        let now = ours.zip(theirs).and_then(|(ours, theirs)| {
+        let now = self.both(id).and_then(|(ours, theirs)| {
             ours.turns.iter().zip(&theirs.turns).position(|(ours, theirs)| ours != theirs)
         });
         earlier.chain(now.map(|index| index + 1)).min()
@@ -129,7 +128,7 @@ impl<'a> Union<'a> {
         let (mut disputed, mut links) = (HashSet::default(), Vec::new());
         for id in ids {
             let (mut starts, before) = (0, links.len());
-            for fact in self.statements(id) {
+            for fact in self.metadata(id) {
                 match fact {
                     Fact::SessionStarted(_) => starts += 1,
                     Fact::SubagentParent(relation) => links.push((id, &relation.parent)),
@@ -141,8 +140,10 @@ impl<'a> Union<'a> {
                 disputed.insert(id);
             }
         }
-        let backwards = fed_by_cycles(links).into_iter().map(|(from, to)| (to, from)).collect();
-        disputed.extend(fed_by_cycles(backwards).into_iter().map(|(member, _)| member));
+        // A link is on a cycle, or between two, if a cycle reaches it in both directions.
+        let backwards =
+            reached_from_cycles(links).into_iter().map(|(from, to)| (to, from)).collect();
+        disputed.extend(reached_from_cycles(backwards).into_iter().map(|(member, _)| member));
         disputed
     }
 }
@@ -150,7 +151,7 @@ impl<'a> Union<'a> {
 type Link<'a> = (&'a SessionId, &'a SessionId);
 
 /// The links that can be reached from a cycle: what is left of a topological sort.
-fn fed_by_cycles(links: Vec<Link>) -> Vec<Link> {
+fn reached_from_cycles(links: Vec<Link>) -> Vec<Link> {
     let mut outgoing = HashMap::<_, Vec<_>>::default();
     let mut incoming = HashMap::<_, usize>::default();
     for &(from, to) in &links {
