@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 const WRITE_BYTES: usize = 4 << 20;
 
 /// Called after each batch with how far the copy has come. Returning false stops the copy.
-type GoOn<'a> = &'a mut dyn FnMut(Mark) -> bool;
+type KeepGoing<'a> = &'a mut dyn FnMut(Mark) -> bool;
 
 /// A log that is about to follow another. Its owner holds the capture lock.
 pub(crate) struct Mirror<'a> {
@@ -50,26 +50,26 @@ impl<'a> Mirror<'a> {
     }
 
     /// Adds what `source` has beyond it, and returns how far it got.
-    pub fn extend(&self, source: &Tip, go_on: GoOn) -> Result<Mark> {
+    pub fn extend(&self, source: &Tip, keep_going: KeepGoing) -> Result<Mark> {
         let Tip { volume, end } = &self.tip;
         if !volume.has(*end)? {
             return Err(volume.damage(end.offset, "the log does not end as it was acknowledged"));
         }
         self.log.raise_format(&self.tip, self.format)?;
         let volume = Volume::open(&self.log.dir, volume.epoch);
-        Copy { disk: &*self.log.disk, volume: &volume, end: *end, pending: Vec::new() }
-            .run(source, go_on)
+        Transfer { disk: &*self.log.disk, volume: &volume, end: *end, pending: Vec::new() }
+            .run(source, keep_going)
     }
 
     /// Copies `source` beside its own volume and, if that is finished, switches to it. The old volume
     /// is left. The two must differ in their epochs, which name their folders.
-    pub fn replace(&mut self, source: &Tip, go_on: GoOn) -> Result<()> {
+    pub fn replace(&mut self, source: &Tip, keep_going: KeepGoing) -> Result<()> {
         let (disk, epoch) = (&*self.log.disk, source.volume.epoch);
         let volume = Volume::open(&self.log.make_room(source.size())?, epoch);
         disk.create_dir(volume.dir())?;
         let start = volume.start_segment(disk, super::segment::NOTHING)?;
-        let copy = Copy { disk, volume: &volume, end: start, pending: Vec::new() };
-        let end = copy.run(source, go_on)?;
+        let copy = Transfer { disk, volume: &volume, end: start, pending: Vec::new() };
+        let end = copy.run(source, keep_going)?;
         if end != source.end {
             return Err(Error::Stopped);
         }
@@ -82,7 +82,7 @@ impl<'a> Mirror<'a> {
     }
 }
 
-struct Copy<'a> {
+struct Transfer<'a> {
     disk: &'a dyn Disk,
     volume: &'a Volume,
     /// Where `pending` ends.
@@ -90,8 +90,8 @@ struct Copy<'a> {
     pending: Vec<u8>,
 }
 
-impl Copy<'_> {
-    fn run(mut self, source: &Tip, go_on: GoOn) -> Result<Mark> {
+impl Transfer<'_> {
+    fn run(mut self, source: &Tip, keep_going: KeepGoing) -> Result<Mark> {
         let start = self.end.offset;
         self.disk.truncate(&*self.volume.segment(start.segment)?, start.byte.into())?;
         for frame in source.frames(start) {
@@ -102,7 +102,7 @@ impl Copy<'_> {
             if self.pending.len() >= WRITE_BYTES {
                 self.write()?;
             }
-            if frame.ends_batch() && !go_on(self.end) {
+            if frame.ends_batch() && !keep_going(self.end) {
                 return self.acknowledge();
             }
         }

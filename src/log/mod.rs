@@ -69,9 +69,9 @@ pub(crate) struct Log {
 }
 
 enum Mode {
-    /// With the lock that orders writers.
+    /// Has the lock that orders writers.
     Writable(Lock),
-    /// With the reason.
+    /// Says why it cannot be written.
     ReadOnly(String),
 }
 
@@ -180,7 +180,7 @@ impl Log {
     /// After a power cut, acknowledged batches may lie beyond `HEAD`, which is never synced.
     fn adopt_abandoned_tail(&self) -> Result<()> {
         let outcome = self.tip().and_then(|tip| {
-            // Whoever holds the lock has done this already.
+            // If another process holds the lock, it recovered the tail when it took the lock.
             if !recovery::is_clean(&tip)?
                 && let Some(guard) = self.lock()?.try_acquire()?
             {

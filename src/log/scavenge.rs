@@ -12,8 +12,8 @@ pub(crate) enum Find {
 }
 
 impl Volume {
-    /// Gives `take` all that the volume holds or should hold, in order.
-    pub fn scavenge(&self, mut take: impl FnMut(Find) -> Result<()>) -> Result<()> {
+    /// Gives `visit` all that the volume holds or should hold, in order.
+    pub fn scavenge(&self, mut visit: impl FnMut(Find) -> Result<()>) -> Result<()> {
         let head = self.head()?.map(|head| head.end);
         let last = self.last_segment()?.max(head.map_or(1, |end| end.offset.segment));
         let mut reached = segment::NOTHING;
@@ -23,7 +23,7 @@ impl Volume {
             let bytes = match self.segment(number) {
                 Err(Error::Damaged(_)) => {
                     let len = known_end.map(|end| end.offset.byte.into());
-                    take(Find::Gap(Offset { segment: number, byte: 0 }, len))?;
+                    visit(Find::Gap(Offset { segment: number, byte: 0 }, len))?;
                     continue;
                 }
                 file => file?.read_from(0)?,
@@ -31,7 +31,7 @@ impl Volume {
             let mut scan = Scan { number, bytes, known_end };
             // The header follows from the segment before, so damage to it costs no frame.
             scan.mend(segment::HEADER_BYTES as usize, segment::header(self.epoch, reached).1.chain);
-            reached = scan.run(&mut take)?.unwrap_or(reached);
+            reached = scan.run(&mut visit)?.unwrap_or(reached);
         }
         Ok(())
     }
@@ -46,7 +46,7 @@ struct Scan {
 
 impl Scan {
     /// Returns the end of the last sound frame.
-    fn run(&mut self, take: &mut impl FnMut(Find) -> Result<()>) -> Result<Option<Mark>> {
+    fn run(&mut self, visit: &mut impl FnMut(Find) -> Result<()>) -> Result<Option<Mark>> {
         let (mut at, mut reached) = (segment::HEADER_BYTES as usize, None);
         while let Some(frame) = self.frame(at).or_else(|| self.mended(at)).or_else(|| self.next(at))
         {
@@ -54,16 +54,16 @@ impl Scan {
                 return Err(Error::NewerFormat { found: frame.header.format, supported: FORMAT });
             }
             if let Some(gap) = self.gap(at, frame.offset.byte as usize) {
-                take(gap)?;
+                visit(gap)?;
             }
             (at, reached) = (frame.end().offset.byte as usize, Some(frame.end()));
-            take(Find::Frame(frame))?;
+            visit(Find::Frame(frame))?;
         }
         // Zeros past the known end are padding.
         let written = self.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         let end = written.max(self.known_end.map_or(0, |end| end.offset.byte as usize));
         if let Some(gap) = self.gap(at, end) {
-            take(gap)?;
+            visit(gap)?;
         }
         Ok(reached)
     }
@@ -88,7 +88,7 @@ impl Scan {
         starts.into_iter().find_map(|start| self.frame(after + start))
     }
 
-    /// The frame at `at`, if only its checksum is damaged: what follows it vouches for the true one.
+    /// The frame at `at`, if only its checksum is damaged: the next frame confirms the recomputed one.
     fn mended(&mut self, at: usize) -> Option<StoredFrame> {
         let end = at + Header::parse(self.bytes.get(at..)?).ok()?.frame_len();
         let (previous, body) =

@@ -18,7 +18,7 @@ use crate::model::{Epoch, Offset, Position};
 const HEAD: &str = "HEAD";
 const MAX_OPEN_SEGMENTS: usize = 32;
 
-/// A read that overlaps a write of `HEAD` may be torn, but not again and again.
+/// A read that overlaps a write of `HEAD` may be torn, so it is tried this many times.
 const HEAD_READS: usize = 4;
 
 pub(crate) struct Volume {
@@ -177,7 +177,8 @@ impl Volume {
         })
     }
 
-    /// Whether the log has this very mark, and so everything that it vouches for.
+    /// Whether the log has the mark's checksum at its offset. Checksums are chained, so the log then
+    /// also has all that came before the mark.
     pub fn has(&self, mark: Mark) -> Result<bool> {
         let mut chain = [0; CHAIN_BYTES];
         let at = u64::from(mark.offset.byte).saturating_sub(CHAIN_BYTES as u64);

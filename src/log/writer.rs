@@ -63,7 +63,7 @@ impl<'a> Writer<'a> {
         &self.tip
     }
 
-    /// Gives up appending, and keeps others from it.
+    /// Stops appending, but keeps the lock.
     pub fn into_guard(self) -> LockGuard<'a> {
         self.guard
     }
@@ -80,12 +80,12 @@ impl<'a> Writer<'a> {
         let start = self.tip.end.offset;
         let mut bytes = Vec::with_capacity(frames.iter().map(SealedFrame::len).sum());
         let mut end = self.tip.end;
-        let mut places = Vec::with_capacity(frames.len());
+        let mut positions = Vec::with_capacity(frames.len());
         for (index, frame) in frames.iter().enumerate() {
             let offset = end.offset;
             end.chain = frame.write(&end.chain, index == 0, index + 1 == frames.len(), &mut bytes);
             end.offset.byte = start.byte + bytes.len() as u32;
-            places.push((offset, end));
+            positions.push((offset, end));
         }
 
         let file = self.tip.volume.segment(start.segment)?;
@@ -101,7 +101,7 @@ impl<'a> Writer<'a> {
         }
         self.tip.volume.write_head(disk, Head { end, closed: false })?;
         self.tip.end = end;
-        Ok(places)
+        Ok(positions)
     }
 
     /// Removes whatever follows the tip in its segment.

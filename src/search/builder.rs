@@ -56,7 +56,7 @@ impl Builder {
                 (Column::Time, i64_to_u64(turn.at.microseconds())),
                 (Column::Role, turn.role as u64),
                 (Column::Kind, kind as u64),
-                (Column::Segment, turn.place.frame.segment.into()),
+                (Column::LogSegment, turn.place.frame.segment.into()),
                 (Column::Byte, turn.place.frame.byte.into()),
                 (Column::Index, turn.place.index.into()),
             ] {
@@ -83,7 +83,8 @@ impl Builder {
         }
     }
 
-    /// Only the term counts, so it goes to the first document. A turn of `session` has to follow.
+    /// Searches read only the tag's term, so any document can carry it. The caller adds a turn of
+    /// `session` next, so there is a first document.
     pub fn note_unstarted(&mut self, session: &SessionId) {
         self.tag(0, Tag::Unstarted, session);
     }
@@ -152,7 +153,9 @@ impl Builder {
             false,
         )?;
         let (nothing, schema) = (TantivyDocument::default(), index.schema());
-        (0..docs).try_for_each(|_| store.store(&nothing, &schema))?;
+        for _ in 0..docs {
+            store.store(&nothing, &schema)?;
+        }
         store.close()?;
         Ok(segment)
     }

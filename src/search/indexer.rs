@@ -11,9 +11,9 @@ use tantivy::{Index, Segment};
 use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
-use super::part::Part;
 use super::reader::{CatalogAt, Known, Place, Reader};
 use super::schema::Tag;
+use super::segment::IndexSegment;
 use crate::control::Control;
 use crate::error::Result;
 use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
@@ -32,7 +32,7 @@ const MAX_WORKERS: usize = 4;
 const WORKER_BYTES: u64 = 1 << 20;
 
 /// A worker takes about this much of the log at a time, because neighbouring frames repeat each other.
-const SHARE_BYTES: u64 = 512 << 10;
+const CHUNK_BYTES: u64 = 512 << 10;
 
 /// Reading a record takes three times its size, so a larger one is read alone.
 const OVERSIZED_BYTES: u64 = 8 << 20;
@@ -43,9 +43,9 @@ const REPORTED_BYTES: u64 = 4 << 20;
 /// How long to let a capture get ahead, once it has been caught up with.
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// How far to index.
+/// When a run of the indexer ends, and what it reads.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Goal<'a> {
+pub(super) struct IndexRun<'a> {
     /// Ends the work early.
     pub control: Option<&'a Control<'a>>,
     /// Hangs up when a capture that is adding to the log is done. Until then the log is followed.
@@ -57,11 +57,11 @@ pub(super) struct Goal<'a> {
 pub(super) struct Indexer<'a> {
     archive: &'a Archive,
     index: &'a Index,
-    /// The segments before this round that hold previews. Others are let go, as each takes memory.
-    parts: Vec<Part>,
+    /// The segments before this round that hold previews. Others are closed, as each takes memory.
+    with_previews: Vec<IndexSegment>,
     queue: Mutex<Queue<'a>>,
     /// Held to read an oversized record.
-    permit: Mutex<()>,
+    oversize_lock: Mutex<()>,
 }
 
 /// Hands out frames.
@@ -69,31 +69,32 @@ struct Queue<'a> {
     tip: Tip,
     frames: Frames,
     reached: Mark,
-    goal: Goal<'a>,
+    run: IndexRun<'a>,
     /// What there was to index when the tip last moved.
     backlog: u64,
     is_round_over: bool,
 }
 
 impl<'a> Indexer<'a> {
-    /// `parts` cover the log up to `from`.
+    /// `segments` cover the log up to `from`.
     pub fn new(
         archive: &'a Archive,
         index: &'a Index,
-        parts: Vec<Part>,
+        segments: Vec<IndexSegment>,
         from: Mark,
         tip: Tip,
-        goal: Goal<'a>,
+        run: IndexRun<'a>,
     ) -> Result<Self> {
-        let (parts, queue) = (with_previews(parts)?, Mutex::new(Queue::new(tip, from, goal)));
-        Ok(Self { archive, index, parts, queue, permit: Mutex::default() })
+        let with_previews = with_previews(segments)?;
+        let queue = Mutex::new(Queue::new(tip, from, run));
+        Ok(Self { archive, index, with_previews, queue, oversize_lock: Mutex::default() })
     }
 
-    /// Indexes until memory is full or the goal is met. Returns the new segments and how far they
+    /// Indexes until memory is full or the run ends. Returns the new segments and how far they
     /// reach, or `None` if there was nothing left to do.
     pub fn round(&mut self) -> Result<Option<(Vec<Segment>, Mark)>> {
         let queue = self.queue.get_mut();
-        let is_following = queue.goal.capture.is_some();
+        let is_following = queue.run.capture.is_some();
         if queue.is_stopped() || (queue.reached == queue.tip.end && !is_following) {
             return Ok(None);
         }
@@ -102,7 +103,7 @@ impl<'a> Indexer<'a> {
             if is_following { MAX_WORKERS } else { (queue.left() / WORKER_BYTES) as usize };
         let workers = worthwhile.clamp(1, MAX_WORKERS.min(*CORES));
         let tip = queue.tip.clone();
-        let catalog = queue.goal.catalog.map_or(CatalogAt::Latest(self.archive), CatalogAt::Fixed);
+        let catalog = queue.run.catalog.map_or(CatalogAt::Latest(self.archive), CatalogAt::Fixed);
         let memory = if tip.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
 
         let known = Known::default();
@@ -112,7 +113,7 @@ impl<'a> Indexer<'a> {
             worked.inspect_err(|_| self.queue.lock().is_round_over = true)
         });
         let segments = built.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        self.parts.extend(with_previews(Part::open_all(&segments)?)?);
+        self.with_previews.extend(with_previews(IndexSegment::open_all(&segments)?)?);
         Ok(Some((segments, self.queue.get_mut().reached)))
     }
 
@@ -120,12 +121,13 @@ impl<'a> Indexer<'a> {
         let (mut builder, mut previews, mut grown) =
             (Builder::default(), Vec::new(), HashSet::default());
         loop {
-            let share = self.queue.lock().take(self.archive, known, builder.memory() >= memory)?;
-            if share.is_empty() {
+            let chunk = self.queue.lock().take(self.archive, known, builder.memory() >= memory)?;
+            if chunk.is_empty() {
                 break;
             }
-            for (stored, frame) in share {
-                let _alone = has_oversized_record(&frame).then(|| self.wait_for_permit());
+            for (stored, frame) in chunk {
+                let is_oversized = has_oversized_record(&frame);
+                let _guard = if is_oversized { Some(self.lock_for_oversized()) } else { None };
                 for id in reader.unstarted(&frame)? {
                     builder.note_unstarted(&id);
                 }
@@ -138,14 +140,18 @@ impl<'a> Indexer<'a> {
                         None => builder.add(&turn),
                     },
                 )?;
-                grown.extend(frame.entries.iter().filter_map(|entry| match entry {
-                    Entry::Progress(generation, _) if !self.parts.is_empty() => Some(*generation),
-                    _ => None,
-                }));
+                for entry in &frame.entries {
+                    if let Entry::Progress(generation, _) = entry
+                        && !self.with_previews.is_empty()
+                    {
+                        grown.insert(*generation);
+                    }
+                }
             }
         }
 
-        // By now the catalog knows every file of this round. A later round sees to later ones.
+        // Previews come last, when the catalog knows every file of this round. If the rest of an
+        // output arrives in a later round, that round indexes the turn again.
         let mut segments = Vec::new();
         for place in self.earlier_previews(grown, &mut reader)? {
             previews.extend(reader.read_at(&[place])?);
@@ -163,13 +169,13 @@ impl<'a> Indexer<'a> {
     }
 
     /// A capture may hold such a record too, so this also waits for its end.
-    fn wait_for_permit(&self) -> MutexGuard<'_, ()> {
-        let capture = self.queue.lock().goal.capture;
+    fn lock_for_oversized(&self) -> MutexGuard<'_, ()> {
+        let capture = self.queue.lock().run.capture;
         if let Some(capture) = capture {
             // Nothing is ever sent, so this returns when the capture hangs up.
             let _ = capture.recv();
         }
-        self.permit.lock()
+        self.oversize_lock.lock()
     }
 
     /// The turns that were indexed before these files, which hold the rest of their output.
@@ -182,9 +188,9 @@ impl<'a> Indexer<'a> {
         for file in files {
             let stream = &reader.generation(file)?.stream;
             guarded(|| {
-                for part in &self.parts {
-                    if let Some(postings) = part.find_tag(Tag::Overflow, stream)? {
-                        places.extend(part.tagged(&postings)?.map(|doc| part.place(doc)));
+                for segment in &self.with_previews {
+                    if let Some(postings) = segment.find_tag(Tag::Overflow, stream)? {
+                        places.extend(segment.tagged(&postings)?.map(|doc| segment.place(doc)));
                     }
                 }
                 Ok(())
@@ -194,9 +200,15 @@ impl<'a> Indexer<'a> {
     }
 }
 
-fn with_previews(parts: Vec<Part>) -> Result<Vec<Part>> {
-    let kept = |part: Part| Ok(part.has_tag(Tag::Overflow)?.then_some(part));
-    guarded(|| parts.into_iter().map(kept).filter_map(Result::transpose).collect())
+/// A preview is a tool's output that its transcript cuts short. The rest is in another file.
+fn with_previews(segments: Vec<IndexSegment>) -> Result<Vec<IndexSegment>> {
+    let mut kept = Vec::new();
+    for segment in segments {
+        if guarded(|| segment.has_tag(Tag::Overflow))? {
+            kept.push(segment);
+        }
+    }
+    Ok(kept)
 }
 
 fn has_oversized_record(frame: &Frame) -> bool {
@@ -206,9 +218,9 @@ fn has_oversized_record(frame: &Frame) -> bool {
 }
 
 impl<'a> Queue<'a> {
-    fn new(tip: Tip, from: Mark, goal: Goal<'a>) -> Self {
+    fn new(tip: Tip, from: Mark, run: IndexRun<'a>) -> Self {
         let (frames, backlog) = (tip.frames(from.offset), tip.bytes_after(from.offset));
-        Self { tip, frames, reached: from, goal, backlog, is_round_over: false }
+        Self { tip, frames, reached: from, run, backlog, is_round_over: false }
     }
 
     /// The next frames, or none if the round is over, as it is once any worker is full.
@@ -219,44 +231,45 @@ impl<'a> Queue<'a> {
         is_full: bool,
     ) -> Result<Vec<(StoredFrame, Frame)>> {
         self.is_round_over |= is_full || self.is_stopped();
-        let (mut share, mut bytes) = (Vec::new(), 0);
-        while !self.is_round_over && bytes < SHARE_BYTES {
+        let (mut chunk, mut bytes) = (Vec::new(), 0);
+        while !self.is_round_over && bytes < CHUNK_BYTES {
             match self.frames.next().transpose()? {
                 Some(stored) => {
                     let frame = decode_frame(&self.tip.volume, &stored)?;
                     known.learn(&frame);
                     self.reached = stored.end();
                     bytes += u64::from(self.reached.offset.byte - stored.offset.byte);
-                    share.push((stored, frame));
+                    chunk.push((stored, frame));
                 }
-                None if !share.is_empty() => break,
+                None if !chunk.is_empty() => break,
                 None => self.follow(archive)?,
             }
         }
         // A capture shows its own progress.
-        if let (Some(observer), None, REPORTED_BYTES..) =
-            (&archive.observer, self.goal.capture, self.backlog)
+        if let Some(observer) = &archive.observer
+            && self.run.capture.is_none()
+            && self.backlog >= REPORTED_BYTES
         {
             observer(self.backlog.saturating_sub(self.left()), self.backlog);
         }
-        Ok(share)
+        Ok(chunk)
     }
 
     /// At the tip: goes on to where a capture has moved it, or else ends the round.
     fn follow(&mut self, archive: &Archive) -> Result<()> {
         self.reached = self.tip.end;
-        let Some(capture) = self.goal.capture else {
+        let Some(capture) = self.run.capture else {
             self.is_round_over = true;
             return Ok(());
         };
         let pause = if archive.log.tip()?.end == self.reached { PAUSE } else { Duration::ZERO };
         if capture.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
-            self.goal.capture = None;
+            self.run.capture = None;
         }
         // If a rewrite came after the capture, it makes an index of its own.
         let tip = archive.log.tip()?;
         if tip.volume.epoch == self.tip.volume.epoch {
-            *self = Self::new(tip, self.reached, self.goal);
+            *self = Self::new(tip, self.reached, self.run);
         }
         Ok(())
     }
@@ -266,6 +279,6 @@ impl<'a> Queue<'a> {
     }
 
     fn is_stopped(&self) -> bool {
-        self.goal.control.is_some_and(Control::is_stopped)
+        self.run.control.is_some_and(Control::is_stopped)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! reader ─▶ passage ─▶ tokens ─▶ inverter ─▶ builder ─▶ segments       (indexer, saved, tail)
-//! query ─▶ phrase ─▶ lattice ─▶ select ─▶ rank ─▶ reader ─▶ snippet    (snapshot)
+//! query ─▶ phrase_matcher ─▶ select ─▶ rank ─▶ reader ─▶ snippet       (searcher)
 //! ```
 //! A commit costs many syncs, so a short tail of the log stays out of the saved index, and whoever
 //! searches indexes it in memory. An append is therefore searchable at once, and pays nothing for it.
@@ -13,19 +13,19 @@ mod dates;
 mod faults;
 mod indexer;
 mod inverter;
-mod lattice;
 mod merging;
 mod parallel;
-mod part;
 mod passage;
 mod phrase;
+mod phrase_matcher;
 mod query;
 mod rank;
 mod reader;
 mod saved;
 mod schema;
+mod searcher;
+mod segment;
 mod select;
-mod snapshot;
 mod snippet;
 mod tail;
 #[cfg(test)]
@@ -43,7 +43,7 @@ pub use passage::TextKind;
 pub(crate) use query::SessionFilter;
 pub use query::{MAX_QUERY_BYTES, Query, QueryError};
 pub(crate) use schema::SessionKey;
-pub(crate) use snapshot::{Excerpt, Searcher};
+pub(crate) use searcher::{Excerpt, Searcher};
 pub use snippet::Snippet;
 
 use crate::control::Control;
@@ -51,15 +51,15 @@ use crate::error::Result;
 use crate::log::{HasTip, Tip};
 use crate::projection::{Archive, Snapshot, healing};
 use faults::guarded;
-use indexer::Goal;
-use part::OpenSegments;
+use indexer::IndexRun;
 use saved::{Commit, SavedIndex};
+use segment::OpenSegments;
 use tail::IndexSnapshot;
 
-/// So much of the log is left for each search to index: a few milliseconds' work.
+/// A tail of the log up to this size is not saved. Each search indexes it in a few milliseconds.
 const TAIL_BYTES: u64 = 32 << 10;
 
-/// So much is indexed in memory rather than wait for another process.
+/// A search indexes a tail up to this size in memory rather than wait for another process.
 const MAX_TAIL_BYTES: u64 = 2 << 20;
 
 /// What one process keeps between searches.
@@ -92,8 +92,8 @@ impl Search {
 
     /// Runs `capture`, and indexes what it added. Searches meanwhile answer from the last commit.
     ///
-    /// A capture with much to do calls its argument, to be indexed as it goes. It has to hold the
-    /// capture lock by then, because a rewrite waits for the index's lock while holding that one.
+    /// `capture` is given a function that starts indexing in the background, to call if it has much
+    /// to do. It must take the capture lock first, because a rewrite takes the two locks in that order.
     pub fn beside<T>(
         &self,
         archive: &Archive,
@@ -106,10 +106,11 @@ impl Search {
         }
         let sync_lock = index.sync_lock()?;
         let _syncing = sync_lock.acquire_unless_stopped(control)?;
-        let goal = Goal { control: Some(control), ..Goal::default() };
+        let run = IndexRun { control: Some(control), ..IndexRun::default() };
+        // Dropping `capturing` tells the indexer that the capture is over.
         let (capturing, done) = crossbeam_channel::bounded(0);
         // Whatever this fails to do is done below, where an error is reported.
-        let follow = || drop(index.lock_and_update(Goal { capture: Some(&done), ..goal }));
+        let follow = || drop(index.lock_and_update(IndexRun { capture: Some(&done), ..run }));
         let captured = thread::scope(|scope| {
             let _capturing = capturing;
             let follower = OnceLock::new();
@@ -119,7 +120,7 @@ impl Search {
         })?;
 
         if !index.backlog().is_ok_and(|bytes| bytes <= TAIL_BYTES) {
-            archive.across_rewrites(|| self.healing(archive, || index.lock_and_update(goal)))?;
+            archive.across_rewrites(|| self.healing(archive, || index.lock_and_update(run)))?;
         }
         Ok(captured)
     }
@@ -135,7 +136,7 @@ impl Search {
     pub fn mend(&self, archive: &Archive) -> Result<()> {
         let index = self.saved(archive);
         if self.discard_if_damaged(archive)? && index.file.is_writable() {
-            archive.across_rewrites(|| index.lock_and_update(Goal::default()))?;
+            archive.across_rewrites(|| index.lock_and_update(IndexRun::default()))?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{panic, thread};
 
-/// Finding out reads several files.
+/// Looked up once, because that reads several files.
 pub(super) static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
@@ -35,14 +35,17 @@ pub(super) fn map_in_parallel<I: Sync, S, T: Send, E: Send>(
     let threads = if is_worthwhile && items.len() > 1 { items.len().min(*CORES) } else { 1 };
     let shares = on_threads(threads, || {
         let mut state = state();
-        let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .map_while(|index| Some((index, items.get(index)?)));
-        taken
-            .map(|(index, item)| Ok((index, map(&mut state, item)?)))
-            .collect::<Result<Vec<_>, E>>()
+        let mut mapped = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Relaxed);
+            let Some(item) = items.get(index) else { return Ok(mapped) };
+            mapped.push((index, map(&mut state, item)?));
+        }
     });
-    let mut mapped: Vec<_> =
-        shares.into_iter().collect::<Result<Vec<_>, E>>()?.into_iter().flatten().collect();
+    let mut mapped = Vec::with_capacity(items.len());
+    for share in shares {
+        mapped.extend(share?);
+    }
     mapped.sort_by_key(|(index, _)| *index);
     Ok(mapped.into_iter().map(|(_, value)| value).collect())
 }

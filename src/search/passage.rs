@@ -54,14 +54,14 @@ pub(super) struct Passage {
     pub text: String,
     /// Where the text of each kind ends. There is always one.
     ends: Vec<(TextKind, usize)>,
-    pub calls: Vec<CallEnd>,
+    pub calls: Vec<CallOrResult>,
     pub files: Vec<String>,
 }
 
 /// A tool call, or the result of one.
-pub(super) struct CallEnd {
+pub(super) struct CallOrResult {
     pub id: Option<CallId>,
-    /// A result does not say.
+    /// `None` for a result, which does not name its tool.
     pub tool: Option<String>,
     pub has_failed: bool,
 }
@@ -107,12 +107,12 @@ impl Passage {
         match block {
             Block::Text(text) | Block::Thinking(text) => self.add_text(text),
             Block::ToolResult { call, text, is_error } => {
-                self.calls.push(CallEnd { id: call, tool: None, has_failed: is_error });
+                self.calls.push(CallOrResult { id: call, tool: None, has_failed: is_error });
                 self.add_text(text);
             }
             Block::ToolCall { id, name, input } => {
                 self.add_text(name.clone());
-                self.calls.push(CallEnd { id, tool: Some(name), has_failed: false });
+                self.calls.push(CallOrResult { id, tool: Some(name), has_failed: false });
                 self.add_argument("", serde_json::from_str(&input).unwrap_or(Value::String(input)));
             }
             Block::Media(_) => {}
@@ -128,7 +128,11 @@ impl Passage {
                     self.add_argument(&name, value);
                 }
             }
-            Value::Array(items) => items.into_iter().for_each(|item| self.add_argument(name, item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.add_argument(name, item);
+                }
+            }
             Value::String(text) => {
                 let paths =
                     paths_in(name, &text).into_iter().filter(|path| path.len() <= MAX_PATH_BYTES);

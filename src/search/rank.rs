@@ -5,9 +5,9 @@ use std::collections::BinaryHeap;
 
 use foldhash::{HashSet, HashSetExt};
 
-use super::part::Part;
 use super::query::Query;
 use super::schema::Column;
+use super::segment::IndexSegment;
 use super::select::Match;
 
 pub(crate) struct Ranking {
@@ -19,13 +19,14 @@ pub(crate) struct Ranking {
 
 /// Keeps the best match of each turn, or of each session, and orders the first `needed`.
 pub(super) fn rank(
-    parts: &[Part],
+    segments: &[IndexSegment],
     matches: Vec<Match>,
     query: &Query,
     one_per_session: bool,
     needed: usize,
 ) -> Ranking {
-    let count = |column| distinct(matches.iter().map(|found| found.get(parts, column)).collect());
+    let count =
+        |column| distinct(matches.iter().map(|found| found.get(segments, column)).collect());
     let sessions = count(Column::Session);
     let (unit, hits) = if one_per_session {
         (Column::Session, sessions)
@@ -33,15 +34,17 @@ pub(super) fn rank(
         (Column::Turn, count(Column::Turn))
     };
 
-    // A page of one text over and over says little. With `file:` alone, the question is which sessions.
+    // A hit that repeats an earlier hit's text goes to the end of its tier, so that a page shows
+    // different texts. With `file:` and no words, it shows different sessions.
     let novelty = match query.files().next() {
         _ if query.has_text() => Column::Text,
         Some(_) => Column::Session,
         None => Column::Turn,
     };
-    let tier = |found: &Match| query.has_text().then(|| found.get(parts, Column::Kind));
+    let tier = |found: &Match| if query.has_text() { found.get(segments, Column::Kind) } else { 0 };
     let (mut taken, mut seen) = (HashSet::new(), HashSet::new());
-    let mut best = best_first(parts, matches).filter(|found| taken.insert(found.get(parts, unit)));
+    let mut best =
+        best_first(segments, matches).filter(|found| taken.insert(found.get(segments, unit)));
     let (mut top, mut repeats) = (Vec::new(), Vec::new());
     while top.len() < needed
         && let Some(next) = best.next()
@@ -49,7 +52,7 @@ pub(super) fn rank(
         if repeats.last().is_some_and(|repeat| tier(repeat) != tier(&next)) {
             top.append(&mut repeats);
         }
-        if seen.insert(next.get(parts, novelty)) { top.push(next) } else { repeats.push(next) }
+        if seen.insert(next.get(segments, novelty)) { top.push(next) } else { repeats.push(next) }
     }
     top.append(&mut repeats);
     top.truncate(needed);
@@ -66,17 +69,18 @@ pub(super) fn distinct(mut keys: Vec<u64>) -> u64 {
 }
 
 /// Of equal matches the latest comes first. Their places in the index never decide.
-fn best_first(parts: &[Part], matches: Vec<Match>) -> impl Iterator<Item = Match> {
+fn best_first(segments: &[IndexSegment], matches: Vec<Match>) -> impl Iterator<Item = Match> {
     let mut heap = BinaryHeap::from(matches);
     let equals = std::iter::from_fn(move || {
-        let worth = heap.peek()?.worth;
+        let sort_key = heap.peek()?.sort_key;
         let mut equals = Vec::new();
-        while heap.peek().is_some_and(|next| next.worth == worth) {
+        while heap.peek().is_some_and(|next| next.sort_key == sort_key) {
             equals.extend(heap.pop());
         }
         equals.sort_by_cached_key(|found| {
             Reverse(
-                [Column::Time, Column::Turn, Column::Kind].map(|column| found.get(parts, column)),
+                [Column::Time, Column::Turn, Column::Kind]
+                    .map(|column| found.get(segments, column)),
             )
         });
         Some(equals)

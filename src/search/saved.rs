@@ -8,10 +8,10 @@ use tantivy::{Index, IndexSettings, IndexWriter, Segment};
 
 use super::checksums::CheckedDirectory;
 use super::faults::{checking, guarded};
-use super::indexer::{Goal, Indexer};
+use super::indexer::{IndexRun, Indexer};
 use super::merging::SmallSegments;
-use super::part::{OpenSegments, Part};
 use super::schema::{VERSION, schema};
+use super::segment::{IndexSegment, OpenSegments};
 use super::{MAX_TAIL_BYTES, TAIL_BYTES};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{HasTip, Lock, Mark, Tip, create_private_dir};
@@ -20,7 +20,7 @@ use crate::projection::{Archive, Checkpoint, DerivedFile};
 
 /// The segments of one commit, open for reading.
 pub(super) struct Commit {
-    pub parts: Vec<Part>,
+    pub segments: Vec<IndexSegment>,
     pub epoch: Epoch,
     pub end: Mark,
     /// How much of the log followed it when it was opened.
@@ -32,19 +32,19 @@ impl Commit {
         Self::new(Vec::new(), tip.volume.start(), tip)
     }
 
-    fn new(parts: Vec<Part>, end: Mark, tip: &Tip) -> Self {
-        Self { parts, epoch: tip.volume.epoch, end, backlog: tip.bytes_after(end.offset) }
+    fn new(segments: Vec<IndexSegment>, end: Mark, tip: &Tip) -> Self {
+        Self { segments, epoch: tip.volume.epoch, end, backlog: tip.bytes_after(end.offset) }
     }
 }
 
 /// What the last commit lists.
-struct Contents {
+struct Manifest {
     index: Index,
     segments: Vec<SegmentMeta>,
     end: Mark,
 }
 
-impl Contents {
+impl Manifest {
     fn segments(&self) -> Vec<Segment> {
         self.segments.iter().map(|meta| self.index.segment(meta.clone())).collect()
     }
@@ -66,7 +66,7 @@ impl<'a> SavedIndex<'a> {
         self.file.sibling("sync").lock()
     }
 
-    /// It asks for a shared lock, so that two who ask do not take each other for a sync.
+    /// It tries a shared lock, so that two searches that check at once do not mistake each other for a sync.
     pub fn is_syncing(&self) -> bool {
         let lock = File::open(self.file.sibling("sync").lock_path());
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -74,8 +74,8 @@ impl<'a> SavedIndex<'a> {
 
     /// How much of the log follows the last commit.
     pub fn backlog(&self) -> Result<u64> {
-        let (contents, tip) = self.contents()?;
-        let end = contents.map_or_else(|| tip.volume.start(), |contents| contents.end);
+        let (manifest, tip) = self.manifest()?;
+        let end = manifest.map_or_else(|| tip.volume.start(), |manifest| manifest.end);
         Ok(tip.bytes_after(end.offset))
     }
 
@@ -89,7 +89,7 @@ impl<'a> SavedIndex<'a> {
         if commit.backlog <= TAIL_BYTES || self.is_syncing() || !self.file.is_writable() {
             return Ok(commit);
         }
-        let update = || self.update(Goal::default()).and_then(|()| self.last_commit());
+        let update = || self.update(IndexRun::default()).and_then(|()| self.last_commit());
         if commit.backlog > MAX_TAIL_BYTES {
             return self.file.locked(update);
         }
@@ -105,8 +105,8 @@ impl<'a> SavedIndex<'a> {
 
     /// Checks every byte, where a search checks only those that it reads.
     pub fn verify(&self) -> Result<()> {
-        let (Some(contents), _) = self.contents()? else { return Ok(()) };
-        let failing = checking("a segment", || contents.index.validate_checksum())?;
+        let (Some(manifest), _) = self.manifest()? else { return Ok(()) };
+        let failing = checking("a segment", || manifest.index.validate_checksum())?;
         match failing.into_iter().min() {
             Some(file) => Err(Error::Derived(format!("{} fails its checksum", file.display()))),
             None => Ok(()),
@@ -114,29 +114,31 @@ impl<'a> SavedIndex<'a> {
     }
 
     /// Waits for the lock, and brings the index level with the log. It ends early if told to stop.
-    pub fn lock_and_update(&self, goal: Goal) -> Result<()> {
+    pub fn lock_and_update(&self, run: IndexRun) -> Result<()> {
         let lock = self.file.lock()?;
-        let _guard = match goal.control.map(|control| lock.acquire_unless_stopped(control)) {
-            Some(Err(Error::Stopped)) => return Ok(()),
-            Some(guard) => guard?,
+        let _guard = match run.control {
+            Some(control) => match lock.acquire_unless_stopped(control) {
+                Err(Error::Stopped) => return Ok(()),
+                guard => guard?,
+            },
             None => lock.acquire()?,
         };
-        self.update(goal)
+        self.update(run)
     }
 
     /// Builds a new index beside the old, and swaps them.
     pub fn rebuild(&self) -> Result<()> {
-        self.file.rebuild(|draft| Self { file: draft.clone(), ..*self }.update(Goal::default()))
+        self.file.rebuild(|draft| Self { file: draft.clone(), ..*self }.update(IndexRun::default()))
     }
 
     fn last_commit(&self) -> Result<Commit> {
-        let (contents, tip) = self.contents()?;
-        let Some(contents) = contents else { return Ok(Commit::none(&tip)) };
-        Ok(Commit::new(self.open_segments.open(&contents.segments())?, contents.end, &tip))
+        let (manifest, tip) = self.manifest()?;
+        let Some(manifest) = manifest else { return Ok(Commit::none(&tip)) };
+        Ok(Commit::new(self.open_segments.open(&manifest.segments())?, manifest.end, &tip))
     }
 
     /// `None` if there is no index, or one of another version or log. The tip is not before its end.
-    fn contents(&self) -> Result<(Option<Contents>, Tip)> {
+    fn manifest(&self) -> Result<(Option<Manifest>, Tip)> {
         let dir = self.file.path();
         let exists = match dir.try_exists() {
             Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => false,
@@ -159,23 +161,23 @@ impl<'a> SavedIndex<'a> {
             None if commit.segments.is_empty() => Some(tip.volume.start()),
             None => return Err(Error::Derived("its checkpoint is missing or malformed".into())),
         };
-        Ok((end.map(|end| Contents { index, segments: commit.segments, end }), tip))
+        Ok((end.map(|end| Manifest { index, segments: commit.segments, end }), tip))
     }
 
     /// Brings the index level with the log. The caller holds the lock.
-    fn update(&self, goal: Goal) -> Result<()> {
-        let (contents, tip) = self.contents()?;
-        let contents = match contents {
-            Some(contents) => contents,
+    fn update(&self, run: IndexRun) -> Result<()> {
+        let (manifest, tip) = self.manifest()?;
+        let manifest = match manifest {
+            Some(manifest) => manifest,
             None => self.create(&tip)?,
         };
-        let parts = self.open_segments.open(&contents.segments())?;
-        let Contents { index, segments, end } = contents;
-        // While they are held, the files of those that get merged stay on disk.
+        let opened = self.open_segments.open(&manifest.segments())?;
+        let Manifest { index, segments, end } = manifest;
+        // tantivy does not delete the files of a merged segment while its metadata is held.
         drop(segments);
 
         let epoch = tip.volume.epoch;
-        let mut indexer = Indexer::new(self.archive, &index, parts, end, tip, goal)?;
+        let mut indexer = Indexer::new(self.archive, &index, opened, end, tip, run)?;
         let options = IndexWriterOptions::builder().num_merge_threads(1).build();
         let mut writer = guarded(|| index.writer_with_options(options))?;
         writer.set_merge_policy(Box::new(SmallSegments { dir: self.file.path() }));
@@ -189,7 +191,7 @@ impl<'a> SavedIndex<'a> {
     }
 
     /// An empty index, in place of any of another version or log.
-    fn create(&self, tip: &Tip) -> Result<Contents> {
+    fn create(&self, tip: &Tip) -> Result<Manifest> {
         self.file.remove()?;
         create_private_dir(&self.file.path())?;
         let created = guarded(|| {
@@ -198,7 +200,7 @@ impl<'a> SavedIndex<'a> {
         });
         // Half an index would pass for a damaged one.
         let index = created.inspect_err(|_| drop(self.file.remove()))?;
-        Ok(Contents { index, segments: Vec::new(), end: tip.volume.start() })
+        Ok(Manifest { index, segments: Vec::new(), end: tip.volume.start() })
     }
 }
 

@@ -37,13 +37,14 @@ pub(super) enum Column {
     Session,
     /// A hash of the text.
     Text,
-    /// How many documents on the next one with the same text is, or 0. Merges keep the order.
+    /// The distance to the next document with the same text, or 0. Merges keep documents in order.
     NextCopy,
     Tokens,
     Time,
     Role,
     Kind,
-    Segment,
+    /// These three say where in the log the turn's event is.
+    LogSegment,
     Byte,
     Index,
     /// For each call or result in the turn, a hash that joins the two.

@@ -3,14 +3,14 @@
 use foldhash::HashSet;
 use tantivy::{BitSet, DocId, i64_to_u64};
 
-use super::lattice::Lattice;
 use super::parallel::map_in_parallel;
-use super::part::Part;
 use super::passage::{comparable_path, holds_path};
 use super::phrase::Phrase;
+use super::phrase_matcher::PhraseMatcher;
 use super::query::{Query, TurnFilter};
 use super::reader::Place;
 use super::schema::{Column, FAILED, SessionKey, Tag, tool_key};
+use super::segment::IndexSegment;
 
 /// BM25's constants. They are fixed, and rarity is left out, so that a turn's score does not depend
 /// on what else the archive holds or on how its index came about.
@@ -25,19 +25,19 @@ const PARALLEL_DOCS: u64 = 150_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
     /// Its kind of text and then its score or, if the query has no text, its time.
-    pub(super) worth: u64,
-    part: u32,
+    pub(super) sort_key: u64,
+    segment: u32,
     doc: DocId,
 }
 
 impl Match {
     #[inline]
-    pub(super) fn get(self, parts: &[Part], column: Column) -> u64 {
-        parts[self.part as usize].get(column, self.doc)
+    pub(super) fn get(self, segments: &[IndexSegment], column: Column) -> u64 {
+        segments[self.segment as usize].get(column, self.doc)
     }
 
-    pub(super) fn place(self, parts: &[Part]) -> Place {
-        parts[self.part as usize].place(self.doc)
+    pub(super) fn place(self, segments: &[IndexSegment]) -> Place {
+        segments[self.segment as usize].place(self.doc)
     }
 }
 
@@ -53,11 +53,12 @@ enum Check {
 type DocTest<'a> = Box<dyn Fn(DocId) -> bool + 'a>;
 
 pub(super) fn select(
-    parts: &[Part],
+    segments: &[IndexSegment],
     query: &Query,
     sessions: Option<&HashSet<SessionKey>>,
 ) -> tantivy::Result<Vec<Match>> {
-    let calls = |fact| Check::Call(parts.iter().flat_map(|part| part.calls_with(fact)).collect());
+    let calls =
+        |fact| Check::Call(segments.iter().flat_map(|segment| segment.calls_with(fact)).collect());
     let checks = query.turn_tests.iter().map(|test| {
         let check = match &test.filter {
             TurnFilter::Role(role) => Check::Role(*role as u64),
@@ -69,15 +70,15 @@ pub(super) fn select(
         (check, test.expected)
     });
     let selector = Selector { query, sessions, checks: checks.collect() };
-    let numbered: Vec<_> = (0..).zip(parts).collect();
+    let numbered: Vec<_> = (0..).zip(segments).collect();
     let found = map_in_parallel(
         &numbered,
-        parts.iter().map(|part| u64::from(part.docs)).sum::<u64>() > PARALLEL_DOCS,
+        segments.iter().map(|segment| u64::from(segment.docs)).sum::<u64>() > PARALLEL_DOCS,
         || (),
-        |(), &(number, part)| {
+        |(), &(number, segment)| {
             Ok::<_, tantivy::TantivyError>((
-                selector.matches(number, part)?,
-                selector.unwanted_turns(part)?,
+                selector.matches(number, segment)?,
+                selector.unwanted_turns(segment)?,
             ))
         },
     )?;
@@ -85,7 +86,7 @@ pub(super) fn select(
     let unwanted: HashSet<_> = unwanted.into_iter().flatten().collect();
     let mut matches = matches.concat();
     if !unwanted.is_empty() {
-        matches.retain(|found| !unwanted.contains(&found.get(parts, Column::Turn)));
+        matches.retain(|found| !unwanted.contains(&found.get(segments, Column::Turn)));
     }
     Ok(matches)
 }
@@ -97,34 +98,34 @@ struct Selector<'a> {
 }
 
 impl Selector<'_> {
-    fn matches(&self, number: u32, part: &Part) -> tantivy::Result<Vec<Match>> {
+    fn matches(&self, number: u32, segment: &IndexSegment) -> tantivy::Result<Vec<Match>> {
         let tests =
-            self.checks.iter().map(|(check, expected)| Ok((check.prepare(part)?, *expected)));
+            self.checks.iter().map(|(check, expected)| Ok((check.prepare(segment)?, *expected)));
         let tests = tests.collect::<tantivy::Result<Vec<_>>>()?;
         let is_in_scope = |doc| {
             self.sessions
-                .is_none_or(|kept| kept.contains(&SessionKey(part.get(Column::Session, doc))))
+                .is_none_or(|kept| kept.contains(&SessionKey(segment.get(Column::Session, doc))))
         };
         let mut matches = Vec::new();
-        each_holder(part, &self.query.wanted, |doc, score| {
+        each_doc_with(segment, &self.query.wanted, |doc, score| {
             if is_in_scope(doc) && tests.iter().all(|(test, expected)| test(doc) == *expected) {
-                let worth = if self.query.has_text() {
-                    part.get(Column::Kind, doc) << u32::BITS | u64::from(score)
+                let sort_key = if self.query.has_text() {
+                    segment.get(Column::Kind, doc) << u32::BITS | u64::from(score)
                 } else {
-                    part.get(Column::Time, doc)
+                    segment.get(Column::Time, doc)
                 };
-                matches.push(Match { worth, part: number, doc });
+                matches.push(Match { sort_key, segment: number, doc });
             }
         })?;
         Ok(matches)
     }
 
     /// An unwanted word rules out the whole turn, whichever of its layers holds it.
-    fn unwanted_turns(&self, part: &Part) -> tantivy::Result<Vec<u64>> {
+    fn unwanted_turns(&self, segment: &IndexSegment) -> tantivy::Result<Vec<u64>> {
         let mut turns = Vec::new();
         for phrase in &self.query.unwanted {
-            each_holder(part, std::slice::from_ref(phrase), |doc, _| {
-                turns.push(part.get(Column::Turn, doc))
+            each_doc_with(segment, std::slice::from_ref(phrase), |doc, _| {
+                turns.push(segment.get(Column::Turn, doc))
             })?;
         }
         Ok(turns)
@@ -132,23 +133,23 @@ impl Selector<'_> {
 }
 
 impl Check {
-    fn prepare<'a>(&'a self, part: &'a Part) -> tantivy::Result<DocTest<'a>> {
+    fn prepare<'a>(&'a self, segment: &'a IndexSegment) -> tantivy::Result<DocTest<'a>> {
         Ok(match self {
-            Self::Role(role) => Box::new(move |doc| part.get(Column::Role, doc) == *role),
-            Self::Since(time) => Box::new(move |doc| part.get(Column::Time, doc) >= *time),
+            Self::Role(role) => Box::new(move |doc| segment.get(Column::Role, doc) == *role),
+            Self::Since(time) => Box::new(move |doc| segment.get(Column::Time, doc) >= *time),
             Self::Call(calls) => {
-                Box::new(move |doc| part.calls_of(doc).any(|call| calls.contains(&call)))
+                Box::new(move |doc| segment.calls_of(doc).any(|call| calls.contains(&call)))
             }
             Self::File(wanted) => {
                 let mut paths = Vec::new();
-                part.each_tag(Tag::File, |path, postings| {
+                segment.each_tag(Tag::File, |path, postings| {
                     if holds_path(path, wanted) {
                         paths.push(postings.clone());
                     }
                 })?;
-                let mut docs = BitSet::with_max_value(part.docs);
+                let mut docs = BitSet::with_max_value(segment.docs);
                 for postings in paths {
-                    for doc in part.tagged(&postings)? {
+                    for doc in segment.tagged(&postings)? {
                         docs.insert(doc);
                     }
                 }
@@ -159,28 +160,28 @@ impl Check {
 }
 
 /// Gives `each` every document that holds all of `phrases`, in order, and its score.
-fn each_holder(
-    part: &Part,
+fn each_doc_with(
+    segment: &IndexSegment,
     phrases: &[Phrase],
     mut each: impl FnMut(DocId, u32),
 ) -> tantivy::Result<()> {
     if phrases.is_empty() {
-        for doc in 0..part.docs {
+        for doc in 0..segment.docs {
             each(doc, 0);
         }
         return Ok(());
     }
-    let firsts = holding_all(part, phrases)?;
+    let firsts = first_docs_with(segment, phrases)?;
     let Some(&(start, _)) = firsts.first() else { return Ok(()) };
     // Going through the documents in order is far quicker than following each text to its last copy.
-    let mut scores = vec![0; part.docs as usize];
+    let mut scores = vec![0; segment.docs as usize];
     for (doc, score) in firsts {
         scores[doc as usize] = score.max(1);
     }
-    for doc in start..part.docs {
+    for doc in start..segment.docs {
         let score = scores[doc as usize];
         if score > 0 {
-            scores[doc as usize + part.get(Column::NextCopy, doc) as usize] = score;
+            scores[doc as usize + segment.get(Column::NextCopy, doc) as usize] = score;
             each(doc, score);
         }
     }
@@ -188,20 +189,25 @@ fn each_holder(
 }
 
 /// The first document of each text that holds every phrase, and its score.
-fn holding_all(part: &Part, phrases: &[Phrase]) -> tantivy::Result<Vec<(DocId, u32)>> {
-    let mut lattices =
-        phrases.iter().map(|phrase| Lattice::new(part, phrase)).collect::<Result<Vec<_>, _>>()?;
-    lattices.sort_by_cached_key(Lattice::most_docs);
-    let mut among = BitSet::with_max_value_and_full(part.docs);
+fn first_docs_with(
+    segment: &IndexSegment,
+    phrases: &[Phrase],
+) -> tantivy::Result<Vec<(DocId, u32)>> {
+    let mut matchers = phrases
+        .iter()
+        .map(|phrase| PhraseMatcher::new(segment, phrase))
+        .collect::<Result<Vec<_>, _>>()?;
+    matchers.sort_by_cached_key(PhraseMatcher::most_docs);
+    let mut among = BitSet::with_max_value_and_full(segment.docs);
     let mut scores: Vec<(DocId, u32)> = Vec::new();
-    for lattice in lattices {
+    for matcher in matchers {
         let mut earlier = scores.into_iter();
-        let counts = lattice.count(&among)?;
+        let counts = matcher.count(&among)?;
         among.clear();
         scores = Vec::with_capacity(counts.len());
         for (doc, count) in counts {
             let so_far = earlier.find(|&(scored, _)| scored == doc).map_or(0, |(_, score)| score);
-            scores.push((doc, so_far + score(count, part.get(Column::Tokens, doc))));
+            scores.push((doc, so_far + score(count, segment.get(Column::Tokens, doc))));
             among.insert(doc);
         }
     }

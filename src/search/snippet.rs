@@ -36,7 +36,7 @@ impl Snippet {
         let matches = find(shown, query);
         let focus = match richest(&matches, width) {
             Some(start) => start,
-            // Then the match is in what was hidden.
+            // The match is in text that was masked, so this shows where the two texts first differ.
             None if query.has_text() && shown != original => shown.floor_char_boundary(
                 shown.bytes().zip(original.bytes()).take_while(|(one, other)| one == other).count(),
             ),
@@ -96,21 +96,20 @@ fn find(text: &str, query: &Query) -> Vec<(Range<usize>, usize)> {
         return Vec::new();
     };
     let stretches = || stretches(text, 256 + 4 * longest);
-    let mut found = stretches().filter(is_likely).chain(stretches()).map(|Range { start, end }| {
+    for Range { start, end } in stretches().filter(is_likely).chain(stretches()) {
         let folded = FoldedText::new(&text[start..end]);
         let mut matches = Vec::new();
         for (number, phrase) in phrases.iter().enumerate() {
-            matches.extend(
-                folded
-                    .find(phrase)
-                    .into_iter()
-                    .map(|range| (start + range.start..start + range.end, number)),
-            );
+            for range in folded.find(phrase) {
+                matches.push((start + range.start..start + range.end, number));
+            }
         }
-        matches.sort_by_key(|(range, _)| range.start);
-        matches
-    });
-    found.find(|matches| !matches.is_empty()).unwrap_or_default()
+        if !matches.is_empty() {
+            matches.sort_by_key(|(range, _)| range.start);
+            return matches;
+        }
+    }
+    Vec::new()
 }
 
 /// Cuts at white space. Stretches overlap, so that a phrase which crosses a cut is whole in one.

@@ -2,34 +2,34 @@
 
 use tantivy::Index;
 
-use super::indexer::{Goal, Indexer};
-use super::part::Part;
+use super::indexer::{IndexRun, Indexer};
 use super::saved::Commit;
 use super::schema::schema;
+use super::segment::IndexSegment;
 use super::{MAX_TAIL_BYTES, TAIL_BYTES, guarded};
 use crate::error::{Error, Result};
 use crate::log::{Mark, Tip};
 use crate::model::Position;
 use crate::projection::{Archive, DerivedDir, Snapshot};
 
-/// Each search after an append adds a segment. So many are indexed again, as one.
+/// Each search after an append adds a small segment. Once there are this many, they are replaced by one.
 const MAX_SMALL_SEGMENTS: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct IndexSnapshot {
-    pub parts: Vec<Part>,
+    pub segments: Vec<IndexSegment>,
     /// How far they cover the log.
     pub end: Mark,
     /// How far the saved ones do.
     saved_end: Mark,
-    /// How many parts, from the first, are too large to be indexed again, and how far they reach.
+    /// How many segments, from the first, are too large to be indexed again, and how far they reach.
     large: (usize, Mark),
 }
 
 impl IndexSnapshot {
     /// The segments of `commit`. If `earlier` has indexed what follows the same commit, that is kept.
     pub fn starting_from(commit: Commit, earlier: Option<&Self>, tip: &Tip) -> Result<Self> {
-        let Commit { parts, epoch, end, .. } = commit;
+        let Commit { segments, epoch, end, .. } = commit;
         if epoch != tip.volume.epoch {
             return Err(Error::StalePosition(Position { epoch, frame: end.offset, index: 0 }));
         }
@@ -38,11 +38,11 @@ impl IndexSnapshot {
             Some(earlier) if earlier.saved_end == end && tip.includes(earlier.end)? => {
                 earlier.clone()
             }
-            _ => return Ok(Self { large: (parts.len(), end), parts, end, saved_end: end }),
+            _ => return Ok(Self { large: (segments.len(), end), segments, end, saved_end: end }),
         };
         let (large, large_end) = index.large;
-        if index.parts.len() >= large + MAX_SMALL_SEGMENTS {
-            index.parts.truncate(large);
+        if index.segments.len() >= large + MAX_SMALL_SEGMENTS {
+            index.segments.truncate(large);
             index.end = large_end;
         }
         Ok(index)
@@ -60,21 +60,21 @@ impl IndexSnapshot {
             return Ok(());
         }
         let backlog = self.backlog(tip);
-        // The folder goes when this returns. Its files stay mapped, and last as long as the parts.
+        // The folder is removed when this returns, but its files stay mapped while the segments are open.
         let folder = if backlog > MAX_TAIL_BYTES { DerivedDir::temporary().ok() } else { None };
         let index = match &folder {
             Some(folder) => guarded(|| Index::create_in_dir(folder.path(), schema()))?,
             None => Index::create_in_ram(schema()),
         };
-        let goal = Goal { catalog: Some(catalog), ..Goal::default() };
+        let run = IndexRun { catalog: Some(catalog), ..IndexRun::default() };
         let mut indexer =
-            Indexer::new(archive, &index, self.parts.clone(), self.end, tip.clone(), goal)?;
-        while let Some((segments, _)) = indexer.round()? {
-            self.parts.extend(Part::open_all(&segments)?);
+            Indexer::new(archive, &index, self.segments.clone(), self.end, tip.clone(), run)?;
+        while let Some((built, _)) = indexer.round()? {
+            self.segments.extend(IndexSegment::open_all(&built)?);
         }
         self.end = tip.end;
         if backlog > TAIL_BYTES {
-            self.large = (self.parts.len(), self.end);
+            self.large = (self.segments.len(), self.end);
         }
         Ok(())
     }

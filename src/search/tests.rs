@@ -46,8 +46,8 @@ impl Site {
         self.search.read(&self.archive, &self.archive.snapshot().unwrap(), hits).unwrap()
     }
 
-    fn parts(&self) -> Vec<part::Part> {
-        self.search.latest.lock().as_ref().unwrap().parts.clone()
+    fn segments(&self) -> Vec<segment::IndexSegment> {
+        self.search.latest.lock().as_ref().unwrap().segments.clone()
     }
 }
 
@@ -75,15 +75,15 @@ fn an_append_adds_to_the_indexed_tail_whose_segments_stay_few() {
     let site = Site::new(dir.path());
     site.append("first", 0);
     site.hits();
-    let first = site.parts().remove(0);
+    let first = site.segments().remove(0);
     site.append("second", 0);
     assert_eq!(site.hits(), 2);
-    assert!(Arc::ptr_eq(&first.text, &site.parts()[0].text));
+    assert!(Arc::ptr_eq(&first.text, &site.segments()[0].text));
 
     for count in 3..40 {
         site.append(&format!("s{count}"), 0);
         assert_eq!(site.hits(), count);
-        assert!(site.parts().len() <= 16);
+        assert!(site.segments().len() <= 16);
     }
 }
 

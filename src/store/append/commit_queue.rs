@@ -7,8 +7,8 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::error::{Error, Result};
 use crate::model::{Event, Refusal};
-use crate::store::MAX_BATCH_BYTES;
 use crate::projection::FrameWriter;
+use crate::store::MAX_BATCH_BYTES;
 
 /// A leader waits for more batches as long as the last commit took, and this long at most.
 const MAX_WAIT: Duration = Duration::from_millis(1);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use kinlog::{Control, Error, SessionStarted, Store};
+use kinlog::{Control, Error, Page, SessionStarted, Store};
 
 use super::{Answers, Machine, answers, chat, second};
 use crate::support::{Scratch, files_in, id};
@@ -191,6 +191,11 @@ fn rolled_back(mut machine: Machine, dir: &Path, later: impl Fn(&Machine)) -> Ma
     machine
 }
 
+#[cfg(feature = "search")]
+fn hits(store: &Store, word: &str) -> usize {
+    crate::search::find(store, &crate::search::query(word)).hits.items.len()
+}
+
 fn vacuum(machine: &Machine) {
     machine.store().vacuum(&Control::default()).unwrap();
 }
@@ -231,6 +236,30 @@ fn a_store_that_was_rolled_back_replaces_its_newer_backup_only_after_merging_it(
         machine.backup(&dir).unwrap();
         assert_eq!(answers_in(&dir), machine.answers());
     }
+}
+
+#[test]
+fn a_handle_on_a_backup_follows_its_replacement_by_another_log_of_the_same_epoch() {
+    let (machine, dir) = backed_up();
+    let machine = rolled_back(machine, &dir, |machine| _ = machine.say("run", "t2", 2, "okapi"));
+    let handles = [Store::open(&dir).unwrap(), Store::open_read_only(&dir).unwrap()];
+    for handle in &handles {
+        assert_eq!(handle.turns(&id("run"), Page::ALL).unwrap().total, 2);
+        #[cfg(feature = "search")]
+        assert_eq!(hits(handle, "okapi"), 1);
+    }
+
+    // The store goes another way, and further than the backup went.
+    machine.start("later").say("later", "t1", 3, "tapir");
+    super::merge(machine.store(), &dir).unwrap();
+    assert!(machine.backup(&dir).unwrap().replaced);
+    let expected = machine.store().turns(&id("later"), Page::ALL).unwrap().items;
+    for handle in &handles {
+        assert_eq!(handle.turns(&id("later"), Page::ALL).unwrap().items, expected);
+        #[cfg(feature = "search")]
+        assert_eq!([hits(handle, "okapi"), hits(handle, "tapir")], [1, 1]);
+    }
+    assert_eq!(answers(&handles[0]), machine.answers());
 }
 
 #[test]

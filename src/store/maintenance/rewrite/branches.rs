@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 use crate::error::Result;
 use crate::log::HasTip;
 use crate::model::{Fact, Origin, OriginKind, SessionId, Turn, TurnId, codec};
+use crate::projection::Tables;
 use crate::projection::catalog;
-use crate::projection::{Tables};
 use crate::store::{Page, Store};
 
 /// The appended sessions that stay, and whose origin is among those that are `removed`.

@@ -22,7 +22,6 @@ use crate::error::{Error, Result};
 use crate::ingest::recapture::Holdings;
 use crate::log::HasTip;
 use crate::model::Entry;
-use crate::projection::Key;
 use crate::projection::catalog;
 use crate::sources::source_named;
 use crate::store::Store;

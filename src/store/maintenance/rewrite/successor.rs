@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
 use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
 use crate::model::{Entry, Frame, Offset};
+use crate::projection::Archive;
 use crate::projection::catalog;
-use crate::projection::{Archive};
 
 /// Beyond the size of the log and its catalog, for a new log that packs less well.
 const SPARE_BYTES: u64 = 16 << 20;

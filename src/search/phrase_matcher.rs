@@ -10,8 +10,8 @@ use tantivy::schema::IndexRecordOption::{WithFreqs, WithFreqsAndPositions};
 use tantivy::{BitSet, DocId, DocSet, TERMINATED};
 
 use super::inverter::{JOINED, position};
-use super::part::Part;
 use super::phrase::{MIN_PREFIX_BYTES, Phrase};
+use super::segment::IndexSegment;
 
 struct Edge {
     from: usize,
@@ -20,19 +20,19 @@ struct Edge {
     postings: TermInfo,
 }
 
-pub(super) struct Lattice<'a> {
-    part: &'a Part,
+pub(super) struct PhraseMatcher<'a> {
+    segment: &'a IndexSegment,
     /// In order of `from`. Each lies on a path.
     edges: Vec<Edge>,
     end: usize,
 }
 
 /// A document, and the number of the token that has to come next in it.
-type Cursor = (DocId, u32);
+type PartialMatch = (DocId, u32);
 
-impl<'a> Lattice<'a> {
-    pub fn new(part: &'a Part, phrase: &Phrase) -> io::Result<Self> {
-        let (bytes, terms) = (phrase.folded.as_bytes(), part.text.terms());
+impl<'a> PhraseMatcher<'a> {
+    pub fn new(segment: &'a IndexSegment, phrase: &Phrase) -> io::Result<Self> {
+        let (bytes, terms) = (phrase.folded.as_bytes(), segment.text.terms());
         let end = bytes.len();
         let mut edges = Vec::new();
         let mut is_reached = vec![false; end + 1];
@@ -69,7 +69,7 @@ impl<'a> Lattice<'a> {
             }
             previous_end = piece.end;
         }
-        Ok(Self { part, edges: leading_to(end, edges), end })
+        Ok(Self { segment, edges: leading_to(end, edges), end })
     }
 
     /// No more documents than this hold the phrase.
@@ -111,7 +111,7 @@ impl<'a> Lattice<'a> {
 
     /// The documents that hold all the terms of some path, in whatever order.
     fn holding_a_path(&self, edges: &[&Edge], among: &BitSet) -> io::Result<BitSet> {
-        let empty = || BitSet::with_max_value(self.part.docs);
+        let empty = || BitSet::with_max_value(self.segment.docs);
         let mut reached: Vec<Option<BitSet>> = vec![None; self.end + 1];
         for edge in edges {
             let (before, after) = reached.split_at_mut(edge.to);
@@ -129,24 +129,29 @@ impl<'a> Lattice<'a> {
     }
 
     /// Where each match among the `candidates` ends.
-    fn walk(&self, edges: &[&Edge], candidates: &BitSet) -> io::Result<Vec<Cursor>> {
+    fn walk(&self, edges: &[&Edge], candidates: &BitSet) -> io::Result<Vec<PartialMatch>> {
         let mut reached = vec![Vec::new(); self.end + 1];
         for leaving in edges.chunk_by(|one, other| one.from == other.from) {
-            let mut cursors = std::mem::take(&mut reached[leaving[0].from]);
-            cursors.sort();
+            let mut partial_matches = std::mem::take(&mut reached[leaving[0].from]);
+            partial_matches.sort();
             for edge in leaving {
                 match edge.from {
                     0 => self.enter(edge, candidates, &mut reached[edge.to])?,
-                    _ => self.follow(edge, &cursors, &mut reached[edge.to])?,
+                    _ => self.follow(edge, &partial_matches, &mut reached[edge.to])?,
                 }
             }
         }
         Ok(reached.pop().unwrap_or_default())
     }
 
-    fn enter(&self, edge: &Edge, candidates: &BitSet, out: &mut Vec<Cursor>) -> io::Result<()> {
+    fn enter(
+        &self,
+        edge: &Edge,
+        candidates: &BitSet,
+        out: &mut Vec<PartialMatch>,
+    ) -> io::Result<()> {
         let mut postings =
-            self.part.text.read_postings_from_terminfo(&edge.postings, WithFreqsAndPositions)?;
+            self.segment.text.read_postings_from_terminfo(&edge.postings, WithFreqsAndPositions)?;
         let mut positions = Vec::new();
         while postings.doc() != TERMINATED && candidates.len() > 0 {
             let doc = postings.doc();
@@ -159,11 +164,16 @@ impl<'a> Lattice<'a> {
         Ok(())
     }
 
-    fn follow(&self, edge: &Edge, cursors: &[Cursor], out: &mut Vec<Cursor>) -> io::Result<()> {
+    fn follow(
+        &self,
+        edge: &Edge,
+        partial_matches: &[PartialMatch],
+        out: &mut Vec<PartialMatch>,
+    ) -> io::Result<()> {
         let mut postings =
-            self.part.text.read_postings_from_terminfo(&edge.postings, WithFreqsAndPositions)?;
+            self.segment.text.read_postings_from_terminfo(&edge.postings, WithFreqsAndPositions)?;
         let mut positions = Vec::new();
-        let mut rest = cursors;
+        let mut rest = partial_matches;
         while let Some(&(doc, _)) = rest.first() {
             if postings.doc() > doc || postings.seek(doc) > doc {
                 rest = &rest[rest.partition_point(|&(doc, _)| doc < postings.doc())..];
@@ -171,7 +181,8 @@ impl<'a> Lattice<'a> {
             }
             postings.positions(&mut positions);
             let here;
-            (here, rest) = rest.split_at(rest.iter().take_while(|cursor| cursor.0 == doc).count());
+            (here, rest) =
+                rest.split_at(rest.iter().take_while(|partial| partial.0 == doc).count());
             let mut held = positions.iter().copied().peekable();
             for &(_, number) in here {
                 let wanted = position(number, edge.is_spaced);
@@ -186,7 +197,7 @@ impl<'a> Lattice<'a> {
 
     fn each_doc(&self, edge: &Edge, mut each: impl FnMut(DocId, u32)) -> io::Result<()> {
         let mut block =
-            self.part.text.read_block_postings_from_terminfo(&edge.postings, WithFreqs)?;
+            self.segment.text.read_block_postings_from_terminfo(&edge.postings, WithFreqs)?;
         while !block.docs().is_empty() {
             for (&doc, &count) in block.docs().iter().zip(block.freqs()) {
                 each(doc, count);

@@ -18,47 +18,47 @@ use super::schema::{Column, TAGS, TEXT, Tag};
 use crate::error::Result;
 use crate::model::Offset;
 
-/// Fewer open in less time than another thread would save.
+/// Starting a thread pays only with more segments than this to open.
 const PARALLEL_SEGMENTS: usize = 8;
 
 /// The segments of the commit that this process opened last. A segment never changes, so the next
 /// commit needs only its new ones opened.
 #[derive(Default)]
 pub(super) struct OpenSegments {
-    parts: Mutex<HashMap<SegmentId, Part>>,
+    by_id: Mutex<HashMap<SegmentId, IndexSegment>>,
     #[cfg(test)]
     pub openings: Mutex<Vec<SegmentId>>,
 }
 
 impl OpenSegments {
     /// Opens those of `segments` that are not open yet, and closes all others.
-    pub fn open(&self, segments: &[Segment]) -> Result<Vec<Part>> {
-        let mut open = self.parts.lock();
+    pub fn open(&self, segments: &[Segment]) -> Result<Vec<IndexSegment>> {
+        let mut open = self.by_id.lock();
         let mut new = segments.to_vec();
         new.retain(|segment| !open.contains_key(&segment.id()));
         #[cfg(test)]
         self.openings.lock().extend(new.iter().map(Segment::id));
-        open.extend(new.iter().map(Segment::id).zip(Part::open_all(&new)?));
+        open.extend(new.iter().map(Segment::id).zip(IndexSegment::open_all(&new)?));
 
-        let parts: Vec<_> = segments.iter().map(|segment| open[&segment.id()].clone()).collect();
-        *open = segments.iter().map(Segment::id).zip(parts.iter().cloned()).collect();
-        Ok(parts)
+        let wanted: Vec<_> = segments.iter().map(|segment| open[&segment.id()].clone()).collect();
+        *open = segments.iter().map(Segment::id).zip(wanted.iter().cloned()).collect();
+        Ok(wanted)
     }
 
     pub fn close_all(&self) {
-        self.parts.lock().clear();
+        self.by_id.lock().clear();
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct IndexSegment {
     pub docs: DocId,
     pub text: Arc<InvertedIndexReader>,
     tags: Arc<InvertedIndexReader>,
     columns: Arc<[columnar::Column<u64>]>,
 }
 
-impl Part {
+impl IndexSegment {
     pub fn open_all(segments: &[Segment]) -> Result<Vec<Self>> {
         let are_many = segments.len() > PARALLEL_SEGMENTS;
         guarded(|| map_in_parallel(segments, are_many, || (), |(), segment| Self::open(segment)))
@@ -82,7 +82,7 @@ impl Part {
     }
 
     pub fn place(&self, doc: DocId) -> Place {
-        let [segment, byte, index] = [Column::Segment, Column::Byte, Column::Index]
+        let [segment, byte, index] = [Column::LogSegment, Column::Byte, Column::Index]
             .map(|column| self.get(column, doc) as u32);
         Place { frame: Offset { segment, byte }, index }
     }
@@ -91,7 +91,7 @@ impl Part {
         self.columns[Column::Calls as usize].values_for_doc(doc)
     }
 
-    /// The calls of which `fact` is recorded.
+    /// The calls that have `fact` in [`Column::CallFacts`].
     pub fn calls_with(&self, fact: u64) -> Vec<u64> {
         let facts = self.values(Column::CallFacts);
         let mut rows = Vec::new();
@@ -125,9 +125,14 @@ impl Part {
         postings: &TermInfo,
     ) -> tantivy::Result<impl Iterator<Item = DocId> + use<>> {
         let mut docs = self.tags.read_postings_from_terminfo(postings, IndexRecordOption::Basic)?;
-        let first = Some(docs.doc());
-        Ok(std::iter::successors(first, move |&doc| (doc != TERMINATED).then(|| docs.advance()))
-            .take_while(|&doc| doc != TERMINATED))
+        Ok(std::iter::from_fn(move || {
+            let doc = docs.doc();
+            if doc == TERMINATED {
+                return None;
+            }
+            docs.advance();
+            Some(doc)
+        }))
     }
 
     fn values(&self, column: Column) -> &dyn ColumnValues<u64> {

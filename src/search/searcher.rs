@@ -8,12 +8,12 @@ use foldhash::HashSet;
 
 use super::guarded;
 use super::parallel::map_in_parallel;
-use super::part::Part;
 use super::passage::TextKind;
 use super::query::Query;
 use super::rank::{Ranking, distinct, rank};
 use super::reader::{CatalogAt, Known, Place, ReadTurn, Reader};
 use super::schema::{Column, SessionKey, Tag};
+use super::segment::IndexSegment;
 use super::select::{Match, select};
 use super::snippet::Snippet;
 use super::tail::IndexSnapshot;
@@ -54,8 +54,8 @@ impl Searcher {
         self.index.backlog(self.catalog.tip())
     }
 
-    fn parts(&self) -> &[Part] {
-        &self.index.parts
+    fn segments(&self) -> &[IndexSegment] {
+        &self.index.segments
     }
 
     /// What meets the query's words and its filters on turns, in any of `sessions`.
@@ -65,11 +65,11 @@ impl Searcher {
         sessions: Option<&HashSet<SessionKey>>,
     ) -> Result<Vec<Match>> {
         guarded(|| {
-            let mut matches = select(self.parts(), query, sessions)?;
+            let mut matches = select(self.segments(), query, sessions)?;
             // The index may have come further than the catalog.
             let end = self.catalog.tip().end.offset;
             if self.index.end.offset > end {
-                matches.retain(|found| found.place(self.parts()).frame < end);
+                matches.retain(|found| found.place(self.segments()).frame < end);
             }
             Ok(matches)
         })
@@ -78,8 +78,8 @@ impl Searcher {
     /// Drops the matches in files that hold no conversation, and so are no session's.
     pub fn drop_sessionless(&self, matches: &mut Vec<Match>) -> Result<()> {
         let mut ids = HashSet::default();
-        for part in self.parts() {
-            guarded(|| part.each_tag(Tag::Unstarted, |id, _| ids.extend(SessionId::new(id))))?;
+        for segment in self.segments() {
+            guarded(|| segment.each_tag(Tag::Unstarted, |id, _| ids.extend(SessionId::new(id))))?;
         }
         let mut absent = HashSet::default();
         for id in ids {
@@ -91,7 +91,7 @@ impl Searcher {
             return Ok(());
         }
         guarded(|| {
-            matches.retain(|found| !absent.contains(&found.get(self.parts(), Column::Session)));
+            matches.retain(|found| !absent.contains(&found.get(self.segments(), Column::Session)));
             Ok(())
         })
     }
@@ -102,7 +102,7 @@ impl Searcher {
         matches: &mut Vec<Match>,
         passing: impl FnOnce(HashSet<SessionKey>) -> Result<HashSet<SessionKey>>,
     ) -> Result<()> {
-        let session = |found: &Match| SessionKey(found.get(self.parts(), Column::Session));
+        let session = |found: &Match| SessionKey(found.get(self.segments(), Column::Session));
         let kept = passing(guarded(|| Ok(matches.iter().map(session).collect()))?)?;
         matches.retain(|found| kept.contains(&session(found)));
         Ok(())
@@ -111,7 +111,7 @@ impl Searcher {
     /// Keeps the matches that the query's regular expression is found in. Each text is read once.
     pub fn scan(&self, query: &Query, matches: &mut Vec<Match>) -> Result<()> {
         let Some(pattern) = &query.pattern else { return Ok(()) };
-        let text = |found: &Match| found.get(self.parts(), Column::Text);
+        let text = |found: &Match| found.get(self.segments(), Column::Text);
         let mut seen = HashSet::default();
         let firsts: Vec<_> = guarded(|| {
             Ok(matches.iter().copied().filter(|found| seen.insert(text(found))).collect())
@@ -120,13 +120,11 @@ impl Searcher {
         for batch in firsts.chunks(SCANNED_AT_ONCE) {
             let verdicts =
                 self.read(batch, |kind, turn| pattern.is_match(turn.passage.layer(kind)))?;
-            passed.extend(
-                batch
-                    .iter()
-                    .zip(verdicts)
-                    .filter(|&(_, holds)| holds)
-                    .map(|(found, _)| text(found)),
-            );
+            for (found, is_match) in batch.iter().zip(verdicts) {
+                if is_match {
+                    passed.insert(text(found));
+                }
+            }
         }
         matches.retain(|found| passed.contains(&text(found)));
         Ok(())
@@ -139,7 +137,7 @@ impl Searcher {
         one_per_session: bool,
         needed: usize,
     ) -> Result<Ranking> {
-        guarded(|| Ok(rank(self.parts(), matches, query, one_per_session, needed)))
+        guarded(|| Ok(rank(self.segments(), matches, query, one_per_session, needed)))
     }
 
     /// `prepare` is given each turn's whole text before a snippet is cut from it.
@@ -168,16 +166,15 @@ impl Searcher {
     pub fn tools(&self) -> Result<BTreeMap<String, u64>> {
         guarded(|| {
             let mut turns = BTreeMap::<String, Vec<u64>>::new();
-            for part in self.parts() {
+            for segment in self.segments() {
                 let mut tools = Vec::new();
-                part.each_tag(Tag::Tool, |name, postings| {
+                segment.each_tag(Tag::Tool, |name, postings| {
                     tools.push((name.to_owned(), postings.clone()))
                 })?;
                 for (name, postings) in tools {
-                    turns
-                        .entry(name)
-                        .or_default()
-                        .extend(part.tagged(&postings)?.map(|doc| part.get(Column::Turn, doc)));
+                    turns.entry(name).or_default().extend(
+                        segment.tagged(&postings)?.map(|doc| segment.get(Column::Turn, doc)),
+                    );
                 }
             }
             Ok(turns.into_iter().map(|(name, turns)| (name, distinct(turns))).collect())
@@ -193,13 +190,12 @@ impl Searcher {
         let mut by_place = BTreeMap::<Place, Vec<_>>::new();
         guarded(|| {
             for (number, found) in matches.iter().enumerate() {
-                let [turn, kind] =
-                    [Column::Turn, Column::Kind].map(|column| found.get(self.parts(), column));
-                by_place.entry(found.place(self.parts())).or_default().push((
-                    number,
-                    turn,
-                    TextKind::ALL[kind as usize],
-                ));
+                let turn = found.get(self.segments(), Column::Turn);
+                let kind = TextKind::ALL[found.get(self.segments(), Column::Kind) as usize];
+                by_place
+                    .entry(found.place(self.segments()))
+                    .or_default()
+                    .push((number, turn, kind));
             }
             Ok(())
         })?;
