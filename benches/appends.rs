@@ -71,7 +71,9 @@ impl Sqlite {
         let connection = self.0.lock().unwrap();
         connection.prepare_cached("BEGIN").unwrap().execute([]).unwrap();
         let mut statement = connection.prepare_cached(sql).unwrap();
-        rows.iter().for_each(|row| run(&mut statement, row));
+        for row in rows {
+            run(&mut statement, row);
+        }
         connection.prepare_cached("COMMIT").unwrap().execute([]).unwrap();
     }
 }
@@ -184,7 +186,11 @@ fn appends(job: &str, threads: usize, commits: usize, turns: usize) {
             let (work, started) = (work.clone(), Instant::now());
             thread::scope(|scope| {
                 for ((session, _), batches) in sessions.iter().zip(work) {
-                    scope.spawn(|| batches.into_iter().for_each(|b| contender.append(session, b)));
+                    scope.spawn(|| {
+                        for batch in batches {
+                            contender.append(session, batch);
+                        }
+                    });
                 }
             });
             rates.push((threads * commits * turns) as f64 / started.elapsed().as_secs_f64());
@@ -204,7 +210,9 @@ fn lookups(session_count: usize) {
     });
     let spawns: Vec<Spawn> = spawns.collect();
     for contender in contenders(folder.path()) {
-        spawns.chunks(50_000).for_each(|sessions| contender.start_sessions(sessions));
+        for sessions in spawns.chunks(50_000) {
+            contender.start_sessions(sessions);
+        }
     }
 
     let contenders = contenders(folder.path());
@@ -238,6 +246,8 @@ fn main() {
         appends("turns, 1,000 to a commit", 1, 100, 1000);
     }
     if is_wanted("children") {
-        [10_000, 100_000, 1_000_000].into_iter().for_each(lookups);
+        for sessions in [10_000, 100_000, 1_000_000] {
+            lookups(sessions);
+        }
     }
 }

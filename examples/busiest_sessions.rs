@@ -35,7 +35,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let mut rows =
             view.read(|_, tables| tables.scan(TURNS, &()).collect::<Result<Vec<_>>>())?;
         rows.sort_by_key(|&(_, turns)| Reverse(turns));
-        rows.iter().take(5).for_each(|(session, turns)| println!("{turns:>7}  {session}"));
+        for (session, turns) in rows.iter().take(5) {
+            println!("{turns:>7}  {session}");
+        }
         if !is_following {
             return Ok(());
         }

@@ -70,10 +70,11 @@ impl Args {
             if input.limit() == 0 {
                 return Err(Stop::Refused(Refusal::BatchTooLarge { limit_bytes: MAX_BATCH_BYTES }));
             }
-            match read.map_err(|error| Stop::line(number, error))? {
-                0 => break,
-                _ if line.trim().is_empty() => continue,
-                _ => {}
+            if read.map_err(|error| Stop::line(number, error))? == 0 {
+                break;
+            }
+            if line.trim().is_empty() {
+                continue;
             }
             match parse_event(line.trim_end()).map_err(|error| Stop::line(number, error))? {
                 Some(event) => events.push(event),

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::codec::digest;
+use super::stored::Stored;
 use super::{CallId, Origin, RunId, SessionId, Time, TurnId};
 
 const MAX_TITLE_CHARS: usize = 200;
@@ -13,15 +14,32 @@ const MAX_LAST_WORD_CHARS: usize = 800;
 
 /// Something that a file reveals about a session. It may be another session's file.
 ///
-/// It is opaque, but for its serialised form. [`Session`](crate::Session) has what claims come to.
+/// Its fields are private. [`Session`](crate::Session) shows the values that won.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Claim {
     /// When the file said so. A side file gives no time, and so counts as the earliest.
     pub(crate) at: Option<Time>,
-    /// Where the file said so, which orders claims of the same time.
+    /// Where the file said so, which orders claims of the same time. No file states a contested
+    /// claim, which keeps its [`first_difference`](Self::first_difference) here.
     pub(crate) offset: u64,
     /// What it said.
     pub(crate) what: Revealed,
+}
+
+impl Claim {
+    /// Marks a session whose appended events contradict each other.
+    pub(crate) fn contested(first_difference: Option<usize>) -> Self {
+        Self { at: None, offset: first_difference.unwrap_or(0) as u64, what: Revealed::Contested }
+    }
+
+    /// If it marks a session whose turns differed between two merged stores, the first such turn,
+    /// counted from 1.
+    pub(crate) fn first_difference(&self) -> Option<usize> {
+        match (&self.what, self.offset) {
+            (Revealed::Contested, turn @ 1..) => Some(turn as usize),
+            _ => None,
+        }
+    }
 }
 
 /// The content of a [`Claim`].
@@ -35,11 +53,11 @@ pub enum Revealed {
     /// The kind of agent, such as `Explore`. The earliest wins.
     AgentType(String),
     /// The session does a chore of the agent's program, not a task.
-    Helper(Helper),
+    Helper(#[serde(with = "Stored")] Helper),
     /// How to find the call that dispatched it. The surest kind of cue wins, then the earliest.
     DispatchedBy(Cue),
     /// The session that it was forked from. The latest wins, which for a fork of a fork is the nearer.
-    Origin(Origin),
+    Origin(#[serde(with = "Stored")] Origin),
     /// The turn of another session that its first turn follows.
     Continues(TurnId),
     /// A title for whichever session holds this turn.
@@ -136,9 +154,7 @@ impl Cue {
     }
 }
 
-/// A place in a session that another file may refer to. It names no other session's part in it.
-///
-/// It is opaque, but for its serialised form.
+/// A place in a session that another file may refer to. Its fields are private.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landmark {
     /// How others refer to it.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::stored::Stored;
 use super::{
     BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, PathKey, Piece, Position,
     Problem, Progress, SessionId, Sighting, Skip, Span, StoredEvent, Tombstone, Trace,
@@ -40,10 +41,11 @@ impl From<Tombstone> for Entry {
 pub(crate) struct Run {
     pub session: SessionId,
     pub import: Option<Import>,
+    #[serde(with = "Stored")]
     pub facts: Vec<Fact>,
 }
 
-/// What imported events are a function of.
+/// The file that events were read from, and the version of the adapter that read it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Import {
     pub generation: GenerationId,
@@ -51,8 +53,8 @@ pub(crate) struct Import {
 }
 
 impl Entry {
-    /// The generation that it is about or was read from. Whatever has none, no agent's file can
-    /// give again, unless it is a blob.
+    /// The generation that it is about or was read from. Apart from blobs, an entry without one
+    /// cannot be made again from an agent's files.
     pub(crate) fn generation(&self) -> Option<GenerationId> {
         match self {
             Self::Events(run) => run.import.map(|import| import.generation),

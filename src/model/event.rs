@@ -9,6 +9,7 @@ use super::{
 
 /// A fact about a session, to be appended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Event {
     /// The session that it is about.
     pub session: SessionId,
@@ -61,6 +62,7 @@ pub enum Fact {
 
 /// How a session begins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SessionStarted {
     /// When.
     pub at: Time,

@@ -6,6 +6,7 @@
 
 use std::fmt::Write;
 
+use super::stored::Stored;
 use super::*;
 
 fn id<T: std::str::FromStr<Err = Refusal>>(text: &str) -> T {
@@ -198,17 +199,30 @@ fn later_entries() -> Vec<Entry> {
     ]
 }
 
+/// So that [`listing`] takes entries too. They are private, and need no mirror.
+impl Stored for Entry {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde::Serialize::serialize(self, serializer)
+    }
+
+    fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde::Deserialize::deserialize(deserializer)
+    }
+}
+
 /// A line for each sample: its variant, and its bytes.
 fn listing<T>(samples: &[T]) -> String
 where
-    T: serde::Serialize + serde::de::DeserializeOwned + PartialEq + std::fmt::Debug,
+    T: Stored + PartialEq + std::fmt::Debug,
 {
     let mut text = String::new();
     for sample in samples {
-        let bytes = codec::encode(sample).unwrap();
-        assert_eq!(&codec::decode::<T>(&bytes).unwrap(), sample);
+        let bytes = codec::encode(&AsStored(sample)).unwrap();
+        assert_eq!(&codec::decode::<AsStored<T>>(&bytes).unwrap().0, sample);
         write!(text, "{} ", format!("{sample:?}").split('(').next().unwrap()).unwrap();
-        bytes.iter().for_each(|byte| write!(text, "{byte:02x}").unwrap());
+        for byte in bytes {
+            write!(text, "{byte:02x}").unwrap();
+        }
         text.push('\n');
     }
     text
@@ -218,4 +232,15 @@ where
 fn stored_types_keep_their_bytes() {
     let facts = [turns(), lineage(), claims(), other_facts()].concat();
     insta::assert_snapshot!(listing(&facts) + &listing(&entries()) + &listing(&later_entries()));
+}
+
+/// A merge writes a digest of these bytes into the ids of the turns that it renames.
+#[test]
+fn a_turn_alone_has_the_bytes_of_its_fact_without_the_tag() {
+    let fact = &turns()[0];
+    let Fact::Turn(turn) = fact else { panic!("{fact:?}") };
+    assert_eq!(
+        codec::encode(&AsStored(turn)).unwrap(),
+        codec::encode(&AsStored(fact)).unwrap()[1..]
+    );
 }

@@ -59,6 +59,7 @@ pub struct SpawnedBy {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "the fields are the runtime's own ids")]
+#[non_exhaustive]
 pub enum Group {
     /// One item of a swarm.
     Swarm { swarm_id: String, item_id: String },
@@ -87,6 +88,19 @@ pub struct Origin {
     pub from: SessionId,
     /// The turn at which the two part.
     pub turn_id: Option<TurnId>,
+}
+
+impl Origin {
+    /// An origin that names no turn.
+    pub fn new(kind: OriginKind, from: SessionId) -> Self {
+        Self { kind, from, turn_id: None }
+    }
+
+    /// The same origin, parting at `turn`.
+    #[must_use]
+    pub fn at_turn(self, turn: TurnId) -> Self {
+        Self { turn_id: Some(turn), ..self }
+    }
 }
 
 /// How a session carries on from its origin.

@@ -1,8 +1,8 @@
 //! Ids, events, lineage and usage. Nothing here does I/O.
 //!
-//! The types that derive `Serialize` here are stored in the log with postcard, which writes neither
-//! names nor types. Add variants at the end only, and never add, reorder or retype a field:
-//! `golden.rs` pins the bytes.
+//! The log holds an `Entry` and the crate's private types as they derive `Serialize`, and the public
+//! types as `stored.rs` mirrors them. postcard writes neither names nor types, so never add, reorder
+//! or retype a stored field: `golden.rs` pins the bytes.
 
 mod claim;
 pub(crate) mod codec;
@@ -16,6 +16,7 @@ mod lineage;
 pub(crate) mod path_text;
 mod position;
 mod refusal;
+mod stored;
 mod time;
 mod tombstone;
 mod turn;
@@ -35,6 +36,7 @@ pub use lineage::{Group, Lifecycle, Origin, OriginKind, SpawnedBy, SubagentParen
 pub use position::Position;
 pub(crate) use position::{Epoch, Offset};
 pub use refusal::{IdFault, Refusal};
+pub(crate) use stored::AsStored;
 pub use time::Time;
 pub(crate) use tombstone::{Reason, SessionHash, Trace};
 pub use tombstone::{Tombstone, TombstoneId};

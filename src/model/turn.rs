@@ -40,6 +40,7 @@ impl fmt::Display for Role {
 
 /// One part of a turn's content.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Block {
     /// What was said.
     Text(String),
@@ -96,9 +97,14 @@ pub struct Turn {
 }
 
 impl Turn {
+    /// A turn with neither model nor usage.
+    pub fn new(id: TurnId, role: Role, at: Time, blocks: Vec<Block>) -> Self {
+        Self { id, role, at, blocks, model: None, usage: None }
+    }
+
     /// A turn of one text block.
     pub fn text(id: TurnId, role: Role, at: Time, text: impl Into<String>) -> Self {
-        Self { id, role, at, blocks: vec![Block::Text(text.into())], model: None, usage: None }
+        Self::new(id, role, at, vec![Block::Text(text.into())])
     }
 
     /// The same turn, as a response of `model` that cost `usage`.

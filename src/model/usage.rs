@@ -93,7 +93,12 @@ pub struct Response {
 
 impl Response {
     /// Starts the key of a response that is the sum of several requests, whose sizes are not known.
-    pub const SUM: &str = "sum:";
+    pub(crate) const SUM: &str = "sum:";
+
+    /// Whether it adds up several requests, so that its tokens do not tell the size of any one.
+    pub fn is_sum(&self) -> bool {
+        self.key.starts_with(Self::SUM)
+    }
 }
 
 /// What decides the price of a response's tokens.
@@ -167,7 +172,9 @@ impl Bill {
     /// All lines together.
     pub fn total(&self) -> Tally {
         let mut total = Tally::default();
-        self.0.iter().for_each(|(_, tally)| total += *tally);
+        for (_, tally) in &self.0 {
+            total += *tally;
+        }
         total
     }
 
@@ -177,10 +184,13 @@ impl Bill {
     }
 
     pub(crate) fn charge(&mut self, rate: &Rate, tally: Tally) {
-        let line = self.0.binary_search_by(|(known, _)| known.cmp(rate)).unwrap_or_else(|line| {
-            self.0.insert(line, (rate.clone(), Tally::default()));
-            line
-        });
+        let line = match self.0.binary_search_by(|(known, _)| known.cmp(rate)) {
+            Ok(line) => line,
+            Err(line) => {
+                self.0.insert(line, (rate.clone(), Tally::default()));
+                line
+            }
+        };
         self.0[line].1 += tally;
         if self.0[line].1 == Tally::default() {
             self.0.remove(line);
@@ -190,7 +200,9 @@ impl Bill {
 
 impl AddAssign<&Bill> for Bill {
     fn add_assign(&mut self, other: &Bill) {
-        other.0.iter().for_each(|(rate, tally)| self.charge(rate, *tally));
+        for (rate, tally) in &other.0 {
+            self.charge(rate, *tally);
+        }
     }
 }
 

@@ -161,7 +161,7 @@ impl<'a> Export<'a> {
                         }
                     }
                 }
-                Block::Media(_) => {}
+                _ => {}
             }
         }
         let item = TurnItem { turn, role, model, text, thinking, tool_calls, has_error };

@@ -87,7 +87,7 @@ impl Item for Priced<SessionItem> {
             ("spawned_by_turn_id", Text(|row| row.placed.spawned_by()?.turn_id.as_deref())),
             ("spawned_by_run_id", Text(|row| row.placed.spawned_by()?.run_id.as_deref())),
             ("parent_missing", Flag(|row| Some(row.session().parent_missing))),
-            ("group_id", Text(|row| row.session().group.as_ref().map(group_id))),
+            ("group_id", Text(|row| row.session().group.as_ref().and_then(group_id))),
             ("origin_kind", Text(|row| Some(origin_kind(row.session().origin.as_ref()?.kind)))),
             ("origin_session_id", Text(|row| Some(&row.session().origin.as_ref()?.from))),
             ("title", Text(|row| row.session().title.as_deref())),
@@ -108,10 +108,11 @@ impl Item for Priced<SessionItem> {
     }
 }
 
-fn group_id(group: &Group) -> &str {
+fn group_id(group: &Group) -> Option<&str> {
     match group {
-        Group::Swarm { swarm_id: id, .. } | Group::Graph { graph_id: id, .. } => id,
-        Group::Workflow { run_id } => run_id,
+        Group::Swarm { swarm_id: id, .. } | Group::Graph { graph_id: id, .. } => Some(id),
+        Group::Workflow { run_id } => Some(run_id),
+        _ => None,
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::turn::BlockJson;
+use super::turn::{BlockJson, TokensJson};
 
 #[derive(Serialize)]
 pub struct EventJson<'a> {
@@ -74,7 +74,6 @@ struct Envelope {
     session: SessionId,
     position: Option<Value>,
     generation: Option<Value>,
-    blocks: Option<Vec<BlockFields>>,
 }
 
 impl Envelope {
@@ -87,61 +86,12 @@ impl Envelope {
         self.kind == "claim" || (names_archived_file && self.kind != "turn")
     }
 
-    /// Fails for a field that would be read and then not stored.
-    fn check(&self) -> Result<(), String> {
+    /// Fails for a `position` that is the sender's own field, because it would not be stored.
+    fn check_position(&self) -> Result<(), String> {
         if let Some(position) = &self.position
             && position.as_str().is_none_or(|text| text.parse::<Position>().is_err())
         {
             return Err("`position` is not stored, and may only be one that `replay` wrote".into());
-        }
-        for (block, number) in self.blocks.iter().flatten().zip(1..) {
-            block.check().map_err(|why| format!("block {number}: {why}"))?;
-        }
-        Ok(())
-    }
-}
-
-/// Which fields a block has. [`BlockJson`] takes those of every type, whatever its own is.
-#[derive(Deserialize)]
-#[serde(expecting = "a block, as an object")]
-struct BlockFields {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(alias = "tool_call_id")]
-    id: Option<IgnoredAny>,
-    name: Option<IgnoredAny>,
-    input: Option<IgnoredAny>,
-    text: Option<IgnoredAny>,
-    is_error: Option<IgnoredAny>,
-    media_type: Option<IgnoredAny>,
-}
-
-impl BlockFields {
-    fn check(&self) -> Result<(), String> {
-        let stored: &[&str] = match &*self.kind {
-            "text" | "thinking" => &["text"],
-            "tool_call" if self.input.is_some() && self.text.is_some() => {
-                return Err("a tool_call block has `input` or `text`, not both".into());
-            }
-            "tool_call" => &["id", "name", "input", "text"],
-            "tool_result" => &["id", "text", "is_error"],
-            "media" => &["media_type"],
-            _ => {
-                return Err("`type` must be text, thinking, tool_call, tool_result or media".into());
-            }
-        };
-        let fields = [
-            ("id", self.id),
-            ("name", self.name),
-            ("input", self.input),
-            ("text", self.text),
-            ("is_error", self.is_error),
-            ("media_type", self.media_type),
-        ];
-        for (name, value) in fields {
-            if value.is_some() && !stored.contains(&name) {
-                return Err(format!("a {} block cannot have `{name}`", self.kind));
-            }
         }
         Ok(())
     }
@@ -153,16 +103,16 @@ pub fn parse_event(line: &str) -> serde_json::Result<Option<Event>> {
     if envelope.is_imported() {
         return Ok(None);
     }
-    envelope.check().map_err(serde_json::Error::custom)?;
+    envelope.check_position().map_err(serde_json::Error::custom)?;
     let Envelope { kind, session, .. } = envelope;
-    let fact = match &*kind {
+    let fact: Result<Fact, String> = match &*kind {
         "session_started" => Ok(serde_json::from_str::<StartedJson>(line)?.into()),
         "turn" => serde_json::from_str::<TurnJson>(line)?.try_into(),
         "subagent_parent" => serde_json::from_str::<ParentJson>(line)?.try_into(),
         "origin" => Ok(serde_json::from_str::<OriginJson>(line)?.into()),
-        _ => Err("`type` must be session_started, turn, subagent_parent or origin"),
+        _ => Err("`type` must be session_started, turn, subagent_parent or origin".into()),
     };
-    Ok(Some(Event { session, fact: fact.map_err(serde_json::Error::custom)? }))
+    Ok(Some(Event::new(&session, fact.map_err(serde_json::Error::custom)?)))
 }
 
 /// Declares the fields of one type of event. A misspelt field is an error, so that nothing is dropped.
@@ -195,14 +145,17 @@ event_fields!(StartedJson {
 });
 
 impl From<SessionStarted> for StartedJson {
-    fn from(SessionStarted { at, project, title }: SessionStarted) -> Self {
+    fn from(SessionStarted { at, project, title, .. }: SessionStarted) -> Self {
         Self::new((at, project, title))
     }
 }
 
 impl From<StartedJson> for Fact {
     fn from(StartedJson { at, project, title, .. }: StartedJson) -> Self {
-        SessionStarted { at, project, title }.into()
+        let mut start = SessionStarted::at(at);
+        start.project = project;
+        start.title = title;
+        start.into()
     }
 }
 
@@ -215,33 +168,36 @@ event_fields!(TurnJson {
     #[serde(skip_serializing_if = "Option::is_none")]
     blocks: Option<Vec<BlockJson>>,
     model: Option<String>,
-    usage: Option<Usage>,
+    usage: Option<TokensJson>,
 });
 
 impl From<Turn> for TurnJson {
-    fn from(Turn { id, role, at, mut blocks, model, usage }: Turn) -> Self {
+    fn from(Turn { id, role, at, mut blocks, model, usage, .. }: Turn) -> Self {
         let (text, blocks) = match &mut blocks[..] {
             [Block::Text(text)] => (Some(std::mem::take(text)), None),
             _ => (None, Some(blocks.into_iter().map(BlockJson::from).collect())),
         };
-        Self::new((id, role, at, text, blocks, model, usage))
+        Self::new((id, role, at, text, blocks, model, usage.map(TokensJson::from)))
     }
 }
 
 impl TryFrom<TurnJson> for Fact {
-    type Error = &'static str;
+    type Error = String;
 
-    fn try_from(
-        TurnJson { id, role, at, text, blocks, model, usage, .. }: TurnJson,
-    ) -> Result<Self, Self::Error> {
-        let blocks = match (text, blocks) {
-            (Some(_), Some(_)) => return Err("a turn has `text` or `blocks`, not both"),
-            (Some(text), None) => vec![Block::Text(text)],
-            (None, blocks) => {
-                blocks.into_iter().flatten().map(Block::try_from).collect::<Result<_, _>>()?
-            }
+    fn try_from(json: TurnJson) -> Result<Self, String> {
+        if json.text.is_some() && json.blocks.is_some() {
+            return Err("a turn has `text` or `blocks`, not both".into());
+        }
+        let mut turn = match json.text {
+            Some(text) => Turn::text(json.id, json.role, json.at, text),
+            None => Turn::new(json.id, json.role, json.at, Vec::new()),
         };
-        Ok(Turn { id, role, at, blocks, model, usage }.into())
+        for (block, number) in json.blocks.into_iter().flatten().zip(1..) {
+            turn.blocks.push(block.try_into().map_err(|why| format!("block {number}: {why}"))?);
+        }
+        turn.model = json.model;
+        turn.usage = json.usage.map(Usage::from);
+        Ok(turn.into())
     }
 }
 
@@ -255,8 +211,7 @@ event_fields!(ParentJson {
     #[serde(skip_serializing_if = "Option::is_none")]
     workflow: Option<WorkflowJson>,
     lifecycle: Option<Lifecycle>,
-    #[serde(default)]
-    inherits_context: bool,
+    inherits_context: Option<bool>,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -285,7 +240,7 @@ impl From<SubagentParent> for ParentJson {
         SubagentParent { parent, spawned_by, group, lifecycle, inherits_context }: SubagentParent,
     ) -> Self {
         let mut json =
-            Self::new((parent, spawned_by, None, None, None, lifecycle, inherits_context));
+            Self::new((parent, spawned_by, None, None, None, lifecycle, Some(inherits_context)));
         match group {
             Some(Group::Swarm { swarm_id, item_id }) => {
                 json.swarm = Some(SwarmJson { swarm_id, item_id })
@@ -294,17 +249,18 @@ impl From<SubagentParent> for ParentJson {
                 json.graph = Some(GraphJson { graph_id, work_id, operator_id })
             }
             Some(Group::Workflow { run_id }) => json.workflow = Some(WorkflowJson { run_id }),
-            None => {}
+            _ => {}
         }
         json
     }
 }
 
 impl TryFrom<ParentJson> for Fact {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(json: ParentJson) -> Result<Self, Self::Error> {
-        let ParentJson { parent, spawned_by, lifecycle, inherits_context, .. } = json;
+        let ParentJson { parent, spawned_by, lifecycle, .. } = json;
+        let inherits_context = json.inherits_context.unwrap_or(false);
         let group = match (json.swarm, json.graph, json.workflow) {
             (None, None, None) => None,
             (Some(SwarmJson { swarm_id, item_id }), None, None) => {
@@ -314,7 +270,9 @@ impl TryFrom<ParentJson> for Fact {
                 Some(Group::Graph { graph_id, work_id, operator_id })
             }
             (None, None, Some(WorkflowJson { run_id })) => Some(Group::Workflow { run_id }),
-            _ => return Err("a subagent is in one of `swarm`, `graph` and `workflow` at most"),
+            _ => {
+                return Err("a subagent is in one of `swarm`, `graph` and `workflow` at most".into());
+            }
         };
         Ok(SubagentParent { parent, spawned_by, group, lifecycle, inherits_context }.into())
     }
@@ -327,13 +285,15 @@ event_fields!(OriginJson {
 });
 
 impl From<Origin> for OriginJson {
-    fn from(Origin { kind, from, turn_id }: Origin) -> Self {
+    fn from(Origin { kind, from, turn_id, .. }: Origin) -> Self {
         Self::new((kind, from, turn_id))
     }
 }
 
 impl From<OriginJson> for Fact {
     fn from(OriginJson { kind, from, turn_id, .. }: OriginJson) -> Self {
-        Origin { kind, from, turn_id }.into()
+        let mut origin = Origin::new(kind, from);
+        origin.turn_id = turn_id;
+        origin.into()
     }
 }

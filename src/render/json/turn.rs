@@ -1,6 +1,6 @@
 //! Turns and their blocks.
 
-use kinlog::{Block, CallId, Role, Time, Turn, TurnId};
+use kinlog::{Block, CallId, Role, Time, Turn, TurnId, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -15,7 +15,7 @@ pub struct TurnJson<'a> {
     /// What was said, and what tools answered.
     text: String,
     model: Option<&'a str>,
-    usage: Option<kinlog::Usage>,
+    usage: Option<TokensJson>,
     blocks: Vec<BlockJson>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> From<(u64, &'a Turn)> for TurnJson<'a> {
             at: turn.at,
             text: spoken.map(Block::text).collect::<Vec<_>>().join("\n"),
             model: turn.model.as_deref(),
-            usage: turn.usage,
+            usage: turn.usage.map(TokensJson::from),
             blocks: turn.blocks.iter().cloned().map(BlockJson::from).collect(),
         }
     }
@@ -40,7 +40,7 @@ impl<'a> From<(u64, &'a Turn)> for TurnJson<'a> {
 
 /// A block of any type. It is one struct because serde cannot keep raw JSON inside a tagged enum.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a block, as an object")]
 pub struct BlockJson {
     #[serde(rename = "type")]
     kind: BlockKind,
@@ -69,6 +69,8 @@ enum BlockKind {
     ToolCall,
     ToolResult,
     Media,
+    #[serde(other)]
+    Unknown,
 }
 
 impl From<Block> for BlockJson {
@@ -93,33 +95,90 @@ impl From<Block> for BlockJson {
             Block::Media(media_type) => {
                 Self { media_type: Some(media_type), ..of(BlockKind::Media, None) }
             }
+            _ => of(BlockKind::Unknown, None),
         }
     }
 }
 
 impl TryFrom<BlockJson> for Block {
-    type Error = &'static str;
+    type Error = String;
 
-    fn try_from(block: BlockJson) -> Result<Self, Self::Error> {
-        const NO_TEXT: &str = "a block of this type needs `text`";
-        let BlockJson { kind, id, name, input, text, is_error, media_type } = block;
-        Ok(match kind {
-            BlockKind::Text => Self::Text(text.ok_or(NO_TEXT)?),
-            BlockKind::Thinking => Self::Thinking(text.ok_or(NO_TEXT)?),
+    /// Takes the fields that the block's type has. Any that is left would be lost, so it is an error.
+    fn try_from(mut json: BlockJson) -> Result<Self, String> {
+        let needed = |field: &mut Option<String>, name: &str| {
+            field.take().ok_or_else(|| format!("a block of this type needs `{name}`"))
+        };
+        let block = match json.kind {
+            BlockKind::Text => Self::Text(needed(&mut json.text, "text")?),
+            BlockKind::Thinking => Self::Thinking(needed(&mut json.text, "text")?),
             BlockKind::ToolCall => Self::ToolCall {
-                id,
-                name: name.ok_or("a tool_call block needs `name`")?,
-                input: input
-                    .map(|raw| raw.get().to_owned())
-                    .or(text)
-                    .unwrap_or_else(|| "{}".into()),
+                id: json.id.take(),
+                name: needed(&mut json.name, "name")?,
+                input: match (json.input.take(), json.text.take()) {
+                    (Some(input), None) => input.get().to_owned(),
+                    (None, Some(text)) => text,
+                    (None, None) => "{}".into(),
+                    _ => return Err("a tool_call block has `input` or `text`, not both".into()),
+                },
             },
             BlockKind::ToolResult => Self::ToolResult {
-                call: id,
-                text: text.ok_or(NO_TEXT)?,
-                is_error: is_error.unwrap_or(false),
+                call: json.id.take(),
+                text: needed(&mut json.text, "text")?,
+                is_error: json.is_error.take().unwrap_or(false),
             },
-            BlockKind::Media => Self::Media(media_type.ok_or("a media block needs `media_type`")?),
-        })
+            BlockKind::Media => Self::Media(needed(&mut json.media_type, "media_type")?),
+            BlockKind::Unknown => {
+                return Err("`type` must be text, thinking, tool_call, tool_result or media".into());
+            }
+        };
+        let left = [
+            ("id", json.id.is_some()),
+            ("name", json.name.is_some()),
+            ("input", json.input.is_some()),
+            ("text", json.text.is_some()),
+            ("is_error", json.is_error.is_some()),
+            ("media_type", json.media_type.is_some()),
+        ];
+        for (name, is_left) in left {
+            if is_left {
+                return Err(format!("a block of this type cannot have `{name}`"));
+            }
+        }
+        Ok(block)
+    }
+}
+
+/// A turn's usage. On input, a count that is absent or null is 0.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "token counts, as an object")]
+pub struct TokensJson {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+    cache_read_tokens: Option<u64>,
+    cache_write_1h_tokens: Option<u64>,
+}
+
+impl From<Usage> for TokensJson {
+    fn from(usage: Usage) -> Self {
+        Self {
+            input_tokens: Some(usage.input_tokens),
+            output_tokens: Some(usage.output_tokens),
+            cache_write_tokens: Some(usage.cache_write_tokens),
+            cache_read_tokens: Some(usage.cache_read_tokens),
+            cache_write_1h_tokens: Some(usage.cache_write_1h_tokens),
+        }
+    }
+}
+
+impl From<TokensJson> for Usage {
+    fn from(json: TokensJson) -> Self {
+        Self {
+            input_tokens: json.input_tokens.unwrap_or(0),
+            output_tokens: json.output_tokens.unwrap_or(0),
+            cache_write_tokens: json.cache_write_tokens.unwrap_or(0),
+            cache_read_tokens: json.cache_read_tokens.unwrap_or(0),
+            cache_write_1h_tokens: json.cache_write_1h_tokens.unwrap_or(0),
+        }
     }
 }

@@ -16,8 +16,8 @@ pub fn start(name: &str, at: u64) -> Event {
 }
 
 pub fn turn(session: &str, number: u64, role: Role, block: Block) -> Event {
-    let turn = Turn::text(format!("t{number}").parse().unwrap(), role, minute(number), "");
-    Event::new(&id(session), Turn { blocks: vec![block], ..turn })
+    let turn = Turn::new(format!("t{number}").parse().unwrap(), role, minute(number), vec![block]);
+    Event::new(&id(session), turn)
 }
 
 pub fn says(session: &str, number: u64, role: Role, text: impl Into<String>) -> Event {

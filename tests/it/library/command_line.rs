@@ -88,8 +88,9 @@ proptest! {
     ) {
         let usage = Usage { cache_write_tokens: Usage::MAX_TOKENS, cache_write_1h_tokens: 1, ..Usage::default() };
         let turns = contents.into_iter().zip(0..).map(|(blocks, number)| {
-            let turn = Turn::text(number.to_string().parse().unwrap(), Role::Tool, second(number), "");
-            Event::new(&id("a"), Turn { blocks, usage: Some(usage), ..turn })
+            let mut turn = Turn::new(number.to_string().parse().unwrap(), Role::Tool, second(number), blocks);
+            turn.usage = Some(usage);
+            Event::new(&id("a"), turn)
         });
         let (home, copy) = (Home::new(), Home::new());
         Store::open(home.data_dir()).unwrap().append([start("a")].into_iter().chain(turns)).unwrap();
@@ -282,4 +283,21 @@ fn an_audit_passes_with_orphans_and_fails_at_damage() {
     }
     let report: Value = home.run(&["audit", "--json"]).lines().next().unwrap().parse().unwrap();
     assert_eq!((&report["ok"], &report["violations"][0]["check"]), (&json!(false), &json!("log")));
+}
+
+#[test]
+fn null_counts_as_absent_and_times_are_kept_to_the_microsecond() {
+    let home = Home::new();
+    let lines = [
+        r#"{"type":"session_started","session":"a","at":"2027-01-02T10:00:00.123456789Z","title":null,"position":null}"#,
+        r#"{"type":"subagent_parent","session":"a","parent":"p","swarm":null,"inherits_context":null}"#,
+        r#"{"type":"turn","session":"a","id":"t","role":"user","at":"2027-01-02T10:00:01Z","text":null,"blocks":[{"type":"text","text":"Hi","name":null}],"usage":{"input_tokens":null,"output_tokens":7}}"#,
+    ];
+    assert_eq!(append(&home, lines.join("\n")), "Appended 3 events; 0 stored already.\n");
+    let events = replayed(&home, &[]);
+    assert_eq!(events[0]["at"], "2027-01-02T10:00:00.123456Z");
+    assert_eq!(events[1]["inherits_context"], false);
+    assert_eq!(events[2]["text"], "Hi");
+    assert_eq!(events[2]["usage"]["input_tokens"], 0);
+    assert_eq!(events[2]["usage"]["output_tokens"], 7);
 }

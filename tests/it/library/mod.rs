@@ -31,7 +31,7 @@ fn under(child: &str, parent: &str) -> Event {
 }
 
 fn branch(session: &str, from: &str) -> Event {
-    Event::new(&id(session), Origin { kind: OriginKind::Branch, from: id(from), turn_id: None })
+    Event::new(&id(session), Origin::new(OriginKind::Branch, id(from)))
 }
 
 /// A turn that costs one token of output.

@@ -23,7 +23,7 @@ impl Model {
         Ok(added)
     }
 
-    fn objection(&self, Event { session: id, fact }: &Event) -> Option<Refusal> {
+    fn objection(&self, Event { session: id, fact, .. }: &Event) -> Option<Refusal> {
         let session = id.clone();
         match (fact, self.relation(id), self.origin(id)) {
             (Fact::SessionStarted(_), ..) => {

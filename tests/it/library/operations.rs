@@ -54,7 +54,7 @@ fn relation() -> impl Strategy<Value = Fact> {
 fn origin() -> impl Strategy<Value = Fact> {
     let kinds = prop::sample::select(&[OriginKind::Branch, OriginKind::Revision][..]);
     (kinds, session())
-        .prop_map(|(kind, from)| Origin { kind, from, turn_id: "t0".parse().ok() }.into())
+        .prop_map(|(kind, from)| Origin::new(kind, from).at_turn("t0".parse().unwrap()).into())
 }
 
 fn turn() -> impl Strategy<Value = Fact> {
@@ -106,10 +106,14 @@ fn append(store: &Store, batch: &[Event]) -> kinlog::Result<()> {
         [Fact::SessionStarted(start), Fact::SubagentParent(relation)] => {
             store.spawn(id, start.clone(), (**relation).clone())
         }
-        [Fact::SessionStarted(start), Fact::Origin(Origin { kind, from, turn_id })] => match kind {
-            OriginKind::Branch => store.branch(id, start.clone(), from, turn_id.clone()),
-            OriginKind::Revision => store.revise(id, start.clone(), from, turn_id.clone().unwrap()),
-        },
+        [Fact::SessionStarted(start), Fact::Origin(Origin { kind, from, turn_id, .. })] => {
+            match kind {
+                OriginKind::Branch => store.branch(id, start.clone(), from, turn_id.clone()),
+                OriginKind::Revision => {
+                    store.revise(id, start.clone(), from, turn_id.clone().unwrap())
+                }
+            }
+        }
         _ => store.append(batch.to_vec()).map(drop),
     }
 }

@@ -105,10 +105,9 @@ impl World {
             Step::Link { run, to, is_origin: false } => {
                 append(run, SubagentParent::new(id(RUNS[to])).into())
             }
-            Step::Link { run, to, is_origin: true } => append(
-                run,
-                Origin { kind: OriginKind::Branch, from: id(RUNS[to]), turn_id: None }.into(),
-            ),
+            Step::Link { run, to, is_origin: true } => {
+                append(run, Origin::new(OriginKind::Branch, id(RUNS[to])).into())
+            }
             Step::Forget { session } => {
                 let ids = machine.ids();
                 ids.get(session % ids.len().max(1)).into_iter().for_each(|id| machine.forget(id));

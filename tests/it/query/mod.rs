@@ -37,8 +37,8 @@ fn append(store: &Store, name: &str, blocks: impl IntoIterator<Item = Block>) ->
             Block::Text(text) if text.ends_with('?') || text.starts_with('/') => Role::User,
             _ => Role::Assistant,
         };
-        let turn = Turn::text(format!("t{number}").parse().unwrap(), role, minute(2 * number), "");
-        Event::new(&session, Turn { blocks: vec![block], ..turn })
+        let name = format!("t{number}").parse().unwrap();
+        Event::new(&session, Turn::new(name, role, minute(2 * number), vec![block]))
     };
     store.append((first..).zip(blocks).map(event)).unwrap();
     store.session(&session).unwrap()

@@ -120,5 +120,6 @@ fn outline_of_block(block: &Block) -> String {
             format!("{} {text}", if *is_error { '✗' } else { '←' })
         }
         Block::Media(media_type) => format!("[{media_type}]"),
+        other => panic!("no outline for {other:?}"),
     }
 }

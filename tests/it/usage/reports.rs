@@ -60,7 +60,7 @@ proptest! {
         // Children often come before their parents, so that their usage has to move.
         for number in order {
             let session = id(&format!("s{number}"));
-            let start = SessionStarted { project: Some(format!("/p{number}")), ..SessionStarted::at(minute(0)) };
+            let start = SessionStarted::at(minute(0)).in_project(format!("/p{number}"));
             match number.checked_sub(2) {
                 Some(parent) => scratch.store.spawn(&session, start, SubagentParent::new(id(&format!("s{parent}")))),
                 None => scratch.store.start_session(&session, start),

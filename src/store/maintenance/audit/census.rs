@@ -7,7 +7,7 @@ use foldhash::{HashMap, quality};
 use indexmap::IndexMap;
 
 use crate::model::{
-    CallId, Claim, Cue, Fact, Landmark, Origin, Position, Response, Revealed, SessionId,
+    AsStored, CallId, Claim, Cue, Fact, Landmark, Origin, Position, Response, Revealed, SessionId,
     SessionStarted, StoredEvent, SubagentParent, Tally, Time, Turn, TurnId, Usage, codec,
 };
 
@@ -157,7 +157,7 @@ impl Statements {
     fn note_turn(&mut self, turn: &Turn, position: Position, hasher: &quality::RandomState) {
         self.has_error |= turn.has_error();
         self.note_time(Some(turn.at));
-        let content = hasher.hash_one(codec::encode(turn).unwrap_or_default());
+        let content = hasher.hash_one(codec::encode(&AsStored(turn)).unwrap_or_default());
         match self.turns.entry(hasher.hash_one(&turn.id)).or_default() {
             unknown @ None => {
                 *unknown = Some(content);

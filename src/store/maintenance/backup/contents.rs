@@ -9,7 +9,7 @@ use crate::kept_out::{FileTraces, KeptOut};
 use crate::log::Tip;
 use crate::model::codec::{self, digest};
 use crate::model::{
-    Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
+    AsStored, Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
 };
 use crate::projection::Tables;
 use crate::projection::catalog::schema::Totals;
@@ -186,7 +186,7 @@ fn starts_with(evidence: &mut Evidence, id: GenerationId, start: Fingerprint) ->
 fn digests(fact: &Fact) -> (Digest, Digest) {
     const KEPT_ID_CHARS: usize = 100;
     // Encoding into memory does not fail.
-    let of = |fact: &Fact| digest(&[&codec::encode(fact).unwrap_or_default()]);
+    let of = |fact: &Fact| digest(&[&codec::encode(&AsStored(fact)).unwrap_or_default()]);
     let whole = of(fact);
     let Fact::Turn(turn) = fact else { return (whole, whole) };
     let stem: String = turn.id.chars().take_while(|&c| c != '~').take(KEPT_ID_CHARS).collect();

@@ -8,7 +8,7 @@
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
-use crate::model::{Turn, TurnId, codec};
+use crate::model::{AsStored, Turn, TurnId, codec};
 
 /// How much of a renamed turn's id is kept.
 const STEM_CHARS: usize = 100;
@@ -22,7 +22,9 @@ pub(super) struct TurnDigest(u128);
 impl TurnDigest {
     pub fn of(turn: &Turn) -> Self {
         // Encoding into memory does not fail.
-        Self(u128::from_be_bytes(codec::digest(&[&codec::encode(turn).unwrap_or_default()])))
+        Self(u128::from_be_bytes(codec::digest(&[
+            &codec::encode(&AsStored(turn)).unwrap_or_default()
+        ])))
     }
 }
 

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::fork::{Renames, TurnDigest};
-use crate::model::{Claim, Entry, Fact, Frame, Revealed, Run, SessionId, SubagentParent};
+use crate::model::{Claim, Entry, Fact, Frame, Run, SessionId, SubagentParent};
 
 /// The appended sessions of one log.
 #[derive(Default)]
@@ -67,8 +67,7 @@ pub(super) fn appended_runs(frame: Frame) -> impl Iterator<Item = Run> {
 /// Marks a session whose events contradict each other. If it is its turns that do, `first_difference` is the
 /// first of them, counted from 1, on which the stores differed.
 pub(super) fn contested(first_difference: Option<usize>) -> Fact {
-    Claim { at: None, offset: first_difference.unwrap_or(0) as u64, what: Revealed::Contested }
-        .into()
+    Claim::contested(first_difference).into()
 }
 
 /// The histories of the two stores that are merged.
@@ -110,9 +109,7 @@ impl<'a> Union<'a> {
     /// The first turn, counted from 1, on which these or any earlier merged stores differ.
     pub fn first_difference(self, id: &SessionId) -> Option<usize> {
         let earlier = self.metadata(id).into_iter().filter_map(|fact| match fact {
-            Fact::Claim(Claim { offset: offset @ 1.., what: Revealed::Contested, .. }) => {
-                Some(*offset as usize)
-            }
+            Fact::Claim(claim) => claim.first_difference(),
             _ => None,
         });
         let now = self.both(id).and_then(|(ours, theirs)| {
