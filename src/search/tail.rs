@@ -7,9 +7,8 @@ use super::saved::Commit;
 use super::schema::schema;
 use super::segment::IndexSegment;
 use super::{MAX_TAIL_BYTES, TAIL_BYTES, guarded};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::log::{Mark, Tip};
-use crate::model::Position;
 use crate::projection::{Archive, DerivedDir, Snapshot};
 
 /// Each search after an append adds a small segment. Once there are this many, they are replaced by one.
@@ -30,9 +29,7 @@ impl IndexSnapshot {
     /// The segments of `commit`. If `earlier` has indexed what follows the same commit, that is kept.
     pub fn starting_from(commit: Commit, earlier: Option<&Self>, tip: &Tip) -> Result<Self> {
         let Commit { segments, epoch, end, .. } = commit;
-        if epoch != tip.volume.epoch {
-            return Err(Error::StalePosition(Position { epoch, frame: end.offset, index: 0 }));
-        }
+        tip.refuse_unless_of(epoch)?;
         let mut index = match earlier {
             // A backup can be replaced by a different log that has the same start.
             Some(earlier) if earlier.saved_end == end && tip.includes(earlier.end)? => {

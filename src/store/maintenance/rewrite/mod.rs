@@ -1,7 +1,6 @@
 //! Everything that changes what the log holds, by writing a new log and switching to it.
 
 mod branches;
-mod copier;
 mod forget;
 mod holders;
 mod only_copies;

@@ -1,16 +1,17 @@
 //! The one way to rewrite: a new store is written inside the log's folder, and then takes over.
 
 use std::fs;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 
 use super::RewriteReport;
-use super::copier::{Copier, Keep};
 use crate::control::Control;
 use crate::error::Result;
 use crate::ingest::recapture::{Holdings, Tombstones, recapture};
-use crate::log::{HasTip, LockGuard, StoredFrame, Tip, Volume};
-use crate::model::{Entry, Frame, Offset};
-use crate::projection::Archive;
-use crate::projection::catalog;
+use crate::log::{Compression, FRAME_BYTES, HasTip, LockGuard, StoredFrame, Tip, Volume};
+use crate::model::{BlobId, Entry, Frame, Offset, Piece};
+use crate::projection::{Archive, FrameWriter, catalog, frame_data};
 
 /// Beyond the size of the log and its catalog, for a new log that packs less well.
 const SPARE_BYTES: u64 = 16 << 20;
@@ -22,11 +23,20 @@ const LOCKED_TAIL_BYTES: u64 = 256 << 10;
 /// A tail that grows faster than it is copied gets only so many passes without the lock.
 const MAX_PASSES: usize = 8;
 
+/// A frame with less data is joined with its neighbours, because they compress better together.
+const MIN_INTACT_BYTES: usize = FRAME_BYTES / 2;
+
+/// Says which entries go into the new log. Blobs are not asked about: they follow what refers to them.
+type Keep<'a> = &'a dyn Fn(&Entry) -> bool;
+
 /// Its owner holds the capture lock, so only appended events and tombstones can arrive meanwhile.
 pub(super) struct Successor<'a> {
     old: &'a Archive,
     new: Archive,
-    copier: Copier<'a>,
+    frames: FrameWriter,
+    keep: Keep<'a>,
+    /// Where each blob is in the old log, or `None` once it has been copied.
+    blobs: HashMap<BlobId, Option<(Offset, Range<usize>)>>,
     pub control: &'a Control<'a>,
     /// How far the old log has been copied, and the new one read back.
     copied: Offset,
@@ -54,35 +64,52 @@ impl<'a> Successor<'a> {
         let new = Archive::open(&dir, old.log.disk(), None)?;
         // From here on the new catalog is folded as the log is written.
         let verified = new.read(|_, tip| Ok(tip.end.offset))?;
-        let (copier, copied) = (Copier::new(&new, keep)?, volume.start().offset);
-        Ok(Self { old, new, copier, control, copied, verified, cleaner })
+        let frames = FrameWriter::new(&new, Compression::Best)?;
+        let (blobs, copied) = (HashMap::default(), volume.start().offset);
+        Ok(Self { old, new, frames, keep, blobs, control, copied, verified, cleaner })
     }
 
     /// Adds an entry that the old log does not have.
     pub fn add(&mut self, entry: Entry) -> Result<()> {
-        self.copier.frames.add(entry, &[])?;
-        self.copier.frames.commit_if_full(&self.new)
+        self.frames.add(entry, &[])?;
+        self.frames.commit_if_full(&self.new)
     }
 
+    /// Copies what is to be kept of `frame`, which `stored` of `volume` decodes to.
     pub fn copy_frame(
         &mut self,
         volume: &Volume,
         stored: &StoredFrame,
         frame: Frame,
     ) -> Result<()> {
-        self.copier.copy(volume, stored, frame, &self.new)
+        for (entry, range) in frame.entries_with_data() {
+            if let Entry::Blob(blob, _) = *entry {
+                self.blobs.entry(blob).or_insert(Some((frame.offset, range)));
+            } else if let Entry::Evidence(.., Piece::Blob(blob)) = *entry
+                && (self.keep)(entry)
+                && let Some((offset, range)) = self.blobs.get_mut(&blob).and_then(Option::take)
+            {
+                let data = frame_data(volume, &volume.frame(offset)?, range.end)?;
+                let draft = self.frames.blob_frame(blob, &data[range])?;
+                self.frames.drafts.push(draft);
+                self.frames.commit_if_full(&self.new)?;
+            }
+        }
+        let keep = |entry: &Entry| !matches!(entry, Entry::Blob(..)) && (self.keep)(entry);
+        self.frames.copy(volume, (stored, frame), MIN_INTACT_BYTES, keep)?;
+        self.frames.commit_if_full(&self.new)
     }
 
     /// Captures archived files as if they were found on disk.
     pub fn recapture(&mut self, holdings: &Holdings) -> Result<()> {
-        self.copier.frames.commit(&self.new)?;
+        self.frames.commit(&self.new)?;
         recapture(holdings, &self.new, Tombstones::Ignore, self.control).map(drop)
     }
 
     /// As [`recapture`](Self::recapture), and checks each generation against its recorded digest.
     pub fn recapture_exactly(&mut self, holdings: &Holdings) -> Result<()> {
         self.recapture(holdings)?;
-        let captured: foldhash::HashSet<_> = self.new.read_files(|tables, _| {
+        let captured: HashSet<_> = self.new.read_files(|tables, _| {
             catalog::generations(tables).map(|row| Ok(row?.1.progress.captured.digest)).collect()
         })?;
         for (&id, held) in &holdings.generations {
@@ -138,7 +165,7 @@ impl<'a> Successor<'a> {
 
     /// Writes what is pending, and reads back all that has not been.
     fn verify(&mut self) -> Result<()> {
-        self.copier.frames.commit(&self.new)?;
+        self.frames.commit(&self.new)?;
         let tip = self.new.log.tip()?;
         for read in tip.decoded_frames_from(self.verified) {
             read?;
