@@ -6,6 +6,7 @@ mod agents;
 mod claude;
 #[cfg(feature = "search")]
 mod search;
+mod upgrade;
 mod usage;
 
 use std::collections::BTreeMap;

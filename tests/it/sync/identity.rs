@@ -48,7 +48,7 @@ fn pis_subagents_come_back_each_at_its_own_path() {
 #[test]
 fn files_that_collided_in_an_earlier_release_come_right_by_one_sync() {
     let folder = tempfile::tempdir().unwrap();
-    for (path, bytes) in files_in(&fixture("golden/collided")) {
+    for (path, bytes) in files_in(&fixture("stores/collided")) {
         fs::create_dir_all(folder.path().join(&path).parent().unwrap()).unwrap();
         fs::write(folder.path().join(path), bytes).unwrap();
     }
@@ -186,22 +186,4 @@ fn a_project_that_has_moved_lacks_nothing_and_is_put_back_where_it_last_lay() {
     fs::remove_file(home.path(&path)).unwrap();
     store.put_back(&missing(), &environment).unwrap();
     assert_eq!(files_in(&home.home()), before);
-}
-
-/// The sync is stopped in a rewritten file, before the place where it differs.
-#[test]
-fn a_generation_that_is_only_the_start_of_another_is_no_damage() {
-    let home = Agent::new();
-    let line = json!({"type": "user", "message": {"content": noise(0, 10_000)}}).to_string() + "\n";
-    let start = line.repeat(9000);
-    home.write_main(format!("{start}{{}}\n")).sync();
-    home.write_main(format!("{start}{{ }}\n"));
-    let options = SyncOptions::new([home.home()]);
-    let Scratch { store, .. } = &home.scratch;
-    store.sync(&options, &crate::support::stopping_after(1)).unwrap();
-    let files = store.all_files().unwrap();
-    assert!(files.len() == 2 && files[1].bytes < start.len() as u64, "{files:?}");
-
-    store.reparse(&Control::default()).unwrap();
-    assert_eq!(store.all_files().unwrap()[0].bytes, files[0].bytes);
 }

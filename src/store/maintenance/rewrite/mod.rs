@@ -8,6 +8,8 @@ mod removal;
 mod salvage;
 mod successor;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use foldhash::HashMap;
 
