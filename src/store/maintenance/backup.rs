@@ -67,7 +67,7 @@ impl Store {
         }
     }
 
-    /// A name that no other store has, and that lasts until this one is moved or salvaged.
+    /// A name that no other store has, and that lasts until this one is salvaged.
     pub fn identity(&self) -> Result<String> {
         self.archive.log.identity()
     }
@@ -146,10 +146,7 @@ impl Job<'_> {
     fn refuse_unless_replaceable(&self, held: &Tip, source: &Tip) -> Result<()> {
         let dir = self.backup.dir();
         if !self.log.has_had_identity(&read_label(dir)?.unwrap_or_default())? {
-            return Err(wrong(
-                dir,
-                "is a backup of another store, or of this one before it was moved",
-            ));
+            return Err(wrong(dir, "is a backup of another store"));
         }
         if source.volume.descends_from(held) || contents::has_all_of(source, held, self.control)? {
             return Ok(());

@@ -10,7 +10,8 @@ use super::{assert_matches, corpus, expected};
 use crate::support::{Scratch, files_in};
 
 fn run_released(home: &Path, arguments: &[&Path]) -> bool {
-    let program = env::var_os("KINLOG_RELEASED").expect("KINLOG_RELEASED names the released program");
+    let program =
+        env::var_os("KINLOG_RELEASED").expect("KINLOG_RELEASED names the released program");
     let mut command = Command::new(program);
     command.env_clear().env("HOME", home).env("KINLOG_DATA_DIR", home.join("store"));
     command.args(arguments).output().unwrap().status.success()

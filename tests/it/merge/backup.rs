@@ -304,3 +304,20 @@ fn a_recorded_backup_is_replaced_unread_after_any_number_of_rewrites() {
     assert!(machine.backup(&dir).unwrap().replaced);
     assert_eq!(answers_in(&dir), machine.answers());
 }
+
+#[test]
+fn a_moved_store_keeps_its_identity_and_a_copy_gets_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, moved, copy] = ["first", "moved", "copy"].map(|name| folder.path().join(name));
+    let identity = |dir: &Path| kinlog::Store::open(dir).unwrap().identity().unwrap();
+    let original = identity(&first);
+    std::fs::rename(&first, &moved).unwrap();
+    assert_eq!(identity(&moved), original);
+
+    for (path, bytes) in crate::support::files_in(&moved) {
+        std::fs::create_dir_all(copy.join(&path).parent().unwrap()).unwrap();
+        std::fs::write(copy.join(path), bytes).unwrap();
+    }
+    assert_ne!(identity(&copy), original);
+    assert_eq!(identity(&moved), original);
+}

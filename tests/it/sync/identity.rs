@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use kinlog::{ArchivedFile, Control, Environment, Store, SyncOptions};
 use serde_json::json;
 
-use super::transcript::{Agent, OTHER, ROOT, Transcript, agent, noise};
+use super::transcript::{Agent, OTHER, ROOT, Transcript, agent};
 use crate::sources::Home;
-use crate::support::{Scratch, files_in, fixture, id};
+use crate::support::{files_in, fixture, id};
 
 /// What `kinlog restore` writes of `files`.
 fn restored(store: &Store, mut files: Vec<ArchivedFile>) -> BTreeMap<PathBuf, Vec<u8>> {
