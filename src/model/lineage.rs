@@ -81,6 +81,7 @@ pub enum Lifecycle {
 
 /// Says that a session carries on from another. It is a peer of that one, never a subagent.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Origin {
     /// How it carries on.
     pub kind: OriginKind,

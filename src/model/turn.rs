@@ -81,6 +81,7 @@ impl Block {
 
 /// A turn with its content: what a runtime appends, and what a query returns.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Turn {
     /// Unique in the session. Appending the same turn again is a no-op.
     pub id: TurnId,

@@ -271,7 +271,9 @@ impl TryFrom<ParentJson> for Fact {
             }
             (None, None, Some(WorkflowJson { run_id })) => Some(Group::Workflow { run_id }),
             _ => {
-                return Err("a subagent is in one of `swarm`, `graph` and `workflow` at most".into());
+                return Err(
+                    "a subagent is in one of `swarm`, `graph` and `workflow` at most".into()
+                );
             }
         };
         Ok(SubagentParent { parent, spawned_by, group, lifecycle, inherits_context }.into())

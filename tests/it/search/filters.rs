@@ -2,12 +2,11 @@
 
 use jiff::tz::{TimeZone, offset};
 use kinlog::{
-    Error, Page, Query, QueryError, Role, SearchOptions, SessionStarted, SubagentParent, Turn,
-    Usage,
+    Error, Page, Query, QueryError, Role, SearchOptions, SessionStarted, SubagentParent, Usage,
 };
 use serde_json::json;
 
-use super::{add, call, day, find, query, result, said, turn, turns};
+use super::{add, call, day, find, on_day, query, result, said, turn, turns};
 use crate::support::{Scratch, id};
 
 /// `shop` with its child `scout`, and `blog`. Each turn's id starts with its session's first letters.
@@ -30,21 +29,15 @@ fn archive() -> Scratch {
     );
     store.spawn(&id("scout"), SessionStarted::at(day(2)), SubagentParent::new(id("shop"))).unwrap();
     store
-        .append_turn(
-            &id("scout"),
-            Turn { at: day(2), ..said("sc1", Role::Assistant, "the cart is here") },
-        )
+        .append_turn(&id("scout"), on_day(2, said("sc1", Role::Assistant, "the cart is here")))
         .unwrap();
     let patch = "*** Begin Patch\n*** Update File: src\\domain.rs\n+ see src/main.rs";
     add(
         store,
         "blog",
         [
-            Turn { at: day(3), ..said("b1", Role::User, "no cart") },
-            Turn {
-                at: day(3),
-                ..turn("b2", Role::Assistant, vec![call("c2", "apply_patch", json!(patch))])
-            },
+            on_day(3, said("b1", Role::User, "no cart")),
+            on_day(3, turn("b2", Role::Assistant, vec![call("c2", "apply_patch", json!(patch))])),
         ],
     );
     scratch

@@ -49,7 +49,14 @@ fn day(day: u8) -> Time {
 }
 
 fn turn(name: &str, role: Role, blocks: Vec<Block>) -> Turn {
-    Turn { blocks, ..said(name, role, "") }
+    let mut turn = said(name, role, "");
+    turn.blocks = blocks;
+    turn
+}
+
+fn on_day(number: u8, mut turn: Turn) -> Turn {
+    turn.at = day(number);
+    turn
 }
 
 fn said(name: &str, role: Role, text: &str) -> Turn {

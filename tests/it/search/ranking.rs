@@ -1,9 +1,9 @@
 //! The order of hits, and pages of them.
 
-use kinlog::{Block, Page, Role, SearchOptions, TextKind, Turn};
+use kinlog::{Block, Page, Role, SearchOptions, TextKind};
 use serde_json::json;
 
-use super::{add, call, day, find, holding, query, ranked, result, said, turn};
+use super::{add, call, find, holding, on_day, query, ranked, result, said, turn};
 use crate::support::Scratch;
 
 #[test]
@@ -49,7 +49,7 @@ fn repeats_of_a_text_follow_the_other_hits() {
     add(
         &scratch.store,
         "a",
-        prompts.map(|(on, text)| Turn { at: day(on), ..said(&on.to_string(), Role::User, text) }),
+        prompts.map(|(on, text)| on_day(on, said(&on.to_string(), Role::User, text))),
     );
     assert_eq!(ranked(&scratch.store, "fix"), ["4", "3", "2", "1"]);
     assert_eq!(ranked(&scratch.store, "it"), ["4", "2", "1"]);
@@ -58,9 +58,8 @@ fn repeats_of_a_text_follow_the_other_hits() {
 #[test]
 fn a_file_alone_lists_each_session_before_any_twice() {
     let scratch = Scratch::new();
-    let read = |name, on| Turn {
-        at: day(on),
-        ..turn(name, Role::Assistant, vec![call(name, "Read", json!({"path": "a.rs"}))])
+    let read = |name, on| {
+        on_day(on, turn(name, Role::Assistant, vec![call(name, "Read", json!({"path": "a.rs"}))]))
     };
     add(&scratch.store, "old", [read("old1", 1)]);
     add(&scratch.store, "new", [read("new2", 2), read("new3", 3)]);
