@@ -8,6 +8,7 @@ use super::stored::Stored;
 use super::{
     BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, PathKey, Piece, Position,
     Problem, Progress, SessionId, Sighting, Skip, Span, StoredEvent, Tombstone, Trace,
+    UnknownEntry,
 };
 
 /// One statement of a frame.
@@ -27,6 +28,7 @@ pub(crate) enum Entry {
     Skip(Skip),
     /// The path's file has grown, and only the ends of what it had before were compared.
     Unverified(GenerationId, PathKey),
+    Unknown(UnknownEntry),
 }
 
 impl From<Tombstone> for Entry {
@@ -64,9 +66,18 @@ impl Entry {
             | Self::Sighting(id, _)
             | Self::Unverified(id, _)
             | Self::Problem(id, _) => Some(*id),
+            Self::Unknown(unknown) => unknown.generation(),
             Self::Blob(..) | Self::Tombstone(_) | Self::TombstoneWithTraces(..) | Self::Skip(_) => {
                 None
             }
+        }
+    }
+
+    /// The entry, if its kind is unknown and no archived file can give it again.
+    pub(crate) fn appended_unknown(&self) -> Option<&UnknownEntry> {
+        match self {
+            Self::Unknown(unknown) if unknown.generation().is_none() => Some(unknown),
+            _ => None,
         }
     }
 

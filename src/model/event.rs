@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Claim, GenerationId, ImportedTurn, Landmark, Origin, Position, Response, SessionId,
-    SubagentParent, Time, Turn,
+    SubagentParent, Tagged, Time, Turn,
 };
 
 /// A fact about a session, to be appended.
@@ -58,6 +58,8 @@ pub enum Fact {
     Claim(Claim),
     /// It holds a place that other files may refer to.
     Landmark(Landmark),
+    /// A later release stored something about it. The store keeps that, and passes over it.
+    Unknown(Tagged),
 }
 
 /// How a session begins.

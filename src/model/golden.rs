@@ -244,3 +244,25 @@ fn a_turn_alone_has_the_bytes_of_its_fact_without_the_tag() {
         codec::encode(&AsStored(fact)).unwrap()[1..]
     );
 }
+
+#[test]
+fn tagged_forms_keep_their_bytes() {
+    use super::tagged::Owner;
+    let content = Tagged::new(300, &[7, 200]);
+    let turn = Turn {
+        usage: Some(usage()),
+        unknown_fields: vec![content.clone()],
+        ..Turn::text(id("t"), Role::User, time(1), "a")
+    };
+    let facts = [Fact::Unknown(content.clone()), turn.into()];
+    let owners = [Owner::Store, Owner::Generation(GenerationId([2; 12])), Owner::Session(id("s"))];
+    let entries =
+        owners.map(|owner| Entry::Unknown(UnknownEntry { owner, content: content.clone() }));
+    insta::assert_snapshot!(listing(&facts) + &listing(&entries), @r"
+    Unknown 08ac020207c8
+    Turn 010174008089be8ae5c5b206010001610002010102ac02040501ac020207c8
+    Unknown 0b00ac020207c8
+    Unknown 0b01020202020202020202020202ac020207c8
+    Unknown 0b020173ac020207c8
+    ");
+}

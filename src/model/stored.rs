@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{
     Block, CallId, Claim, Fact, Group, Helper, ImportedTurn, Landmark, Lifecycle, Origin,
     OriginKind, Response, Role, RunId, SessionId, SessionStarted, Span, SpawnedBy, SubagentParent,
-    Time, Turn, TurnId, Usage,
+    Tagged, Time, Turn, TurnId, Usage,
 };
 
 /// A type that has an encoding in the log. A field gets it with `#[serde(with = "Stored")]`.
@@ -86,7 +86,6 @@ macro_rules! stored_as {
 stored_as! {
     Fact => StoredFact,
     SessionStarted => StoredStart,
-    Turn => StoredTurn,
     Role => StoredRole,
     Block => StoredBlock,
     Usage => StoredUsage,
@@ -110,9 +109,10 @@ enum StoredFact {
     Origin(#[serde(with = "Stored")] Origin),
     ImportedTurn(#[serde(with = "Stored")] ImportedTurn),
     Response(#[serde(with = "Stored")] Response),
-    // These two have no public fields, so they need no mirrors.
+    // These have no public fields, so they need no mirrors.
     Claim(Claim),
     Landmark(Landmark),
+    Unknown(Tagged),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,18 +123,35 @@ struct StoredStart {
     title: Option<String>,
 }
 
+impl Stored for Turn {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { id, role, at, blocks, model, usage, unknown_fields } = self;
+        let end = match (*usage, &unknown_fields[..]) {
+            (None, []) => TurnEnd::Nothing,
+            (Some(usage), []) => TurnEnd::Usage(usage),
+            (usage, fields) => TurnEnd::Fields(usage, fields),
+        };
+        (id, AsStored(role), at, AsStored(blocks), model, end).serialize(serializer)
+    }
+
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (id, AsStored(role), at, AsStored(blocks), model, end) =
+            Deserialize::deserialize(deserializer)?;
+        let (usage, unknown_fields) = match end {
+            TurnEnd::Nothing => (None, Vec::new()),
+            TurnEnd::Usage(usage) => (Some(usage), Vec::new()),
+            TurnEnd::Fields(usage, fields) => (usage, fields),
+        };
+        Ok(Self { id, role, at, blocks, model, usage, unknown_fields })
+    }
+}
+
+/// The first two variants have the bytes of the optional usage with which format 1 ends a turn.
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Turn")]
-struct StoredTurn {
-    id: TurnId,
-    #[serde(with = "Stored")]
-    role: Role,
-    at: Time,
-    #[serde(with = "Stored")]
-    blocks: Vec<Block>,
-    model: Option<String>,
-    #[serde(with = "Stored")]
-    usage: Option<Usage>,
+enum TurnEnd<Fields> {
+    Nothing,
+    Usage(#[serde(with = "Stored")] Usage),
+    Fields(#[serde(with = "Stored")] Option<Usage>, Fields),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, Span, Time, TurnId, Usage};
+use super::{CallId, Span, Tagged, Time, TurnId, Usage};
 
 /// Who a turn comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -95,12 +95,15 @@ pub struct Turn {
     pub model: Option<String>,
     /// What it cost. Imported turns have none, because a [`Response`](super::Response) spans turns.
     pub usage: Option<Usage>,
+    /// What a later release stored on the turn or on its blocks.
+    #[serde(skip)]
+    pub(crate) unknown_fields: Vec<Tagged>,
 }
 
 impl Turn {
     /// A turn with neither model nor usage.
     pub fn new(id: TurnId, role: Role, at: Time, blocks: Vec<Block>) -> Self {
-        Self { id, role, at, blocks, model: None, usage: None }
+        Self { id, role, at, blocks, model: None, usage: None, unknown_fields: Vec::new() }
     }
 
     /// A turn of one text block.

@@ -10,7 +10,7 @@ use super::Archive;
 use super::unpack::frame_data;
 use crate::error::{IoContext, Result};
 use crate::log::{Compression, FRAME_BYTES, SealedFrame, Sealer, StoredFrame, Volume};
-use crate::model::{BlobId, Entry, Event, Frame, Import, codec};
+use crate::model::{AsStored, BlobId, Entry, Event, Frame, Import, codec};
 
 /// Somewhat over the usual size, so that what a sync reads in one step is seldom split.
 const MAX_DATA_BYTES: usize = FRAME_BYTES + FRAME_BYTES / 4;
@@ -179,5 +179,6 @@ impl Draft {
 
 /// The size of an event in a frame, before compression.
 pub(crate) fn event_bytes(event: &Event) -> usize {
-    postcard::experimental::serialized_size(&(&event.session, &event.fact)).unwrap_or(usize::MAX)
+    postcard::experimental::serialized_size(&(&event.session, AsStored(&event.fact)))
+        .unwrap_or(usize::MAX)
 }

@@ -81,7 +81,7 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
                 tables.put(CURSORS, &path, &cursor)?;
                 tables.put(SIGHTINGS, &(*id, path), sighting)?;
             }
-            Entry::Problem(..) => {}
+            Entry::Problem(..) | Entry::Unknown(_) => {}
         }
     }
     Ok(())

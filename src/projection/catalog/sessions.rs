@@ -125,7 +125,7 @@ impl SessionRow {
                 self.note_model(!response.inherited, response.at, response.model.as_deref());
             }
             Fact::Claim(claim) => self.learn_claim(claim),
-            Fact::Landmark(_) => {}
+            Fact::Landmark(_) | Fact::Unknown(_) => {}
         }
     }
 

@@ -34,7 +34,7 @@ pub enum Fields<'a> {
     Response(&'a kinlog::Response),
     Claim(&'a Claim),
     Landmark(&'a kinlog::Landmark),
-    Unknown {},
+    Unknown { kind: Option<u32> },
 }
 
 impl<'a> From<StoredEvent<'a>> for EventJson<'a> {
@@ -52,7 +52,8 @@ impl<'a> From<StoredEvent<'a>> for EventJson<'a> {
             Fact::Response(response) => ("response", Fields::Response(response)),
             Fact::Claim(claim) => ("claim", Fields::Claim(claim)),
             Fact::Landmark(landmark) => ("landmark", Fields::Landmark(landmark)),
-            _ => ("unknown", Fields::Unknown {}),
+            Fact::Unknown(fact) => ("unknown", Fields::Unknown { kind: Some(fact.kind()) }),
+            _ => ("unknown", Fields::Unknown { kind: None }),
         };
         let generation = event.imported_from.map(|generation| generation.to_string());
         Self {
@@ -77,13 +78,14 @@ struct Envelope {
 }
 
 impl Envelope {
-    /// Whether `replay` wrote it for an event of a sync or a merge. Neither writes a `turn`, and a
-    /// `generation` that is not one of the archive's is the sender's own field.
+    /// Whether `replay` wrote it for an event that only a sync or a merge brings in. No sync writes a
+    /// `turn`, and a `generation` that is not one of the archive's is the sender's own field.
     fn is_imported(&self) -> bool {
         let generation = self.generation.as_ref().and_then(Value::as_str);
         let names_archived_file = generation
             .is_some_and(|id| id.len() == 24 && id.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        self.kind == "claim" || (names_archived_file && self.kind != "turn")
+        let is_of_later_release = self.kind == "unknown" && self.position.is_some();
+        self.kind == "claim" || is_of_later_release || (names_archived_file && self.kind != "turn")
     }
 
     /// Fails for a `position` that is the sender's own field, because it would not be stored.

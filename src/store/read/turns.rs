@@ -55,13 +55,10 @@ pub(in crate::store) fn read_turn(
         (_, Fact::Turn(turn)) => Ok(turn.clone()),
         (Some(import), Fact::ImportedTurn(turn)) => {
             let content = evidence.content(import.generation, turn)?;
+            let at = turn.at.unwrap_or(started);
             Ok(Turn {
-                id: turn.id.clone(),
-                role: turn.role,
-                at: turn.at.unwrap_or(started),
-                blocks: content.blocks,
                 model: content.model,
-                usage: None,
+                ..Turn::new(turn.id.clone(), turn.role, at, content.blocks)
             })
         }
         _ => Err(Error::Bug(format!("a turn of {} is not where it should be", run.session))),

@@ -301,3 +301,16 @@ fn null_counts_as_absent_and_times_are_kept_to_the_microsecond() {
     assert_eq!(events[2]["usage"]["input_tokens"], 0);
     assert_eq!(events[2]["usage"]["output_tokens"], 7);
 }
+
+#[test]
+fn an_event_that_replay_did_not_know_is_left_out_and_counted() {
+    let home = Home::new();
+    let unknown = r#""type":"unknown","session":"a","kind":9000"#;
+    let answer = append(&home, format!(r#"{EVENTS}{{{unknown},"position":"1f:1:87:0"}}"#));
+    assert!(
+        answer.contains("Appended 8 events") && answer.contains("Left out 1 event "),
+        "{answer}"
+    );
+    let answer = append(&home, format!("{{{unknown}}}"));
+    assert!(answer.contains("`type` must be"), "{answer}");
+}

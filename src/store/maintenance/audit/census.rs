@@ -120,6 +120,7 @@ impl Census {
             }
             Fact::Claim(claim) => about.note_claim(claim),
             Fact::Landmark(landmark) => self.note_landmark(session, landmark),
+            Fact::Unknown(_) => {}
         }
     }
 

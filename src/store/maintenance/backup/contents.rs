@@ -10,6 +10,7 @@ use crate::log::Tip;
 use crate::model::codec::{self, digest};
 use crate::model::{
     AsStored, Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
+    UnknownEntry,
 };
 use crate::projection::Tables;
 use crate::projection::catalog::schema::Totals;
@@ -37,6 +38,7 @@ struct Contents {
     tombstones: HashMap<TombstoneId, Tombstone>,
     /// Each session's appended events, as pairs of [`digests`].
     events: HashMap<SessionId, HashSet<(Digest, Digest)>>,
+    unknown_entries: HashSet<UnknownEntry>,
     files: HashMap<GenerationId, File>,
     /// Where the files' bytes are.
     extents: Tables,
@@ -58,6 +60,7 @@ impl Contents {
             tip: tip.clone(),
             tombstones: HashMap::default(),
             events: HashMap::default(),
+            unknown_entries: HashSet::default(),
             files: HashMap::default(),
             extents: Tables::default(),
         };
@@ -76,6 +79,9 @@ impl Contents {
     fn note(&mut self, entry: &Entry) {
         if let Some(copy) = entry.tombstone() {
             self.tombstones.entry(copy.id).or_insert_with(|| copy.clone()).absorb(&copy);
+        }
+        if let Some(unknown) = entry.appended_unknown() {
+            self.unknown_entries.insert(unknown.clone());
         }
         match entry {
             Entry::Sighting(id, seen) => {
@@ -125,7 +131,8 @@ impl Contents {
                 return false;
             }
         }
-        true
+        let mut lacking = other.unknown_entries.difference(&self.unknown_entries);
+        lacking.all(|unknown| unknown.session().is_some_and(|id| forgotten.has_session(id)))
     }
 
     fn has_files_of(&self, other: &Self, forgotten: &KeptOut, control: &Control) -> Result<bool> {

@@ -26,7 +26,7 @@ const MAX_PASSES: usize = 4;
 impl Store {
     /// Returns how many sessions stayed out.
     pub(super) fn take_appended(&self, other: &OtherStore, control: &Control) -> Result<u64> {
-        if other.histories.sessions.is_empty() {
+        if other.histories.sessions.is_empty() && other.histories.unknown_entries.is_empty() {
             return Ok(0);
         }
         let lock = self.archive.log.capture_lock()?;
@@ -103,6 +103,7 @@ impl<'a> Pass<'a> {
         let forks = self.forks();
         self.mark_contested(&forks, &mut out)?;
         self.copy_missing(&forks, &mut out)?;
+        self.copy_unknown_entries(&mut out)?;
         let reordered = self.join(&forks, &mut out)?;
         out.commit(&self.store.archive)?;
         let must_rewrite = !reordered.is_empty();
@@ -110,6 +111,17 @@ impl<'a> Pass<'a> {
             self.rewrite(reordered)?;
         }
         Ok(out.has_committed || must_rewrite)
+    }
+
+    fn copy_unknown_entries(&self, out: &mut FrameWriter) -> Result<()> {
+        let Union { ours, theirs } = self.union;
+        for unknown in theirs.unknown_entries.difference(&ours.unknown_entries) {
+            if unknown.session().is_none_or(|id| !self.forgotten.contains(id)) {
+                out.add(Entry::Unknown(unknown.clone()), &[])?;
+                out.commit_if_full(&self.store.archive)?;
+            }
+        }
+        Ok(())
     }
 
     /// The other store's sessions that may come in.

@@ -5,12 +5,14 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::fork::{Renames, TurnDigest};
-use crate::model::{Claim, Entry, Fact, Frame, Run, SessionId, SubagentParent};
+use crate::model::{Claim, Entry, Fact, Frame, Run, SessionId, SubagentParent, UnknownEntry};
 
 /// The appended sessions of one log.
 #[derive(Default)]
 pub(super) struct Histories {
     pub sessions: IndexMap<SessionId, History, RandomState>,
+    /// Those that belong to no archived file, each once.
+    pub unknown_entries: IndexSet<UnknownEntry, RandomState>,
 }
 
 /// One session's appended events.
@@ -25,6 +27,13 @@ pub(super) struct History {
 
 impl Histories {
     pub fn note(&mut self, frame: &Frame) {
+        for unknown in frame.entries.iter().filter_map(Entry::appended_unknown) {
+            // The session has to be listed, to be screened for tombstones.
+            if let Some(session) = unknown.session() {
+                self.sessions.entry(session.clone()).or_default();
+            }
+            self.unknown_entries.insert(unknown.clone());
+        }
         for (_, run) in frame.runs().filter(|(_, run)| run.import.is_none()) {
             let history = self.sessions.entry(run.session.clone()).or_default();
             for fact in &run.facts {

@@ -74,9 +74,11 @@ impl Store {
         for frame in tip.decoded_frames() {
             let frame = frame?;
             for event in frame.events().filter(|event| event.imported_from.is_none()) {
-                let count = turns.entry(event.session.clone()).or_default();
                 match event.fact {
-                    Fact::Turn(_) => *count += 1,
+                    Fact::SessionStarted(_) => {
+                        turns.entry(event.session.clone()).or_default();
+                    }
+                    Fact::Turn(_) => *turns.entry(event.session.clone()).or_default() += 1,
                     Fact::Origin(origin) => {
                         let fork = (origin.clone(), turns.get(&origin.from).copied());
                         forks.entry(event.session.clone()).or_insert(fork);

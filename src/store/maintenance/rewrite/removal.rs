@@ -63,6 +63,9 @@ impl Removal {
         match (entry.generation(), entry) {
             (Some(id), _) => !self.generations.contains(&id) && !self.namesakes.contains(&id),
             (None, Entry::Events(run)) => !self.sessions.contains(&run.session),
+            (None, Entry::Unknown(unknown)) => {
+                unknown.session().is_none_or(|id| !self.sessions.contains(id))
+            }
             (None, _) => !super::only_saves_work(entry),
         }
     }

@@ -203,6 +203,10 @@ struct Starts {
 impl Starts {
     fn note(&mut self, frame: &Frame) {
         for event in frame.events().filter(|event| event.imported_from.is_none()) {
+            // It may be about an imported session, which has no appended start.
+            if matches!(event.fact, Fact::Unknown(_)) {
+                continue;
+            }
             if matches!(event.fact, Fact::SessionStarted(_)) {
                 self.found.insert(event.session.clone());
                 self.lost.shift_remove(event.session);
