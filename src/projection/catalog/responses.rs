@@ -90,7 +90,7 @@ pub(super) fn fold(
         }
     }
     let Response { usage, at, unfinished, .. } = *copy;
-    let is_sum = copy.key.starts_with(Response::SUM);
+    let is_sum = copy.is_sum();
     merge(
         key,
         ResponseRow { owner, usage, model: copy.model.clone(), at, unfinished, is_sum },

@@ -120,9 +120,11 @@ impl Machine {
                     return;
                 }
                 let from = Member::Lead.session().unwrap();
-                let turn_id = Some(turn_of(&Version::first_turn(Member::Lead)).id);
-                events
-                    .push(Event::new(&session, Origin { kind: OriginKind::Branch, from, turn_id }));
+                let fork = turn_of(&Version::first_turn(Member::Lead)).id;
+                events.push(Event::new(
+                    &session,
+                    Origin::new(OriginKind::Branch, from).at_turn(fork),
+                ));
             }
             versions.push(Version::first_turn(member));
         }
