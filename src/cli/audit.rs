@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use kinlog::{AuditReport, Check};
+use kinlog::maintenance::{AuditReport, Check};
 
 use super::context::{Context, page};
 use super::failure::{Failure, Outcome};

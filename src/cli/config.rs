@@ -5,7 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use kinlog::{Price, Prices, Rate, TokenPrices};
+use kinlog::Prices;
+use kinlog::usage::{Price, Rate, TokenPrices};
 use serde::Deserialize;
 
 use super::failure::{Failure, Outcome};

@@ -9,7 +9,8 @@ use etcetera::BaseStrategy;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use kinlog::query::Freshness;
-use kinlog::{Control, Environment, Page, Paged, Snapshot, Store, Time};
+use kinlog::sync::Environment;
+use kinlog::{Control, Page, Paged, Snapshot, Store, Time};
 use serde::Serialize;
 
 use super::config::Config;

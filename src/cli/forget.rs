@@ -3,7 +3,8 @@ use std::path::{self, Path, PathBuf};
 
 use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
-use kinlog::{Error, Filter, ForgetPlan, ForgetTarget, Page, ProjectOrder, SessionId, Store};
+use kinlog::maintenance::ForgetTarget;
+use kinlog::{Error, Filter, ForgetPlan, Page, ProjectOrder, SessionId, Store};
 
 use super::context::{Context, control};
 use super::failure::{Failure, Outcome};

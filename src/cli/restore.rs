@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use kinlog::{ArchivedFile, RestoreReport};
+use kinlog::sync::{ArchivedFile, RestoreReport};
 
 use super::context::{Context, progress_bar};
 use super::failure::{Failure, Outcome};

@@ -1,6 +1,7 @@
 use std::io::Write;
 
-use kinlog::{Resumption, Session};
+use kinlog::Session;
+use kinlog::sync::Resumption;
 
 use super::context::{Context, environment};
 use super::failure::{Failure, Outcome};

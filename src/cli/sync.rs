@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::PossibleValuesParser;
-use kinlog::{Control, Exclusions, Store, SyncFailure, SyncOptions, SyncReport, source_names};
+use kinlog::sync::{Exclusions, SyncFailure, SyncReport, source_names};
+use kinlog::{Control, Store, SyncOptions};
 
 use super::context::{Context, control, environment, machine_name};
 use super::failure::{Failure, Outcome};

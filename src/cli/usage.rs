@@ -1,4 +1,5 @@
-use kinlog::{Filter, Grouping, UsageReport};
+use kinlog::usage::UsageReport;
+use kinlog::{Filter, Grouping};
 
 use super::context::Context;
 use super::failure::Outcome;

@@ -4,8 +4,8 @@ use jiff::tz::TimeZone;
 
 use super::known_source;
 use crate::error::Error;
+use crate::index::{DateError, parse_date};
 use crate::model::Time;
-use crate::search::{DateError, parse_date};
 use crate::store::Filter;
 
 /// Conditions on sessions, as text. Each method takes a `String`, or an `Option` of one.

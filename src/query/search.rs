@@ -2,8 +2,8 @@
 
 use super::{Snapshot, known_source};
 use crate::error::Result;
+use crate::index::{Query, SessionFilter};
 use crate::model::SessionId;
-use crate::search::{Query, SessionFilter};
 use crate::store::{Found, SearchOptions};
 
 /// A [`Query`] with a scope. The scope is no part of the text, so neither changes how the other is read.

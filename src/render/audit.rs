@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kinlog::{AuditReport, Check, Violation};
+use kinlog::maintenance::{AuditReport, Check, Violation};
 use serde_json::{Value, json};
 
 use super::Screen;

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use console::Style;
 use kinlog::query::{Content, ToolUse};
-use kinlog::{Bill, OriginKind, Paged, Role, Session, Turn};
+use kinlog::usage::Bill;
+use kinlog::{OriginKind, Paged, Role, Session, Turn};
 use serde_json::Value;
 
 use super::number::{self, brief, counted, exact};

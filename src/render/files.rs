@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kinlog::{ArchivedFile, RestoreReport};
+use kinlog::sync::{ArchivedFile, RestoreReport};
 use serde_json::{Value, json};
 
 use super::Screen;

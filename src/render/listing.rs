@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use kinlog::{ArchiveProblem, Project, Session};
+use kinlog::sync::ArchiveProblem;
+use kinlog::{Project, Session};
 
 use super::number::{brief, exact};
 use super::table::{self, Column};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use kinlog::{BackupReport, MergeReport};
+use kinlog::maintenance::{BackupReport, MergeReport};
 use serde_json::{Value, json};
 
 use super::number::{bytes, counted};

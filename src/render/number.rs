@@ -1,7 +1,8 @@
 //! Numbers as people read them.
 
 use jiff::SignedDuration;
-use kinlog::{Cost, Time};
+use kinlog::Time;
+use kinlog::usage::Cost;
 
 /// With commas: `1,874,763`.
 pub fn exact(number: u64) -> String {

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use kinlog::query::{Briefing, Freshness, ToolCount};
-use kinlog::{Bill, Grouping, Prices, Project, Time, UsageRow};
+use kinlog::usage::{Bill, UsageRow};
+use kinlog::{Grouping, Prices, Project, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use kinlog::{Stats, SyncReport, Tally};
+use kinlog::Stats;
+use kinlog::sync::SyncReport;
+use kinlog::usage::Tally;
 
 use super::number::{bytes, counted, exact};
 use super::{Screen, table, usage};

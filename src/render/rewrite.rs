@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use kinlog::{APPENDED, Copies, ForgetPlan, RewriteReport, Salvage, Tombstone};
+use kinlog::maintenance::{Copies, RewriteReport, Salvage, Tombstone};
+use kinlog::{APPENDED, ForgetPlan};
 use serde_json::{Value, json};
 
 use super::Screen;

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use console::{Style, StyledObject};
 use jiff::tz::TimeZone;
-use kinlog::{Bill, Prices, Time};
+use kinlog::usage::Bill;
+use kinlog::{Prices, Time};
 
 use super::{Mask, number};
 

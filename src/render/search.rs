@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use console::Style;
 use kinlog::query::Search;
-use kinlog::{Found, Hit, Page, Role, SearchOptions, SessionId, TextKind, Time, TurnId};
+use kinlog::search::{Found, Hit, TextKind};
+use kinlog::{Page, Role, SearchOptions, SessionId, Time, TurnId};
 use serde::Serialize;
 
 use super::number::{bytes, counted};

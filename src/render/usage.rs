@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use kinlog::{Bill, Grouping, Money, Prices, UsageRow};
+use kinlog::usage::{Bill, Money, UsageRow};
+use kinlog::{Grouping, Prices};
 
 use super::number::{brief, counted, exact};
 use super::table::{self, Column};

@@ -56,7 +56,7 @@ pub struct Store {
     archive: Arc<Archive>,
     commits: Arc<CommitQueue>,
     #[cfg(feature = "search")]
-    search: Arc<crate::search::Search>,
+    search: Arc<crate::index::Search>,
 }
 
 impl Store {

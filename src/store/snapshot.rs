@@ -9,11 +9,11 @@ use jiff::tz::TimeZone;
 
 use super::*;
 use crate::error::{Error, Result};
+#[cfg(feature = "search")]
+use crate::index::Query;
 use crate::log::Tip;
 use crate::model::{Bill, SessionId, Turn, TurnId};
 use crate::projection::{self, Need, Tables};
-#[cfg(feature = "search")]
-use crate::search::Query;
 
 /// A store as it was at one moment. It holds no lock, and what is added later does not change it.
 ///

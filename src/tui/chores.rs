@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use kinlog::query::Parts;
-use kinlog::{Control, Error, Progress, SessionId, Store, SyncReport};
+use kinlog::sync::SyncReport;
+use kinlog::{Control, Error, Progress, SessionId, Store};
 use parking_lot::Mutex;
 
 use super::World;

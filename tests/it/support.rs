@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use kinlog::{Control, Filter, Page, Scope, Session, SessionId, Store, SyncOptions, SyncReport};
+use kinlog::sync::SyncReport;
+use kinlog::{Control, Filter, Page, Scope, Session, SessionId, Store, SyncOptions};
 use tempfile::TempDir;
 
 /// A store in a folder that is deleted with it. Fields drop in order, so the store closes first.
@@ -63,7 +64,7 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 /// The four counts, in the order input, output, cache write, cache read.
-pub fn tokens(bill: &kinlog::Bill) -> [u64; 4] {
+pub fn tokens(bill: &kinlog::usage::Bill) -> [u64; 4] {
     let usage = bill.usage();
     [usage.input_tokens, usage.output_tokens, usage.cache_write_tokens, usage.cache_read_tokens]
 }

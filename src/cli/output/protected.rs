@@ -4,7 +4,8 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{self, Component, Path, PathBuf};
 
-use kinlog::{ArchivedFile, Environment, Store, source_names};
+use kinlog::Store;
+use kinlog::sync::{ArchivedFile, Environment, source_names};
 
 use crate::cli::context::{Context, environment};
 use crate::cli::failure::{Failure, Outcome};

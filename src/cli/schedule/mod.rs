@@ -10,7 +10,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use jiff::SignedDuration;
-use kinlog::Environment;
+use kinlog::sync::Environment;
 
 use super::context::{Context, environment};
 use super::failure::{Failure, Outcome};

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kinlog::{Control, Error, Store, SyncReport, Time};
+use kinlog::sync::SyncReport;
+use kinlog::{Control, Error, Store, Time};
 
 use super::context::{Context, stop_flag};
 use super::failure::Outcome;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use kinlog::{Money, Time};
+use kinlog::Time;
+use kinlog::usage::Money;
 use parquet::basic::Compression;
 use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, FixedLenByteArrayType, Int64Type,

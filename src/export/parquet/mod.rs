@@ -11,9 +11,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use kinlog::query::{Pairing, Turns};
-use kinlog::{
-    Bill, Block, Control, CountedResponse, Page, Prices, Session, SessionId, Snapshot, Turn,
-};
+use kinlog::usage::{Bill, CountedResponse};
+use kinlog::{Block, Control, Page, Prices, Session, SessionId, Snapshot, Turn};
 
 use crate::render::Screen;
 use folder::{Folder, Published};

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use kinlog::{
-    CallId, Cost, CountedResponse, Group, Helper, OriginKind, Role, Session, SpawnedBy, Time,
-    TurnId, Usage,
-};
+use kinlog::usage::{Cost, CountedResponse};
+use kinlog::{CallId, Group, Helper, OriginKind, Role, Session, SpawnedBy, Time, TurnId, Usage};
 
 use super::columns::Cell::{Count, Dollars, Flag, Instant, Json, Text};
 use super::columns::Column;

@@ -1,7 +1,8 @@
 //! `get_stats` and `get_analytics`.
 
 use kinlog::query::{Briefing, FilterRequest, Named, start_of_last_days};
-use kinlog::{Grouping, Prices, Time, UsageRow};
+use kinlog::usage::UsageRow;
+use kinlog::{Grouping, Prices, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,8 @@
 //! `search_conversations`.
 
 use kinlog::query;
-use kinlog::{Hit, Page, Query, Snapshot};
+use kinlog::search::Hit;
+use kinlog::{Page, Query, Snapshot};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

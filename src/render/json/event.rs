@@ -1,8 +1,9 @@
 //! Events as JSON Lines: what `replay` writes, and what `append` reads.
 
+use kinlog::imported::Claim;
 use kinlog::{
-    Block, Claim, Event, Fact, Group, Lifecycle, Origin, OriginKind, Position, Role, RunId,
-    SessionId, SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
+    Block, Event, Fact, Group, Lifecycle, Origin, OriginKind, Position, Role, RunId, SessionId,
+    SessionStarted, SpawnedBy, StoredEvent, SubagentParent, Time, Turn, TurnId, Usage,
 };
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -30,10 +31,10 @@ pub enum Fields<'a> {
     Turn(TurnJson),
     Parent(ParentJson),
     Origin(OriginJson),
-    ImportedTurn(&'a kinlog::ImportedTurn),
-    Response(&'a kinlog::Response),
+    ImportedTurn(&'a kinlog::imported::ImportedTurn),
+    Response(&'a kinlog::imported::Response),
     Claim(&'a Claim),
-    Landmark(&'a kinlog::Landmark),
+    Landmark(&'a kinlog::imported::Landmark),
     Unknown { kind: Option<u32> },
 }
 

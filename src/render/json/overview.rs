@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kinlog::{ArchiveProblem, Prices, ProblemKind, Project, SessionId, Stats, SyncReport, Time};
+use kinlog::sync::{ArchiveProblem, ProblemKind, SyncReport};
+use kinlog::{Prices, Project, SessionId, Stats, Time};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};

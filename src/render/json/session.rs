@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use kinlog::usage::{Bill, Money};
 use kinlog::{
-    Bill, Group, Helper, Lifecycle, Money, OriginKind, Prices, Session, SessionId, SpawnedBy, Time,
-    TreeNode,
+    Group, Helper, Lifecycle, OriginKind, Prices, Session, SessionId, SpawnedBy, Time, TreeNode,
 };
 use schemars::JsonSchema;
 use serde::Serialize;

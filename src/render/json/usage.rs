@@ -1,6 +1,7 @@
 //! Usage, row by row.
 
-use kinlog::{Prices, UsageRow};
+use kinlog::Prices;
+use kinlog::usage::UsageRow;
 use serde::Serialize;
 
 use super::UsageJson;

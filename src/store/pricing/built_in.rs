@@ -118,7 +118,8 @@ pub(super) fn price(model: &str) -> Option<Price> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Prices, Rate};
+    use crate::Prices;
+    use crate::usage::Rate;
 
     #[test]
     fn every_entry_can_be_found_and_its_limit_told() {

@@ -36,7 +36,7 @@ impl AddAssign for Money {
     }
 }
 
-/// What a [`Bill`](crate::Bill) comes to, and how sure that is.
+/// What a [`Bill`](crate::usage::Bill) comes to, and how sure that is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cost {

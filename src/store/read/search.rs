@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
+use crate::index::{Excerpt, Query, Searcher, SessionFilter, SessionKey, Snippet, TextKind};
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog;
 use crate::projection::catalog::{TurnKey, shown_keys};
-use crate::search::{Excerpt, Query, Searcher, SessionFilter, SessionKey, Snippet, TextKind};
 use crate::sources::source_names;
 use crate::store::read::lineage;
 use crate::store::read::session;

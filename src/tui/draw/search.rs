@@ -1,6 +1,6 @@
 //! The search box and its hits.
 
-use kinlog::Hit;
+use kinlog::search::Hit;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::iter::{repeat_n, successors};
 
 use jiff::civil::Date;
+use kinlog::Grouping;
 use kinlog::query::Named;
-use kinlog::{Grouping, UsageRow};
+use kinlog::usage::UsageRow;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};

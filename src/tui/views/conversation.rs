@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use kinlog::query::{Content, StepId, dispatching_turn, turn_at};
-use kinlog::{Hit, Result, Session};
+use kinlog::search::Hit;
+use kinlog::{Result, Session};
 use ratatui::layout::Size;
 use ratatui::text::{Line, Span};
 use regex::RegexBuilder;

@@ -1,6 +1,7 @@
 //! Search as you type. Queries run on another thread, and only the hits near the screen are read.
 
-use kinlog::{Hit, Page, Query, QueryError, Result, Session, SessionId, query};
+use kinlog::search::{Hit, QueryError};
+use kinlog::{Page, Query, Result, Session, SessionId, query};
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Size;
 use tui_input::Input;

@@ -3,7 +3,8 @@
 use jiff::ToSpan;
 use jiff::civil::Date;
 use kinlog::query::{start_of_day, start_of_last_days};
-use kinlog::{Filter, Grouping, Result, SessionId, Time, UsageRow};
+use kinlog::usage::UsageRow;
+use kinlog::{Filter, Grouping, Result, SessionId, Time};
 use ratatui::layout::Size;
 
 use super::{Sessions, State, View, projects, rows_in};
@@ -51,7 +52,7 @@ pub struct Usage {
     pub total: UsageRow,
     pub cursor: Cursor,
     pub chart_height: u16,
-    reading: Latest<Choice, Result<kinlog::UsageReport>>,
+    reading: Latest<Choice, Result<kinlog::usage::UsageReport>>,
 }
 
 impl Usage {
@@ -116,7 +117,7 @@ fn filter(world: &World, choice: Choice) -> Filter {
 impl State for Usage {
     fn load(&mut self, world: &World, room: Size) -> Result<()> {
         if let Some((choice, report)) = self.reading.take() {
-            let kinlog::UsageReport { mut rows, total, .. } =
+            let kinlog::usage::UsageReport { mut rows, total, .. } =
                 report.inspect_err(|_| self.reading.expire())?;
             if GROUPINGS[choice.grouping].is_period() {
                 rows.reverse();

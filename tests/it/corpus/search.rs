@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
-use kinlog::{Found, Page, Query, SearchOptions};
+use kinlog::search::Found;
+use kinlog::{Page, Query, SearchOptions};
 
 use super::{corpus, expected};
 use crate::search::{find, query};

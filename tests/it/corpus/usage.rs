@@ -1,4 +1,5 @@
-use kinlog::{Price, Prices, TokenPrices};
+use kinlog::Prices;
+use kinlog::usage::{Price, TokenPrices};
 
 use super::corpus;
 use crate::support::Scratch;

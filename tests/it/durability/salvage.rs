@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use kinlog::{Control, Page, Salvage, Store};
+use kinlog::maintenance::Salvage;
+use kinlog::{Control, Page, Store};
 
 use super::{flip, segments, write_files};
 use crate::rewrite::{Contents, assert_sound, files_holding, forget, say, turn};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use kinlog::{ArchivedFile, Environment, Page, Store};
+use kinlog::sync::{ArchivedFile, Environment};
+use kinlog::{Page, Store};
 
 use super::cast::{Form, Member};
 use super::marker::Marker;

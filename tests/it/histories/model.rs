@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kinlog::TombstoneId;
+use kinlog::maintenance::TombstoneId;
 
 use super::cast::{Form, Member};
 use super::home::{contains_line, mention_of};

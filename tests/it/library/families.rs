@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use kinlog::{ArchiveProblem, Control, Page, Session, SessionId, Store, Turn};
+use kinlog::sync::ArchiveProblem;
+use kinlog::{Control, Page, Session, SessionId, Store, Turn};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;

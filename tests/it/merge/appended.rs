@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use kinlog::{MergeReport, Page};
+use kinlog::Page;
+use kinlog::maintenance::MergeReport;
 
 use super::Machine;
 use crate::support::id;

@@ -1,8 +1,7 @@
 //! Three stores that capture, append, forget and merge at random end with the same answers.
 
-use kinlog::{
-    Control, Error, Event, MergeReport, Origin, OriginKind, SessionStarted, SubagentParent,
-};
+use kinlog::maintenance::MergeReport;
+use kinlog::{Control, Error, Event, Origin, OriginKind, SessionStarted, SubagentParent};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::json;

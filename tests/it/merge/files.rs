@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kinlog::{Control, Error, MergeReport};
+use kinlog::maintenance::MergeReport;
+use kinlog::{Control, Error};
 use serde_json::json;
 
 use super::{Machine, answers, chat, merge};

@@ -10,9 +10,10 @@ mod tombstones;
 
 use std::path::{Path, PathBuf};
 
+use kinlog::maintenance::{BackupReport, MergeReport};
 use kinlog::{
-    BackupReport, Control, Filter, MergeReport, Page, Result, Role, Scope, Session, SessionStarted,
-    Store, SubagentParent, SyncOptions, Time, Turn, Usage,
+    Control, Filter, Page, Result, Role, Scope, Session, SessionStarted, Store, SubagentParent,
+    SyncOptions, Time, Turn, Usage,
 };
 
 use crate::support::id;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use kinlog::{Copies, Error, Fact, Frame, Projection, Table, Tables};
+use kinlog::maintenance::Copies;
+use kinlog::{Error, Fact, Frame, Projection, Table, Tables};
 use serde_json::json;
 
 use super::{Contents, assert_sound, files_holding, forget, say};

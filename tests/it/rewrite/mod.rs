@@ -22,7 +22,7 @@ use crate::support::{files_in, id};
 #[derive(Debug, PartialEq)]
 pub struct Contents {
     pub sessions: Vec<(Session, Vec<Turn>)>,
-    pub files: Vec<(kinlog::ArchivedFile, Vec<u8>)>,
+    pub files: Vec<(kinlog::sync::ArchivedFile, Vec<u8>)>,
 }
 
 impl Contents {
@@ -32,7 +32,7 @@ impl Contents {
             let turns = store.turns(&session.id, Page::ALL).unwrap().items;
             (session, turns)
         };
-        let with_bytes = |file: kinlog::ArchivedFile| {
+        let with_bytes = |file: kinlog::sync::ArchivedFile| {
             let to = tempfile::tempdir().unwrap();
             store.restore([&file], &to).unwrap();
             (file, files_in(to.path()).into_values().next().unwrap())

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kinlog::{Control, Copies, ForgetPlan, ForgetTarget, Page, SessionStarted, Store, Usage};
+use kinlog::maintenance::{Copies, ForgetTarget};
+use kinlog::{Control, ForgetPlan, Page, SessionStarted, Store, Usage};
 use serde_json::json;
 
 use super::{assert_sound, files_holding, forget, turn};

@@ -34,7 +34,9 @@ fn lived_in() -> Agent {
     home
 }
 
-fn changes_no_answer(rewrite: impl Fn(&Store) -> kinlog::Result<kinlog::RewriteReport>) {
+fn changes_no_answer(
+    rewrite: impl Fn(&Store) -> kinlog::Result<kinlog::maintenance::RewriteReport>,
+) {
     let home = lived_in();
     let store = &home.scratch.store;
     let answers = || (Contents::of(store), store.problems(Page::ALL).unwrap());

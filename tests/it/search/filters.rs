@@ -1,9 +1,8 @@
 //! Filters, alone, together and negated.
 
 use jiff::tz::{TimeZone, offset};
-use kinlog::{
-    Error, Page, Query, QueryError, Role, SearchOptions, SessionStarted, SubagentParent, Usage,
-};
+use kinlog::search::QueryError;
+use kinlog::{Error, Page, Query, Role, SearchOptions, SessionStarted, SubagentParent, Usage};
 use serde_json::json;
 
 use super::{add, call, day, find, on_day, query, result, said, turn, turns};

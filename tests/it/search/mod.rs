@@ -9,9 +9,8 @@ mod upkeep;
 mod words;
 
 use jiff::tz::TimeZone;
-use kinlog::{
-    Block, Event, Found, Page, Query, Role, SearchOptions, SessionStarted, Store, Time, Turn,
-};
+use kinlog::search::Found;
+use kinlog::{Block, Event, Page, Query, Role, SearchOptions, SessionStarted, Store, Time, Turn};
 
 use crate::support::{Scratch, id};
 

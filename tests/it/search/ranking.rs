@@ -1,6 +1,7 @@
 //! The order of hits, and pages of them.
 
-use kinlog::{Block, Page, Role, SearchOptions, TextKind};
+use kinlog::search::TextKind;
+use kinlog::{Block, Page, Role, SearchOptions};
 use serde_json::json;
 
 use super::{add, call, find, holding, on_day, query, ranked, result, said, turn};

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::thread;
 
-use kinlog::{Block, Control, Found, Role, Store, SyncOptions};
+use kinlog::search::Found;
+use kinlog::{Block, Control, Role, Store, SyncOptions};
 
 use super::{add, find, holding, query, said, turn, turns};
 use crate::support::{Scratch, files_in, id};

@@ -1,7 +1,8 @@
 //! What text a word or a phrase matches.
 
 use jiff::tz::TimeZone;
-use kinlog::{MAX_QUERY_BYTES, Page, Query, QueryError, SearchOptions};
+use kinlog::search::{MAX_QUERY_BYTES, QueryError};
+use kinlog::{Page, Query, SearchOptions};
 use proptest::prelude::*;
 
 use super::{find, holding, marked, query, turns};

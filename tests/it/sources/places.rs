@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kinlog::{Control, Environment, SyncOptions};
+use kinlog::sync::Environment;
+use kinlog::{Control, SyncOptions};
 
 use super::{Home, answers, files_of};
 use crate::support::Scratch;

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kinlog::{Control, Exclusions, SyncFailure, SyncOptions};
+use kinlog::sync::{Exclusions, SyncFailure};
+use kinlog::{Control, SyncOptions};
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, noise};
 

@@ -1,6 +1,6 @@
 //! Damage costs no whole record, and every byte of it is kept.
 
-use kinlog::ProblemKind::{self, Damaged, Unfinished, Unknown};
+use kinlog::sync::ProblemKind::{self, Damaged, Unfinished, Unknown};
 use proptest::prelude::*;
 
 use super::transcript::{Agent, ROOT, Transcript};

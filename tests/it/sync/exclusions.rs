@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use kinlog::{Control, Exclusions, Store, SyncOptions, SyncReport};
+use kinlog::sync::{Exclusions, SyncReport};
+use kinlog::{Control, Store, SyncOptions};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use kinlog::{ArchivedFile, Control, Environment, Store, SyncOptions};
+use kinlog::sync::{ArchivedFile, Environment};
+use kinlog::{Control, Store, SyncOptions};
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, agent};

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
-use kinlog::{MAX_RECORD_BYTES, ProblemKind};
+use kinlog::sync::{MAX_RECORD_BYTES, ProblemKind};
 use serde_json::json;
 
 use super::transcript::{Agent, ROOT, Transcript, noise};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kinlog::Environment;
+use kinlog::sync::Environment;
 use serde_json::json;
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, agent};

@@ -1,6 +1,6 @@
 //! Each response counts once, at its largest.
 
-use kinlog::ProblemKind;
+use kinlog::sync::ProblemKind;
 use serde_json::{Value, json};
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript};

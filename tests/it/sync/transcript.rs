@@ -4,7 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use kinlog::{Block, Page, ProblemKind, Session, SessionId, SyncReport};
+use kinlog::sync::{ProblemKind, SyncReport};
+use kinlog::{Block, Page, Session, SessionId};
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, id};
@@ -194,7 +195,7 @@ impl Agent {
     /// Each generation of the transcript of [`ROOT`] as a restore writes it, the newest first.
     pub fn restored_main(&self) -> Vec<Vec<u8>> {
         let store = &self.scratch.store;
-        let restore = |file: &kinlog::ArchivedFile| {
+        let restore = |file: &kinlog::sync::ArchivedFile| {
             let to = tempfile::tempdir().unwrap();
             assert_eq!(store.restore([file], &to).unwrap().written, 1);
             fs::read(to.path().join(&file.home_path)).unwrap()

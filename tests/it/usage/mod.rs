@@ -6,7 +6,8 @@ mod prices;
 mod reports;
 
 use jiff::tz::TimeZone;
-use kinlog::{Bill, Filter, Grouping, Prices, Store, UsageReport};
+use kinlog::usage::{Bill, UsageReport};
+use kinlog::{Filter, Grouping, Prices, Store};
 
 const GROUPINGS: [Grouping; 10] = {
     use Grouping::*;

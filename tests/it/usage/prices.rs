@@ -1,6 +1,7 @@
 //! What a bill comes to.
 
-use kinlog::{Bill, Prices, Role, SessionStarted, Time, Turn, Usage};
+use kinlog::usage::Bill;
+use kinlog::{Prices, Role, SessionStarted, Time, Turn, Usage};
 use serde_json::{Map, Value};
 
 use crate::support::{Scratch, id};

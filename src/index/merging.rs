@@ -44,7 +44,7 @@ mod tests {
     use tantivy::index::SegmentId;
 
     use super::*;
-    use crate::search::schema::schema;
+    use crate::index::schema::schema;
 
     #[test]
     fn a_large_segment_is_left_alone_however_few_its_documents() {
