@@ -1,13 +1,18 @@
 //! Captures what is new in one stream: its bytes, the events in them, and the progress made.
 
+use std::mem::take;
+
+use super::copies::Copies;
+use super::failure::Failure;
 use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
-use super::job::Failure;
-use super::locate::Relation;
+use super::locate::{Predecessors, Relation};
 use super::pack::Packer;
 use super::records::Records;
+use super::repeats::{Earlier, Sieve, Stretch};
 use crate::control::Control;
-use crate::model::{Entry, Generation, GenerationId, Import, Piece, Progress, Span};
+use crate::model::{Entry, Event, Generation, GenerationId, Import, Progress};
+use crate::projection::catalog::schema::GenerationRow;
 use crate::sources::Source;
 
 /// How much is read at a time. Each step leaves the archive consistent.
@@ -16,13 +21,20 @@ const STEP_BYTES: usize = 256 << 10;
 /// A worker needs the permit to hold more than this.
 const OVERSIZED_BYTES: usize = 8 << 20;
 
-pub(super) struct Capture {
+struct Capture<'a> {
     import: Import,
     /// Until it is in the log.
     opening: Option<Generation>,
-    shared: Option<(GenerationId, u64)>,
+    rewrite: Option<Rewrite<'a>>,
     fingerprinter: Fingerprinter,
     records: Records,
+}
+
+/// What spares a rewritten file the bytes and events that the archive has already.
+struct Rewrite<'a> {
+    copies: Copies<'a>,
+    sieve: Sieve,
+    peaks: Vec<GenerationRow>,
 }
 
 /// Returns the generation that `input` is now a part of, and how many bytes it has.
@@ -35,7 +47,7 @@ pub(super) fn capture(
     control: &Control,
 ) -> Result<(GenerationId, u64), Failure> {
     let adapter_version = source.version();
-    let (generation, opening, shared, fingerprinter, progress) = match relation {
+    let (generation, opening, rewrite, fingerprinter, progress) = match relation {
         Relation::Within(generation, len) => return Ok((generation, len)),
         Relation::Extends(row, fingerprinter) => {
             // Another version's state is of no use, so the records are read again. They count once.
@@ -43,9 +55,14 @@ pub(super) fn capture(
                 Some(row.progress).filter(|progress| progress.adapter_version == adapter_version);
             (row.generation.id, None, None, fingerprinter, progress)
         }
-        Relation::Diverges { id, shared } => {
+        Relation::Diverges(number, predecessors) => {
+            let id = GenerationId::new(source.name(), stream, number);
             let opening = Generation { id, source: source.name().into(), stream: stream.into() };
-            (id, Some(opening), shared, Fingerprinter::default(), None)
+            let rewrite = match predecessors {
+                Some(earlier) => Some(Rewrite::new(source, number, *earlier, packer, control)?),
+                None => None,
+            };
+            (id, Some(opening), rewrite, Fingerprinter::default(), None)
         }
     };
     let reading =
@@ -54,7 +71,7 @@ pub(super) fn capture(
     let mut capture = Capture {
         import: Import { generation, adapter_version },
         opening,
-        shared,
+        rewrite,
         fingerprinter,
         records,
     };
@@ -62,7 +79,53 @@ pub(super) fn capture(
     Ok((generation, capture.fingerprinter.len()))
 }
 
-impl Capture {
+/// Comes before each read that adds to `held` bytes of an unfinished record.
+fn before_holding(held: usize, packer: &mut Packer, control: &Control) -> Result<(), Failure> {
+    if control.is_stopped() {
+        return Err(Failure::Stopped);
+    }
+    if held > OVERSIZED_BYTES {
+        packer.wait_for_oversize_permit();
+    }
+    Ok(())
+}
+
+impl<'a> Rewrite<'a> {
+    fn new(
+        source: &dyn Source,
+        number: u32,
+        Predecessors { mut base, peaks }: Predecessors<'a>,
+        packer: &mut Packer,
+        control: &Control,
+    ) -> Result<Self, Failure> {
+        let before_holding = &mut |held| before_holding(held, packer, control);
+        let (mut earlier, mut rows) = (Earlier::default(), Vec::new());
+        for mut peak in peaks {
+            // What is read of the base now need not be fetched again for its bytes.
+            let is_base = peak.row.generation.id == base.row.generation.id;
+            earlier.learn(source, if is_base { &mut base } else { &mut peak }, before_holding)?;
+            rows.push(peak.row);
+        }
+        let copies = Copies::new(base, number, control)?;
+        Ok(Self { copies, sieve: Sieve::new(earlier), peaks: rows })
+    }
+
+    /// Returns those of `events` that the new generation has to state.
+    fn sift(&mut self, events: Vec<Event>, read: Stretch, packer: &mut Packer) -> Vec<Event> {
+        let mut sifted = self.sieve.sift(events, read);
+        for GenerationRow { generation, progress } in &self.peaks {
+            let Some(rivals) = sifted.rivals.remove(&generation.id) else { continue };
+            let import =
+                Import { generation: generation.id, adapter_version: progress.adapter_version };
+            packer.add_events(rivals.into_iter(), import);
+            // Every step ends with its generation's progress.
+            packer.entries.push(Entry::Progress(generation.id, progress.clone()));
+        }
+        sifted.own
+    }
+}
+
+impl Capture<'_> {
     fn run(
         &mut self,
         input: &dyn Input,
@@ -72,13 +135,8 @@ impl Capture {
         let mut reader = input.read_from(self.records.parsed())?;
         let mut buffer = Vec::new();
         loop {
-            if control.is_stopped() {
-                return Err(Failure::Stopped);
-            }
             let fresh = buffer.len();
-            if fresh > OVERSIZED_BYTES {
-                packer.wait_for_oversize_permit();
-            }
+            before_holding(fresh, packer, control)?;
             if !read_more(&mut reader, STEP_BYTES, &mut buffer)? {
                 return self.step(&buffer, packer);
             }
@@ -96,25 +154,33 @@ impl Capture {
         let id = self.import.generation;
         let offset = self.fingerprinter.len();
         let new = bytes.get((offset - self.records.parsed()) as usize..).unwrap_or_default();
+        let copied = match &mut self.rewrite {
+            Some(rewrite) => rewrite.copies.find(offset, new)?,
+            None => Vec::new(),
+        };
         packer.begin_step(new.len())?;
-        packer.entries.extend(self.opening.take().map(Entry::Generation));
 
-        let mut shared_len = 0;
-        if let Some((earlier, end)) =
-            self.shared.filter(|&(_, end)| end > offset && !new.is_empty())
-        {
-            shared_len = (end - offset).min(new.len() as u64);
-            packer.entries.push(Entry::Evidence(
-                id,
-                Span { offset, len: shared_len },
-                Piece::Shared(earlier),
-            ));
+        let read = Stretch { offset: self.records.parsed(), bytes };
+        self.records.read(bytes);
+        let mut events = take(&mut self.records.output.events);
+        if let Some(rewrite) = &mut self.rewrite {
+            events = rewrite.sift(events, read, packer);
         }
-        packer.add_evidence(id, offset + shared_len, &new[shared_len as usize..])?;
+
+        if let Some(opening) = self.opening.take() {
+            packer.entries.push(Entry::Generation(opening));
+        }
+        let mut done = 0;
+        for (span, piece) in copied {
+            let start = (span.offset - offset) as usize;
+            packer.add_evidence(id, offset + done as u64, &new[done..start])?;
+            packer.entries.push(Entry::Evidence(id, span, piece));
+            done = start + span.len as usize;
+        }
+        packer.add_evidence(id, offset + done as u64, &new[done..])?;
         self.fingerprinter.update(new);
 
-        self.records.read(bytes);
-        packer.add_events(self.records.output.events.drain(..), self.import);
+        packer.add_events(events.into_iter(), self.import);
         packer.add_problems(id, self.records.problems.drain(..));
         let Import { adapter_version, .. } = self.import;
         let progress = Progress {

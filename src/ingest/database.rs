@@ -11,12 +11,15 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::failure::Failure;
 use super::file::{ChangedFile, Form};
 use super::input::Input;
-use super::job::{Failure, Job, Worker};
+use super::job::{Job, Worker};
 use super::locate::History;
+use super::options::SyncOptions;
+use super::pipeline;
+use super::report::{SyncFailure, SyncReport};
 use super::screen::Screen;
-use super::{SyncFailure, SyncOptions, SyncReport, pipeline};
 use crate::control::Control;
 use crate::error::Result;
 use crate::projection::Archive;
@@ -118,7 +121,7 @@ impl Job for Schema<'_> {
     }
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
-        let captured = worker.capture(self, history, self, None)?;
+        let captured = worker.capture(self, &history, self, None)?;
         self.file.note_sighting(captured, worker);
         Ok(0)
     }

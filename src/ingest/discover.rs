@@ -4,16 +4,17 @@ mod cursors;
 pub(super) mod recognise;
 mod walk;
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use foldhash::{HashMap, HashSet};
 
 use super::file::{ChangedFile, Form, gather};
+use super::input::stamp_of;
+use super::options::SyncOptions;
+use super::report::{SyncFailure, SyncReport};
 use super::screen::Screen;
-use super::{SyncFailure, SyncOptions, SyncReport};
 use crate::error::{Error, Result};
 use crate::model::{FileStamp, PathKey, Reason, path_text};
 use crate::projection::Archive;
@@ -228,21 +229,4 @@ fn joint_stamp<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> io::Result<FileS
         joint.changed_ns = joint.changed_ns.max(stamp.changed_ns);
     }
     Ok(joint)
-}
-
-pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let stamp = FileStamp {
-        size: metadata.len(),
-        modified_ns: modified.unwrap_or_default().as_nanos() as i64,
-        ..FileStamp::default()
-    };
-    #[cfg(unix)]
-    let stamp = {
-        use std::os::unix::fs::MetadataExt;
-        let changed_ns =
-            metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-        FileStamp { changed_ns, inode: metadata.ino(), ..stamp }
-    };
-    stamp
 }

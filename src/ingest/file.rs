@@ -4,19 +4,13 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
-
+use super::failure::Failure;
 use super::fingerprint::Fingerprinter;
 use super::input::{FileInput, Gathered, Input, Unpacked, joined, open_unpacked, row_of};
-use super::job::{Failure, Job, Worker};
-use super::locate::History;
-use super::screen::Screen;
-use super::{SyncOptions, SyncReport, pipeline};
-use crate::control::Control;
-use crate::error::Result;
+use super::job::{Job, Worker};
+use super::locate::{History, Locator, Seen};
+use super::options::SyncOptions;
 use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
-use crate::projection::Archive;
-use crate::projection::catalog;
 use crate::projection::catalog::schema::Cursor;
 use crate::sources::{Recognised, Source};
 
@@ -49,45 +43,8 @@ enum Comparison {
     Ends(Cursor),
     /// All of that, by its digest.
     Digest(Cursor),
-    /// Byte by byte, with each generation.
+    /// Byte by byte.
     Bytes,
-}
-
-pub(super) fn capture_all(
-    archive: &Archive,
-    changed: &[ChangedFile],
-    screen: &mut Screen,
-    options: &SyncOptions,
-    report: &mut SyncReport,
-    control: &Control,
-) -> Result<()> {
-    let (databases, files): (Vec<_>, Vec<_>) =
-        changed.iter().partition(|file| file.form == Form::Database);
-    // Databases first: one may hold the only word that a file's session descends from a forgotten one.
-    for database in databases {
-        report.files_changed += u64::from(!database.looks_unchanged(options));
-        #[cfg(feature = "sqlite")]
-        super::database::capture(archive, database, screen, options, report, control)?;
-        if report.stopped {
-            return Ok(());
-        }
-    }
-    let jobs: Vec<_> = files.iter().map(|&file| file as _).collect();
-    let admitted = screen.admit(&jobs, report)?.jobs;
-    pipeline::run(archive, &admitted, options, report, control)?;
-
-    // One that was only compared again counts as changed if that found a difference.
-    report.files_changed += admitted.len() as u64;
-    let admitted: HashSet<_> = admitted.iter().map(|job| job.path()).collect();
-    for file in files {
-        if file.looks_unchanged(options) && admitted.contains(&*file.path) {
-            let key = file.key(&options.machine);
-            let now = archive.read_files(|tables, _| catalog::cursor(tables, key))?;
-            let [was, now] = [file.cursor, now].map(|at| at.map(|at| at.generation));
-            report.files_changed -= u64::from(was == now);
-        }
-    }
-    Ok(())
 }
 
 impl ChangedFile {
@@ -96,7 +53,7 @@ impl ChangedFile {
     }
 
     /// Whether it is read only to make sure of what its cursor says.
-    fn looks_unchanged(&self, options: &SyncOptions) -> bool {
+    pub fn looks_unchanged(&self, options: &SyncOptions) -> bool {
         !options.full && self.cursor.is_some_and(|cursor| cursor.stamp == self.stamp)
     }
 
@@ -138,10 +95,15 @@ impl ChangedFile {
 }
 
 /// Whether `input` starts with the whole of the generation that its cursor is at the end of.
-fn is_intact(cursor: Cursor, history: &History, input: &dyn Input) -> io::Result<bool> {
-    match history.generations().iter().find(|row| row.generation.id == cursor.generation) {
-        Some(row) if row.progress.captured.len == cursor.len => {
-            Fingerprinter::starts_with(input, row.progress.captured)
+fn is_intact(
+    cursor: Cursor,
+    history: &History,
+    locator: &Locator,
+    input: &dyn Input,
+) -> Result<bool, Failure> {
+    match locator.generation(history, cursor.generation)? {
+        Some(Seen { row, .. }) if row.progress.captured.len == cursor.len => {
+            Ok(Fingerprinter::starts_with(input, row.progress.captured)?)
         }
         _ => Ok(false),
     }
@@ -224,12 +186,14 @@ impl Job for ChangedFile {
         let comparison = self.comparison(worker.options);
         let start = match comparison {
             Comparison::Ends(was) => Some(was),
-            Comparison::Digest(was) => is_intact(was, &history, input)?.then_some(was),
+            Comparison::Digest(was) => {
+                is_intact(was, &history, &worker.locator, input)?.then_some(was)
+            }
             Comparison::Bytes => None,
         };
         let (generation, len) = match start.map(|was| (was.generation, was.len)) {
             Some(whole @ (_, len)) if len == stamp.size => whole,
-            start => worker.capture(self, history, input, start)?,
+            start => worker.capture(self, &history, input, start)?,
         };
         self.note_sighting((generation, len), worker);
         if matches!(comparison, Comparison::Ends(_)) {

@@ -42,14 +42,23 @@ impl Fingerprinter {
 
     /// Whether `input` starts with exactly the bytes that `known` stands for.
     pub(super) fn starts_with(input: &dyn Input, known: Fingerprint) -> io::Result<bool> {
-        let mut reader = input.read_from(0)?.take(known.len);
+        Ok(Self::of(&mut input.read_from(0)?.take(known.len))?.finish() == known)
+    }
+
+    /// Hashes all that `reader` has.
+    pub(super) fn of(reader: &mut dyn Read) -> io::Result<Self> {
         let (mut whole, mut bytes, mut has_more) = (Self::default(), Vec::new(), true);
         while has_more {
             bytes.clear();
-            has_more = read_more(&mut reader, 32 * BLOCK, &mut bytes)?;
+            has_more = read_more(reader, 32 * BLOCK, &mut bytes)?;
             whole.update(&bytes);
         }
-        Ok(whole.finish() == known)
+        Ok(whole)
+    }
+
+    /// The last bytes so far.
+    pub(super) fn window(&self) -> &[u8] {
+        &self.window
     }
 
     pub fn len(&self) -> u64 {

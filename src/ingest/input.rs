@@ -1,9 +1,12 @@
 //! Where the bytes of a stream come from.
 
 use std::cell::Cell;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use crate::model::FileStamp;
 
 pub(super) trait Input {
     /// The stream's bytes from `offset` to its end. Only one reader is in use at a time.
@@ -111,4 +114,21 @@ pub(super) fn read_more(
         buffer.try_reserve_exact(len + 1 + buffer.len() / 8)?;
     }
     Ok(reader.take(len as u64).read_to_end(buffer)? == len)
+}
+
+pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let stamp = FileStamp {
+        size: metadata.len(),
+        modified_ns: modified.unwrap_or_default().as_nanos() as i64,
+        ..FileStamp::default()
+    };
+    #[cfg(unix)]
+    let stamp = {
+        use std::os::unix::fs::MetadataExt;
+        let changed_ns =
+            metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
+        FileStamp { changed_ns, inode: metadata.ino(), ..stamp }
+    };
+    stamp
 }

@@ -3,13 +3,14 @@
 use std::io;
 use std::path::Path;
 
-use super::SyncOptions;
 use super::capture::capture;
+use super::failure::Failure;
 use super::input::Input;
-use super::locate::{History, Locator};
+use super::locate::{Clues, History, Locator};
+use super::options::SyncOptions;
 use super::pack::Packer;
+use super::probe::Probe;
 use crate::control::Control;
-use crate::error::Error;
 use crate::model::{FileStamp, GenerationId, PathKey};
 use crate::projection::catalog::schema::Cursor;
 use crate::sources::Source;
@@ -29,6 +30,11 @@ pub(super) trait Job: Sync {
         None
     }
 
+    /// The generation that it is in the store that it comes from, if it comes from one.
+    fn id_elsewhere(&self) -> Option<GenerationId> {
+        None
+    }
+
     /// How a later sync can tell, without reading it, that it is still what was left out.
     fn skip_key(&self, _machine: &str) -> Option<(PathKey, FileStamp)> {
         None
@@ -43,20 +49,13 @@ pub(super) trait Job: Sync {
     /// The stream from its start, to tell whose it is.
     fn bytes(&self) -> io::Result<Box<dyn io::Read + '_>>;
 
+    /// Reads from the start, until `is_enough` or the end, and stores nothing.
+    fn probe(&self, is_enough: &dyn Fn(&Probe) -> bool) -> io::Result<Probe> {
+        Probe::read(self.source(), self.stream(), || self.bytes(), is_enough)
+    }
+
     /// Returns how many bytes it read.
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure>;
-}
-
-/// Why a job ended early.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
-    /// Only this job is affected.
-    #[error(transparent)]
-    File(#[from] io::Error),
-    #[error(transparent)]
-    Store(#[from] Error),
-    #[error("the sync was stopped")]
-    Stopped,
 }
 
 /// What one thread keeps from job to job.
@@ -69,15 +68,22 @@ pub(super) struct Worker<'a> {
 
 impl Worker<'_> {
     /// Archives what is new in `input`. Returns the generation that it is now a part of, and how many
-    /// bytes it has. For `grown_from`, see [`Locator::locate`].
+    /// bytes it has. For `grown_from`, see [`Clues`].
     pub fn capture(
         &mut self,
         job: &dyn Job,
-        history: History,
+        history: &History,
         input: &dyn Input,
         grown_from: Option<(GenerationId, u64)>,
     ) -> Result<(GenerationId, u64), Failure> {
-        let relation = self.locator.locate(job, history, input, grown_from)?;
+        let clues = Clues {
+            home_path: job.home_path(),
+            last_seen_as: job.cursor().map(|cursor| cursor.generation),
+            id_elsewhere: job.id_elsewhere(),
+            grown_from,
+            owner: &|| Ok(job.probe(&|so_far| so_far.owner.is_some())?.owner),
+        };
+        let relation = self.locator.locate(history, &clues, input)?;
         capture(job.source(), job.stream(), input, relation, &mut self.packer, self.control)
     }
 }

@@ -8,115 +8,47 @@
 
 mod blobs;
 mod capture;
+mod copies;
 #[cfg(feature = "sqlite")]
 pub(crate) mod database;
 mod discover;
 mod exclusions;
+mod failure;
 mod file;
 mod fingerprint;
 mod input;
 mod job;
 mod locate;
+mod options;
 mod pack;
 mod pipeline;
 mod probe;
 pub(crate) mod recapture;
 mod records;
+mod repeats;
+mod report;
 mod screen;
+mod stored;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use foldhash::HashSet;
 
 pub use exclusions::{BadGlob, Exclusions};
 pub(crate) use fingerprint::Fingerprinter;
+pub use options::SyncOptions;
 pub use records::MAX_RECORD_BYTES;
+pub use report::{SyncFailure, SyncReport};
 pub(crate) use screen::Screened;
 
 use crate::control::Control;
 use crate::error::{IoContext, Result};
-use crate::model::Reason;
 use crate::projection::Archive;
 use crate::projection::catalog;
 use crate::projection::catalog::schema::Counts;
+use file::{ChangedFile, Form};
+use screen::Screen;
 
 /// Its modification time is when a sync last finished.
 pub(crate) const LAST_SYNC: &str = "last-sync";
-
-/// What a sync reads, and how.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct SyncOptions {
-    /// Each is an agent's home, a folder in or above it, or one file.
-    pub paths: Vec<PathBuf>,
-    /// Reads only this agent's files.
-    pub source: Option<String>,
-    /// Passes over files and folders whose absolute path matches, and sessions that started in a
-    /// folder that does.
-    pub exclude: Exclusions,
-    /// Compares every byte with the archive, where a routine sync trusts sizes, times and windows.
-    pub full: bool,
-    /// The name recorded with each capture.
-    pub machine: String,
-}
-
-impl SyncOptions {
-    /// A routine sync of `paths`.
-    pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
-    }
-}
-
-/// What a sync did.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct SyncReport {
-    /// The agents' files that were found.
-    pub files: u64,
-    /// Those that had to be looked into, because their sizes and times did not settle it.
-    pub files_examined: u64,
-    /// Those that were new or had changed.
-    pub files_changed: u64,
-    /// Those that were passed over because their sessions are forgotten.
-    pub files_forgotten: u64,
-    /// Those that were passed over because their sessions worked in an excluded folder.
-    pub files_excluded: u64,
-    /// The globs to exclude that match nothing that was found, and no project in the store.
-    pub unmatched_exclusions: Vec<String>,
-    /// Sessions of the store that turned out to descend from a forgotten one, and were removed.
-    pub sessions_removed: u64,
-    /// Bytes read from the changed ones.
-    pub bytes_read: u64,
-    /// The sessions, subagents and turns that are new.
-    pub added: Counts,
-    /// Lines that were archived but not understood.
-    pub new_problems: u64,
-    /// What could not be read. Everything else was synced.
-    pub failures: Vec<SyncFailure>,
-    /// Whether it was told to stop before it was done.
-    pub stopped: bool,
-}
-
-impl SyncReport {
-    fn count_left_out(&mut self, reasons: &[Reason]) {
-        match reasons.first() {
-            Some(Reason::Forgotten(_)) => self.files_forgotten += 1,
-            Some(Reason::Excluded(_)) => self.files_excluded += 1,
-            None => {}
-        }
-    }
-}
-
-/// A path that a sync could not take in.
-#[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
-pub enum SyncFailure {
-    /// It is missing, or the system refused.
-    #[error("cannot read {}: {}", .0.display(), .1)]
-    Unreadable(PathBuf, Arc<std::io::Error>),
-    /// It was asked for, and nothing in it is a known agent's.
-    #[error("found no transcripts in {}", .0.display())]
-    NoTranscripts(PathBuf),
-}
 
 pub(crate) fn sync(
     archive: &Archive,
@@ -127,11 +59,11 @@ pub(crate) fn sync(
     let _guard = lock.acquire_unless_stopped(control)?;
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
-    let mut screen = screen::Screen::new(archive, options)?;
+    let mut screen = Screen::new(archive, options)?;
     let changed = discover::changed_files(archive, &screen, options, &mut report)?;
     report.files_examined = changed.len() as u64;
     tracing::info!(found = report.files, to_examine = report.files_examined, "looked for files");
-    file::capture_all(archive, &changed, &mut screen, options, &mut report, control)?;
+    capture_all(archive, &changed, &mut screen, options, &mut report, control)?;
     report.unmatched_exclusions = screen.unmatched_exclusions()?;
     let mut screened = screen.finish();
     if screened.additions.is_empty() {
@@ -150,6 +82,43 @@ pub(crate) fn sync(
         std::fs::write(&marker, []).context("write", &marker)?;
     }
     Ok((report, screened))
+}
+
+fn capture_all(
+    archive: &Archive,
+    changed: &[ChangedFile],
+    screen: &mut Screen,
+    options: &SyncOptions,
+    report: &mut SyncReport,
+    control: &Control,
+) -> Result<()> {
+    let (databases, files): (Vec<_>, Vec<_>) =
+        changed.iter().partition(|file| file.form == Form::Database);
+    // Databases first: one may hold the only word that a file's session descends from a forgotten one.
+    for database in databases {
+        report.files_changed += u64::from(!database.looks_unchanged(options));
+        #[cfg(feature = "sqlite")]
+        database::capture(archive, database, screen, options, report, control)?;
+        if report.stopped {
+            return Ok(());
+        }
+    }
+    let jobs: Vec<_> = files.iter().map(|&file| file as _).collect();
+    let admitted = screen.admit(&jobs, report)?.jobs;
+    pipeline::run(archive, &admitted, options, report, control)?;
+
+    // One that was only compared again counts as changed if that found a difference.
+    report.files_changed += admitted.len() as u64;
+    let admitted: HashSet<_> = admitted.iter().map(|job| job.path()).collect();
+    for file in files {
+        if file.looks_unchanged(options) && admitted.contains(&*file.path) {
+            let key = file.key(&options.machine);
+            let now = archive.read_files(|tables, _| catalog::cursor(tables, key))?;
+            let [was, now] = [file.cursor, now].map(|at| at.map(|at| at.generation));
+            report.files_changed -= u64::from(was == now);
+        }
+    }
+    Ok(())
 }
 
 /// The counts that only a sync changes, and the number of problems.

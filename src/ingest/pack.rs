@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::blobs::base64_runs;
-use super::job::Failure;
+use super::failure::Failure;
 use crate::error::Result;
 use crate::log::{Compression, FRAME_BYTES};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};

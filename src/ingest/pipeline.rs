@@ -7,10 +7,12 @@ use std::{panic, thread};
 use crossbeam_channel::{Receiver, Sender};
 use foldhash::HashMap;
 
-use super::job::{Failure, Job, Worker};
+use super::failure::Failure;
+use super::job::{Job, Worker};
 use super::locate::{History, Locator};
+use super::options::SyncOptions;
 use super::pack::{Batch, PackContext, Packer};
-use super::{SyncFailure, SyncOptions, SyncReport};
+use super::report::{SyncFailure, SyncReport};
 use crate::control::Control;
 use crate::error::Result;
 use crate::projection::Archive;

@@ -3,10 +3,9 @@
 use std::io;
 
 use super::input::read_more;
-use super::job::Job;
 use super::records::Records;
 use crate::model::{Claim, Cue, CueKey, Event, Fact, Progress, Revealed, SessionId, Time};
-use crate::sources::Reading;
+use crate::sources::{Reading, Source};
 
 const STEP_BYTES: usize = 16 << 10;
 
@@ -31,8 +30,8 @@ pub(super) struct Probe {
 
 impl Probe {
     /// What the file's name says.
-    pub fn of_name(job: &dyn Job) -> Self {
-        let reading = job.source().reading(job.stream(), None);
+    pub fn of_name(source: &dyn Source, stream: &str) -> Self {
+        let reading = source.reading(stream, None);
         Self {
             is_complete: matches!(reading, Reading::Opaque(_)),
             is_document: matches!(reading, Reading::Document(_)),
@@ -42,14 +41,18 @@ impl Probe {
     }
 
     /// Reads from the start, until `is_enough` or the end.
-    pub fn read(job: &dyn Job, is_enough: impl Fn(&Self) -> bool) -> io::Result<Self> {
-        let mut probe = Self::of_name(job);
+    pub fn read<R: io::Read>(
+        source: &dyn Source,
+        stream: &str,
+        open: impl FnOnce() -> io::Result<R>,
+        is_enough: &dyn Fn(&Self) -> bool,
+    ) -> io::Result<Self> {
+        let mut probe = Self::of_name(source, stream);
         if probe.is_complete || is_enough(&probe) {
             return Ok(probe);
         }
-        let mut records =
-            Records::new(job.source().reading(job.stream(), None), Progress::default());
-        let (mut reader, mut buffer) = (job.bytes()?, Vec::new());
+        let mut records = Records::new(source.reading(stream, None), Progress::default());
+        let (mut reader, mut buffer) = (open()?, Vec::new());
         while !probe.is_complete && !is_enough(&probe) {
             let fresh = buffer.len();
             probe.is_complete = !read_more(&mut reader, STEP_BYTES, &mut buffer)?;

@@ -15,11 +15,14 @@ use parking_lot::Mutex;
 
 pub(crate) use holdings::Holdings;
 
+use super::failure::Failure;
 use super::input::Input;
-use super::job::{Failure, Job, Worker};
+use super::job::{Job, Worker};
 use super::locate::History;
+use super::options::SyncOptions;
+use super::pipeline;
+use super::report::{SyncFailure, SyncReport};
 use super::screen::Screen;
-use super::{SyncFailure, SyncOptions, SyncReport, pipeline};
 use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::model::{Entry, GenerationId, PathKey, Sighting, Time};
@@ -82,9 +85,10 @@ fn displaced_cursors(tables: &Tables) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for row in catalog::cursors(tables) {
         let (path, cursor) = row?;
-        if let Some(&(_, id)) = latest.get(&path).filter(|(_, id)| *id != cursor.generation) {
-            entries
-                .extend(catalog::sighting(tables, id, path)?.map(|seen| Entry::Sighting(id, seen)));
+        if let Some(&(_, id)) = latest.get(&path).filter(|(_, id)| *id != cursor.generation)
+            && let Some(seen) = catalog::sighting(tables, id, path)?
+        {
+            entries.push(Entry::Sighting(id, seen));
         }
     }
     Ok(entries)
@@ -181,6 +185,10 @@ impl Job for Archived<'_> {
         &self.file.name.home_path
     }
 
+    fn id_elsewhere(&self) -> Option<GenerationId> {
+        Some(self.id)
+    }
+
     fn path(&self) -> &Path {
         self.stream().as_ref()
     }
@@ -196,12 +204,14 @@ impl Job for Archived<'_> {
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
         let generation = match self.twin {
             Some(twin) => twin,
-            None => worker.capture(self, history.clone(), self, None).map_err(as_fatal)?.0,
+            None => worker.capture(self, &history, self, None).map_err(as_fatal)?.0,
         };
+        // A generation that is new to the archive has no sightings there.
+        let known = worker.locator.generation(&history, generation)?;
+        let known = known.map(|known| known.sightings).unwrap_or_default();
         for seen in &self.file.sightings {
             let path = seen.path_key();
-            let mut known = history.sightings(generation).iter();
-            if known.any(|known| known.path_key() == path && known.at >= seen.at) {
+            if known.iter().any(|known| known.path_key() == path && known.at >= seen.at) {
                 continue;
             }
             worker.packer.entries.push(Entry::Sighting(generation, seen.clone()));

@@ -62,9 +62,10 @@ impl Records {
     /// Reads `bytes`, which start at `parsed`, up to any unfinished record at their end.
     pub fn read(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let line_end = matches!(self.reading, Reading::Lines(_))
-                .then(|| memchr::memchr(b'\n', bytes))
-                .flatten();
+            let line_end = match self.reading {
+                Reading::Lines(_) => memchr::memchr(b'\n', bytes),
+                Reading::Document(_) | Reading::Opaque(_) => None,
+            };
             let (line, rest) = bytes.split_at(line_end.map_or(bytes.len(), |at| at + 1));
             let (Reading::Lines(parser) | Reading::Document(parser)) = &mut self.reading else {
                 self.progress.parsed += line.len() as u64;
@@ -155,7 +156,9 @@ impl LineReader<'_> {
         }
         let detail = format!("{} bytes that are not a whole JSON record", damaged.len());
         self.report(stretch.start, ProblemKind::Damaged, detail);
-        whole.into_iter().rev().for_each(|record| self.parse_or_report(record, true));
+        for record in whole.into_iter().rev() {
+            self.parse_or_report(record, true);
+        }
     }
 
     fn parse_or_report(&mut self, record: Range<usize>, is_salvaged: bool) {

@@ -9,7 +9,8 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::job::Job;
-use super::{SyncOptions, SyncReport};
+use super::options::SyncOptions;
+use super::report::SyncReport;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut};
 use crate::model::{Entry, FileStamp, PathKey, Reason, Skip, Tombstone, Trace};

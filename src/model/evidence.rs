@@ -23,7 +23,10 @@ impl GenerationId {
 
 impl fmt::Display for GenerationId {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
+        for byte in self.0 {
+            write!(formatter, "{byte:02x}")?;
+        }
+        Ok(())
     }
 }
 
@@ -52,6 +55,13 @@ pub(crate) struct Generation {
     pub stream: String,
 }
 
+impl Generation {
+    /// The id of its stream's first generation, which stands for the stream.
+    pub fn first_of_stream(&self) -> GenerationId {
+        GenerationId::new(&self.source, &self.stream, 0)
+    }
+}
+
 /// The hash of a long base64 run that is stored once, however often it occurs.
 pub(crate) type BlobId = [u8; 32];
 
@@ -61,8 +71,10 @@ pub(crate) enum Piece {
     /// Next in this frame's data.
     Here,
     Blob(BlobId),
-    /// At the same offset in an earlier generation, from which this one diverged later on.
+    /// At the same offset in an earlier generation. Only format 1 writes it.
     Shared(GenerationId),
+    /// At this offset in an earlier generation of the same stream.
+    Copied(GenerationId, u64),
 }
 
 /// Identifies a generation's bytes so far, and can be carried on without reading them all again.

@@ -196,6 +196,11 @@ fn later_entries() -> Vec<Entry> {
         Entry::Skip(skip),
         Entry::Unverified(file, path),
         Entry::Events(Run { session: id("s"), import: None, facts }),
+        Entry::Evidence(
+            file,
+            Span { offset: 5, len: 300 },
+            Piece::Copied(GenerationId([2; 12]), 7),
+        ),
     ]
 }
 

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::sqlite::unreadable;
 use crate::model::codec;
 use crate::sources::mend;
 use crate::sources::rows::Table;
@@ -91,4 +90,8 @@ fn push_value(value: ValueRef, line: &mut Vec<u8>) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+pub(super) fn unreadable(error: rusqlite::Error) -> io::Error {
+    io::Error::other(error)
 }

@@ -13,11 +13,12 @@ use foldhash::{HashMap, HashSet};
 use super::line::row_key;
 use super::sqlite::{Sqlite, Summary};
 use crate::error::Result;
-use crate::ingest::SyncOptions;
+use crate::ingest::failure::Failure;
 use crate::ingest::file::ChangedFile;
 use crate::ingest::input::{Input, ReadWith, joined};
-use crate::ingest::job::{Failure, Job, Worker};
+use crate::ingest::job::{Job, Worker};
 use crate::ingest::locate::History;
+use crate::ingest::options::SyncOptions;
 use crate::model::{FileStamp, GenerationId, PathKey, Span, codec, path_text};
 use crate::projection::Archive;
 use crate::projection::catalog;
@@ -101,9 +102,11 @@ impl Job for SessionRows<'_> {
     }
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
-        let held = history.generations();
-        let seen = self.file.cursor.map(|cursor| cursor.generation);
-        let base = held.iter().find(|row| Some(row.generation.id) == seen).or(held.last());
+        let seen = match self.file.cursor {
+            Some(cursor) => worker.locator.generation(&history, cursor.generation)?,
+            None => None,
+        };
+        let base = seen.as_ref().map(|seen| &seen.row).or(history.latest());
         let base = base.map(|row| (row.generation.id, row.progress.captured.len));
         let archived = Archived { archive: self.archive, base, cache: RefCell::default() };
 
@@ -112,7 +115,7 @@ impl Job for SessionRows<'_> {
         let opening = if ends_mid_line { vec![b'\n'] } else { Vec::new() };
         let input =
             Continued { archived: &archived, fresh: RefCell::new(self.lines_but(known, opening)?) };
-        let (generation, len) = worker.capture(self, history, &input, base)?;
+        let (generation, len) = worker.capture(self, &history, &input, base)?;
         self.file.note_sighting((generation, len), worker);
         Ok(len - base.map_or(0, |(_, archived)| archived))
     }
@@ -169,7 +172,10 @@ impl SessionRows<'_> {
         })?;
         let mut has_ended = false;
         Ok(Box::new(joined(std::iter::from_fn(move || {
-            let received = (!has_ended).then(|| chunks.recv().map_err(io::Error::other))?;
+            if has_ended {
+                return None;
+            }
+            let received = chunks.recv().map_err(io::Error::other);
             Some(received.flatten().map(|Chunk { bytes, is_last }| {
                 has_ended = is_last;
                 bytes

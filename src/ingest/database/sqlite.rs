@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Statement};
 
-use super::line;
-use crate::ingest::discover::stamp_of;
+use super::line::{self, unreadable};
+use crate::ingest::input::stamp_of;
 use crate::model::{FileStamp, Time, codec};
 use crate::sources::rows::{Database, Table};
 
@@ -258,8 +258,4 @@ fn prepare<'a>(
         }
         Err(error) => Err(unreadable(error)),
     }
-}
-
-pub(super) fn unreadable(error: rusqlite::Error) -> io::Error {
-    io::Error::other(error)
 }

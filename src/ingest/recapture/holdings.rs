@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use crate::error::{IoContext, Result};
-use crate::ingest::Fingerprinter;
+use crate::ingest::fingerprint::Fingerprinter;
 use crate::log::{FRAME_BYTES, Tip, Volume};
 use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
 use crate::projection::catalog;

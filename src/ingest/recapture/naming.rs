@@ -31,9 +31,13 @@ pub(super) fn files_of(
         let (mut bytes, mut cache) = (Vec::new(), FrameCache::default());
         let end = held.len.min(HEAD_BYTES);
         // A failure comes up again, and is reported, when the file is captured.
-        while (bytes.len() as u64) < end
-            && holdings.read(generation.id, bytes.len() as u64..end, &mut cache, &mut bytes).is_ok()
-        {
+        while (bytes.len() as u64) < end {
+            if holdings
+                .read(generation.id, bytes.len() as u64..end, &mut cache, &mut bytes)
+                .is_err()
+            {
+                break;
+            }
         }
         bytes
     };
@@ -42,10 +46,11 @@ pub(super) fn files_of(
         let path = Path::new(seen.path.strip_suffix(".zst").unwrap_or(&seen.path));
         // A path of another system, or of a database's session, keeps the name that it has.
         let is_renamed = held.adapter_version < source.version() && path.is_absolute();
-        let Recognised { stream, home_path } =
-            (is_renamed.then(|| source.recognise(path, &head)).flatten()).unwrap_or_else(|| {
-                Recognised { stream: generation.stream.clone(), home_path: seen.home_path.clone() }
-            });
+        let renamed = if is_renamed { source.recognise(path, &head) } else { None };
+        let Recognised { stream, home_path } = renamed.unwrap_or_else(|| Recognised {
+            stream: generation.stream.clone(),
+            home_path: seen.home_path.clone(),
+        });
         by_place
             .entry((stream, home_path.clone()))
             .or_default()

@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use foldhash::{HashMap, HashSet};
 
 use crate::error::Result;
+use crate::ingest::exclusions::Exclusions;
 use crate::ingest::job::Job;
 use crate::ingest::probe::Probe;
-use crate::ingest::{Exclusions, SyncFailure, SyncReport};
+use crate::ingest::report::{SyncFailure, SyncReport};
 use crate::kept_out::{FileTraces, KeptOut, Ties};
 use crate::model::{Reason, SessionId, Trace};
 use crate::projection::catalog;
@@ -239,13 +240,13 @@ impl<'a, 'j> Batch<'a, 'j> {
 
 impl<'j> File<'j> {
     fn new(job: &'j dyn Job) -> Self {
-        let probe = Probe::of_name(job);
+        let probe = Probe::of_name(job.source(), job.stream());
         let name_gives_owner = probe.owner.is_some();
         Self { job, probe, failure: None, name_gives_owner, excluded_by: Vec::new() }
     }
 
     fn read(&mut self, is_enough: impl Fn(&Probe) -> bool) {
-        match Probe::read(self.job, is_enough) {
+        match self.job.probe(&is_enough) {
             Ok(probe) => {
                 self.probe = Probe { owner: probe.owner.or(self.probe.owner.take()), ..probe }
             }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use super::files;
 use super::schema::{DataPlace, EXTENTS, ExtentBytes};
+use super::{files, rows_read};
 use crate::error::{Error, Result};
 use crate::log::{StoredFrame, Volume};
 use crate::model::{Epoch, Frame, GenerationId, ImportedTurn, Offset, Span};
@@ -45,7 +46,7 @@ impl FrameCache {
         })
     }
 
-    fn data(&mut self, volume: &Volume, offset: Offset) -> Result<&[u8]> {
+    pub fn data(&mut self, volume: &Volume, offset: Offset) -> Result<&[u8]> {
         let cached = self.load(volume, offset)?;
         let data = match cached.data.take() {
             Some(data) => data,
@@ -93,31 +94,73 @@ impl Evidence<'_> {
         data.get(place.start as usize..(place.start + len) as usize).ok_or_else(missing)
     }
 
-    /// Where the byte at `from` is, unless damage took it, and how many up to `end` share its lot.
+    /// Where the byte at `from` is, or `None` if damage took it; and for how many bytes, up to `end`,
+    /// the same holds.
     pub fn find(
         &self,
         mut generation: GenerationId,
-        from: u64,
-        mut end: u64,
+        mut from: u64,
+        end: u64,
     ) -> Result<(Option<DataPlace>, u64)> {
+        let mut len = end - from;
         loop {
-            let next =
-                self.tables.scan_from(EXTENTS, &(generation, from + 1)).next().transpose()?;
-            let Some(((_, extent_end), extent)) = next.filter(|((id, _), _)| *id == generation)
-            else {
-                return Ok((None, end - from));
-            };
-            if extent.start > from {
-                return Ok((None, end.min(extent.start) - from));
-            }
-            end = end.min(extent_end);
-            match extent.bytes {
-                ExtentBytes::Shared(earlier) => generation = earlier,
-                ExtentBytes::At(place) => {
-                    let start = place.start + from - extent.start;
-                    return Ok((Some(DataPlace { start, ..place }), end - from));
+            let (bytes, in_extent) = extent_from(self.tables, generation, from)?;
+            len = len.min(in_extent);
+            match bytes {
+                None => return Ok((None, len)),
+                Some(ExtentBytes::At(place)) => return Ok((Some(place), len)),
+                Some(ExtentBytes::Copied(earlier, offset)) => {
+                    (generation, from) = (earlier, offset)
                 }
             }
         }
     }
+}
+
+/// Where a generation's bytes are from `from` on, and for how many bytes that holds.
+fn extent_from(
+    tables: &Tables,
+    generation: GenerationId,
+    from: u64,
+) -> Result<(Option<ExtentBytes>, u64)> {
+    rows_read::note();
+    let next = tables.scan_from(EXTENTS, &(generation, from + 1)).next().transpose()?;
+    let Some(((_, end), extent)) = next.filter(|((id, _), _)| *id == generation) else {
+        return Ok((None, u64::MAX));
+    };
+    let Some(into) = from.checked_sub(extent.start) else { return Ok((None, extent.start - from)) };
+    let bytes = match extent.bytes {
+        ExtentBytes::At(place) => ExtentBytes::At(DataPlace { start: place.start + into, ..place }),
+        ExtentBytes::Copied(earlier, offset) => ExtentBytes::Copied(earlier, offset + into),
+    };
+    Ok((Some(bytes), end - from))
+}
+
+/// The ranges that make up `span` of a generation, in order. What one of the `skipped` generations
+/// only copies is given as the range that it is a copy of.
+pub(crate) fn origins(
+    tables: &Tables,
+    generation: GenerationId,
+    span: Span,
+    skipped: &HashSet<GenerationId>,
+) -> Result<Vec<(GenerationId, Span)>> {
+    let (mut ranges, mut done) = (Vec::<(GenerationId, Span)>::new(), 0);
+    while done < span.len {
+        let mut origin = generation;
+        let mut range = Span { offset: span.offset + done, len: span.len - done };
+        while skipped.contains(&origin) {
+            let (bytes, in_extent) = extent_from(tables, origin, range.offset)?;
+            range.len = range.len.min(in_extent);
+            let Some(ExtentBytes::Copied(earlier, offset)) = bytes else { break };
+            (origin, range.offset) = (earlier, offset);
+        }
+        done += range.len;
+        match ranges.last_mut() {
+            Some((id, last)) if *id == origin && last.end() == range.offset => {
+                last.len += range.len
+            }
+            _ => ranges.push((origin, range)),
+        }
+    }
+    Ok(ranges)
 }

@@ -1,17 +1,81 @@
 //! The archived files: their generations, where their bytes are, and the cursor of each path.
 
+use serde::{Deserialize, Serialize};
+
 use super::schema::{
     ADAPTER_VERSIONS, BLOBS, CURSORS, Cursor, DataPlace, EXTENTS, Extent, ExtentBytes,
     FAMILY_FILES, GENERATIONS, GenerationRow, SESSION_FILES, SIGHTINGS, SKIPS, Totals, UNFINISHED,
 };
 use super::tombstones;
 use crate::error::{Error, Result};
-use crate::model::{Entry, Frame, GenerationId, Piece, Progress, Sighting};
-use crate::projection::Tables;
+use crate::model::{Entry, Frame, Generation, GenerationId, Piece, Progress, Sighting};
+use crate::projection::{Table, Tables};
 use crate::sources::family_of;
 
+// A stream's first generation is in neither table, so a file that is never rewritten costs them nothing.
+/// A stream, and what it has after its first generation.
+const REWRITES: Table<GenerationId, Rewrites> = Table::new(33);
+/// A stream, a digest, and each of its later generations that has it.
+const DIGESTS: Table<(GenerationId, Digest, GenerationId), ()> = Table::new(34);
+
+const MAX_PEAKS: usize = 4;
+
+type Digest = [u8; 12];
+
+#[derive(Default, Serialize, Deserialize)]
+struct Rewrites {
+    count: u32,
+    /// The [peaks], each with its length and its digest to settle ties.
+    peaks: Vec<(u64, Digest, GenerationId)>,
+}
+
+pub(crate) fn find_generation(tables: &Tables, id: GenerationId) -> Result<Option<GenerationRow>> {
+    tables.get(GENERATIONS, &id)
+}
+
 pub(crate) fn generation(tables: &Tables, id: GenerationId) -> Result<GenerationRow> {
-    tables.get(GENERATIONS, &id)?.ok_or_else(|| Error::Bug(format!("generation {id} is unknown")))
+    find_generation(tables, id)?.ok_or_else(|| Error::Bug(format!("generation {id} is unknown")))
+}
+
+/// How many generations a stream has, which is the number that the next one gets.
+pub(crate) fn generation_count(tables: &Tables, source: &str, stream: &str) -> Result<u32> {
+    let first = GenerationId::new(source, stream, 0);
+    if find_generation(tables, first)?.is_none() {
+        return Ok(0);
+    }
+    Ok(1 + tables.get(REWRITES, &first)?.unwrap_or_default().count)
+}
+
+/// The generations of the stream of `any` that are longer than all after them: the longest few, the
+/// longest first. A file that only grows has one. Each time that it shrinks, it has one more.
+pub(crate) fn peaks(tables: &Tables, any: &Generation) -> Result<Vec<GenerationRow>> {
+    let first = generation(tables, any.first_of_stream())?;
+    let later = tables.get(REWRITES, &first.generation.id)?.unwrap_or_default().peaks;
+    let (captured, mut peaks) = (first.progress.captured, Vec::new());
+    if later.iter().all(|&(len, digest, _)| (len, digest) < (captured.len, captured.digest)) {
+        peaks.push(first);
+    }
+    for (.., id) in later {
+        peaks.push(generation(tables, id)?);
+    }
+    Ok(peaks)
+}
+
+/// The generations of the stream of `any` whose bytes have this digest.
+pub(crate) fn with_digest(
+    tables: &Tables,
+    any: &Generation,
+    digest: Digest,
+) -> Result<Vec<GenerationId>> {
+    let (first, mut found) = (any.first_of_stream(), Vec::new());
+    if generation(tables, first)?.progress.captured.digest == digest {
+        found.push(first);
+    }
+    for row in tables.scan(DIGESTS, &(first, digest)) {
+        let ((.., later), ()) = row?;
+        found.push(later);
+    }
+    Ok(found)
 }
 
 /// Every generation of a stream, oldest first, and the id that the next one gets.
@@ -58,12 +122,17 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
                     GenerationRow { generation: generation.clone(), progress: Progress::default() };
                 tables.put(GENERATIONS, &generation.id, &row)?;
                 added.generations += 1;
+                let first = generation.first_of_stream();
+                if generation.id != first {
+                    tables.update(REWRITES, &first, |rewrites| rewrites.count += 1)?;
+                }
             }
             Entry::Blob(blob, len) => tables.put(BLOBS, blob, &take_data(u64::from(*len)))?,
             Entry::Evidence(id, span, piece) => {
                 let bytes = match piece {
                     Piece::Here => ExtentBytes::At(take_data(span.len)),
-                    Piece::Shared(earlier) => ExtentBytes::Shared(*earlier),
+                    Piece::Shared(earlier) => ExtentBytes::Copied(*earlier, span.offset),
+                    Piece::Copied(earlier, offset) => ExtentBytes::Copied(*earlier, *offset),
                     Piece::Blob(blob) => ExtentBytes::At(
                         tables
                             .get(BLOBS, blob)?
@@ -106,6 +175,16 @@ fn fold_progress(id: GenerationId, progress: &Progress, tables: &mut Tables) -> 
         (false, true) => tables.put(UNFINISHED, &id, &())?,
         (true, false) => tables.remove(UNFINISHED, &id),
         _ => {}
+    }
+    let (first, now) = (row.generation.first_of_stream(), progress.captured);
+    if id != first && now != row.progress.captured {
+        tables.remove(DIGESTS, &(first, row.progress.captured.digest, id));
+        tables.put(DIGESTS, &(first, now.digest, id), &())?;
+        tables.update(REWRITES, &first, |rewrites| {
+            rewrites.peaks.retain(|&(len, digest, _)| (len, digest) > (now.len, now.digest));
+            rewrites.peaks.push((now.len, now.digest, id));
+            rewrites.peaks.truncate(MAX_PEAKS);
+        })?;
     }
     row.progress = progress.clone();
     tables.put(GENERATIONS, &id, &row)

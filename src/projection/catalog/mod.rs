@@ -29,7 +29,7 @@ use parking_lot::Mutex;
 
 pub(crate) use charges::ResponseKey;
 pub(crate) use dispatch::{all_makers, makers_of};
-pub(crate) use evidence::{Evidence, FrameCache};
+pub(crate) use evidence::{Evidence, FrameCache, origins};
 pub(crate) use files::generation;
 pub(crate) use lookups::*;
 pub(crate) use responses::ResponseRow;

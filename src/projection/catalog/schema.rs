@@ -157,7 +157,8 @@ pub(super) struct Extent {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) enum ExtentBytes {
     At(DataPlace),
-    Shared(GenerationId),
+    /// At this offset in an earlier generation.
+    Copied(GenerationId, u64),
 }
 
 /// A byte of a frame's data.

@@ -7,5 +7,6 @@ mod exclusions;
 mod identity;
 mod limits;
 mod restore;
+mod rewritten;
 mod tokens;
 pub mod transcript;

@@ -10,7 +10,7 @@ use crate::log::Volume;
 use crate::model::{
     BlobId, Entry, Fact, Fingerprint, Frame, GenerationId, Offset, Piece, Position, SessionId, Span,
 };
-use crate::projection::unpacking_error;
+use crate::projection::catalog::FrameCache;
 
 /// Where the log says that the bytes of each file are.
 #[derive(Default)]
@@ -39,7 +39,7 @@ type Place = (Offset, usize);
 enum Whence {
     Inline(Place),
     Blob(BlobId),
-    Shared(GenerationId),
+    Copied(GenerationId, u64),
 }
 
 impl Inventory {
@@ -68,7 +68,8 @@ impl Inventory {
                     let whence = match *piece {
                         Piece::Here => Whence::Inline(here),
                         Piece::Blob(blob) => Whence::Blob(blob),
-                        Piece::Shared(earlier) => Whence::Shared(earlier),
+                        Piece::Shared(earlier) => Whence::Copied(earlier, span.offset),
+                        Piece::Copied(earlier, offset) => Whence::Copied(earlier, offset),
                     };
                     self.order.push((index, file.extents.len()));
                     file.extents.push((*span, whence));
@@ -90,7 +91,12 @@ impl Inventory {
 
     /// It goes through the log once, and holds the hash of a file only until its last extent.
     pub fn verify(self, volume: &Volume) -> Result<Vec<Violation>> {
-        let mut reader = Reader { inventory: &self, volume, inline: None, elsewhere: None };
+        let mut reader = Reader {
+            inventory: &self,
+            volume,
+            inline: FrameCache::default(),
+            elsewhere: FrameCache::default(),
+        };
         let mut open = HashMap::<usize, Fingerprinter>::default();
         let mut found = vec![Fingerprinter::default().finish(); self.files.len()];
         for &(index, extent) in &self.order {
@@ -130,15 +136,12 @@ impl File {
     }
 }
 
-/// The data of the frame that was last unpacked.
-type Unpacked = Option<(Offset, Vec<u8>)>;
-
 struct Reader<'a> {
     inventory: &'a Inventory,
     volume: &'a Volume,
-    /// Follows the log, and is kept while blobs and shared bytes are fetched from `elsewhere`.
-    inline: Unpacked,
-    elsewhere: Unpacked,
+    /// Follows the log, and is kept while blobs and copied bytes are fetched from `elsewhere`.
+    inline: FrameCache,
+    elsewhere: FrameCache,
 }
 
 impl Reader<'_> {
@@ -147,22 +150,12 @@ impl Reader<'_> {
         while hasher.len() < span.end()
             && let Some(((frame, start), len)) = self.locate(span, whence, hasher.len())
         {
-            let slot = if matches!(whence, Whence::Inline(_)) {
+            let cache = if matches!(whence, Whence::Inline(_)) {
                 &mut self.inline
             } else {
                 &mut self.elsewhere
             };
-            let data = match slot.take() {
-                Some((held, data)) if held == frame => data,
-                _ => {
-                    let stored = self.volume.frame(frame)?;
-                    stored
-                        .data()
-                        .map_err(|error| unpacking_error(self.volume, frame, error))?
-                        .into_owned()
-                }
-            };
-            let (_, data) = slot.insert((frame, data));
+            let data = cache.data(self.volume, frame)?;
             let Some(bytes) = data.get(start..).and_then(|rest| rest.get(..len)) else { break };
             hasher.update(bytes);
         }
@@ -170,24 +163,25 @@ impl Reader<'_> {
     }
 
     /// Where byte `from` of an extent is stored, and how many of its bytes follow it there.
-    fn locate(&self, mut span: Span, mut whence: Whence, from: u64) -> Option<(Place, usize)> {
+    fn locate(&self, mut span: Span, mut whence: Whence, mut from: u64) -> Option<(Place, usize)> {
         let Inventory { files, blobs, .. } = self.inventory;
-        let mut end = span.end();
+        let mut len = span.end() - from;
         // Any longer way leads in a circle.
         for _ in 0..=files.len() {
+            let into = from.checked_sub(span.offset)?;
             let (frame, start) = match whence {
                 Whence::Inline(place) => place,
                 Whence::Blob(blob) => *blobs.get(&blob)?,
-                Whence::Shared(earlier) => {
+                Whence::Copied(earlier, offset) => {
+                    from = offset.checked_add(into)?;
                     let extents = &files.get(&earlier)?.extents;
                     let next = extents.partition_point(|(span, _)| span.end() <= from);
                     (span, whence) = *extents.get(next).filter(|(span, _)| span.end() > from)?;
-                    end = end.min(span.end());
+                    len = len.min(span.end() - from);
                     continue;
                 }
             };
-            let into = from.checked_sub(span.offset)? as usize;
-            return Some(((frame, start + into), (end - from) as usize));
+            return Some(((frame, start + into as usize), len as usize));
         }
         None
     }
