@@ -21,6 +21,10 @@ const STEP_BYTES: usize = 256 << 10;
 /// A worker needs the permit to hold more than this.
 const OVERSIZED_BYTES: usize = 8 << 20;
 
+/// A rewritten file fills frames slowly, so what there is gets written after this much of it. That
+/// moves the progress on, and is kept in a crash.
+const CHECKPOINT_BYTES: u64 = 8 << 20;
+
 struct Capture<'a> {
     import: Import,
     /// Until it is in the log.
@@ -189,6 +193,7 @@ impl Capture<'_> {
             ..self.records.progress()
         };
         packer.entries.push(Entry::Progress(id, progress));
-        packer.end_step()
+        let is_checkpoint = offset / CHECKPOINT_BYTES < self.fingerprinter.len() / CHECKPOINT_BYTES;
+        if self.rewrite.is_some() && is_checkpoint { packer.flush() } else { packer.end_step() }
     }
 }

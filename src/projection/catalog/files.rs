@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Number;
 use super::schema::{
     ADAPTER_VERSIONS, BLOBS, CURSORS, Cursor, DataPlace, EXTENTS, Extent, ExtentBytes,
     FAMILY_FILES, GENERATIONS, GenerationRow, SESSION_FILES, SIGHTINGS, SKIPS, Totals, UNFINISHED,
@@ -14,9 +15,9 @@ use crate::sources::family_of;
 
 // A stream's first generation is in neither table, so a file that is never rewritten costs them nothing.
 /// A stream, and what it has after its first generation.
-const REWRITES: Table<GenerationId, Rewrites> = Table::new(33);
+const REWRITES: Table<GenerationId, Rewrites> = Number::Rewrites.table();
 /// A stream, a digest, and each of its later generations that has it.
-const DIGESTS: Table<(GenerationId, Digest, GenerationId), ()> = Table::new(34);
+const DIGESTS: Table<(GenerationId, Digest, GenerationId), ()> = Number::Digests.table();
 
 const MAX_PEAKS: usize = 4;
 

@@ -61,7 +61,7 @@ pub(crate) struct Catalog {
 
 impl Projection for Catalog {
     const NAME: &'static str = "catalog";
-    const VERSION: u32 = 8;
+    const VERSION: u32 = 9;
 
     fn fold(&mut self, frame: &Frame, tables: &mut Tables) -> Result<()> {
         files::fold(frame, tables, &mut self.added)?;

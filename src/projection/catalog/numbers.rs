@@ -49,6 +49,8 @@ pub(super) enum Number {
     Blocks,
     Tombstones,
     Forgotten,
+    Rewrites,
+    Digests,
 }
 
 impl Number {

@@ -127,7 +127,8 @@ fn a_growing_document_costs_what_was_added_and_answers_as_its_last_version() {
     for version in 1..=60 {
         text = document(version, &messages[..2 * version]);
         let report = rewritten.sync(&text);
-        assert!(report.bytes_read <= 4 * text.len() as u64, "{report:?}");
+        // Of each of a few generations, the ends are checked besides.
+        assert!(report.bytes_read <= 4 * text.len() as u64 + 140_000, "{report:?}");
     }
     once.sync(&text);
     assert_eq!(answers(&rewritten.0), answers(&once.0));
