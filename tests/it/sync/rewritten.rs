@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::transcript::{Agent, OTHER, ROOT, Transcript, noise};
-use crate::support::{Scratch, id, seeded};
+use crate::support::{Scratch, files_in, id, seeded};
 
 /// One message of a chat.
 #[derive(Clone, Debug)]
@@ -133,9 +133,12 @@ fn a_growing_document_costs_what_was_added_and_answers_as_its_last_version() {
     once.sync(&text);
     assert_eq!(answers(&rewritten.0), answers(&once.0));
 
-    let [rewritten, once] = [rewritten, once].map(|home| home.0.store.stats().unwrap());
-    assert!(rewritten.log_bytes < 2 * once.log_bytes, "{rewritten:?} {once:?}");
-    assert!(rewritten.events < 2 * once.events, "{rewritten:?} {once:?}");
+    let [rewritten, once] = [rewritten, once].map(|Gemini(Scratch { store, folder })| {
+        // A backup counts the log without the padding that an open store keeps at its end.
+        let backup = store.backup(folder.path().join("backup"), &Control::default()).unwrap();
+        (backup.log_bytes, store.stats().unwrap().events)
+    });
+    assert!(rewritten.0 < 2 * once.0 && rewritten.1 < 2 * once.1, "{rewritten:?} {once:?}");
 }
 
 #[test]
@@ -240,6 +243,28 @@ fn every_generation_outlasts_upkeep_merges_and_backups() {
     assert_same(&home.0);
     home.0.store.backup(&backup, &control).unwrap();
     assert!(restored(&Store::open(&backup).unwrap()) == expected.1);
+}
+
+#[test]
+fn a_salvage_names_the_generations_that_copied_lost_bytes_and_the_next_sync_mends_the_last() {
+    let (home, once, messages) = (Gemini::new(), Gemini::new(), growing(6, 100));
+    let versions: Vec<_> = (1..=3).map(|at| document(at, &messages[..2 * at])).collect();
+    home.sync(&versions[0]);
+    let log = home.0.store.dir().join("log");
+    let (segment, first) = files_in(&log).into_iter().max_by_key(|(_, bytes)| bytes.len()).unwrap();
+    home.sync(&versions[1]);
+    home.sync(&versions[2]);
+    let mut bytes = fs::read(log.join(&segment)).unwrap();
+    bytes[first.len() + 100..][..8].fill(0xFF);
+    fs::write(log.join(&segment), bytes).unwrap();
+
+    let salvage = Store::salvage(home.0.store.dir(), &Control::default()).unwrap();
+    assert!(salvage.gaps.len() == 1 && !salvage.files.is_empty(), "{salvage:?}");
+    home.sync(&versions[2]);
+    once.sync(&versions[2]);
+    assert_eq!(answers(&home.0), answers(&once.0));
+    let restored = restored(&home.0.store);
+    assert!(restored.contains(&versions[0]) && restored.contains(&versions[2]));
 }
 
 #[test]
