@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use kinlog::{Bill, Control, Page, Store, SyncReport, Turn};
+use kinlog::sync::SyncReport;
+use kinlog::usage::Bill;
+use kinlog::{Control, Page, Store, Turn};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
