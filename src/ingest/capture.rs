@@ -10,6 +10,7 @@ use super::locate::{Predecessors, Relation};
 use super::pack::Packer;
 use super::records::Records;
 use super::repeats::{Earlier, Sieve, Stretch};
+use super::torn;
 use crate::control::Control;
 use crate::model::{Entry, Event, Generation, GenerationId, Import, Progress};
 use crate::projection::catalog::schema::GenerationRow;
@@ -26,6 +27,8 @@ const OVERSIZED_BYTES: usize = 8 << 20;
 const CHECKPOINT_BYTES: u64 = 8 << 20;
 
 struct Capture<'a> {
+    source: &'a dyn Source,
+    stream: &'a str,
     import: Import,
     /// Until it is in the log.
     opening: Option<Generation>,
@@ -73,6 +76,8 @@ pub(super) fn capture(
         source.reading(stream, progress.as_ref().map(|progress| &progress.adapter_state[..]));
     let records = Records::new(reading, progress.unwrap_or_default());
     let mut capture = Capture {
+        source,
+        stream,
         import: Import { generation, adapter_version },
         opening,
         rewrite,
@@ -187,11 +192,14 @@ impl Capture<'_> {
         packer.add_events(events.into_iter(), self.import);
         packer.add_problems(id, self.records.problems.drain(..));
         let Import { adapter_version, .. } = self.import;
-        let progress = Progress {
+        let mut progress = Progress {
             captured: self.fingerprinter.finish(),
             adapter_version,
             ..self.records.progress()
         };
+        if progress.owner.is_none() && progress.parsed == 0 {
+            progress.owner = torn::owner(self.source, self.stream, bytes);
+        }
         packer.entries.push(Entry::Progress(id, progress));
         let is_checkpoint = offset / CHECKPOINT_BYTES < self.fingerprinter.len() / CHECKPOINT_BYTES;
         if self.rewrite.is_some() && is_checkpoint { packer.flush() } else { packer.end_step() }

@@ -29,6 +29,7 @@ mod repeats;
 mod report;
 mod screen;
 mod stored;
+mod torn;
 
 use foldhash::HashSet;
 

@@ -4,6 +4,7 @@ use std::io;
 
 use super::input::read_more;
 use super::records::Records;
+use super::torn;
 use crate::model::{Claim, Cue, CueKey, Event, Fact, Progress, Revealed, SessionId, Time};
 use crate::sources::{Reading, Source};
 
@@ -59,9 +60,12 @@ impl Probe {
             let ready =
                 if probe.is_complete { buffer.len() } else { records.ready(&buffer, fresh) };
             records.read(&buffer[..ready]);
-            buffer.drain(..ready);
             records.problems.clear();
             probe.owner = records.progress().owner.or(probe.owner);
+            if probe.is_document && probe.is_complete && probe.owner.is_none() {
+                probe.owner = torn::owner(source, stream, &buffer);
+            }
+            buffer.drain(..ready);
             for event in records.output.events.drain(..) {
                 probe.learn(event);
             }

@@ -13,7 +13,7 @@ use crate::sources::{Output, Parser, Reading, Record, Unreadable, mend};
 /// A longer line or document is archived and reported, but not parsed.
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Reads one generation, on from where its last reading stopped.
 pub(super) struct Records {
