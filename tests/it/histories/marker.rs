@@ -7,12 +7,13 @@ use std::fmt;
 pub struct Marker(pub u16);
 
 impl Marker {
-    const TEXT_BYTES: usize = "0000 zq0000mark".len();
+    /// From the start of its [`text`](Self::text) to the end of the marker itself.
+    const LEADING_BYTES: usize = "0000 zq0000mark".len();
 
-    /// The number also comes first. The log shares the common start of two versions of a file, and
-    /// that start must end before the marker if the marker is to be stored whole.
+    /// The number also comes first and last. The log shares what two versions of a file have in
+    /// common, and that must stop short of the marker if the marker is to be stored whole.
     pub fn text(self) -> String {
-        format!("{:04} {self}", self.0)
+        format!("{0:04} {self} {0:04}", self.0)
     }
 
     pub fn all_in(bytes: &[u8]) -> BTreeSet<Self> {
@@ -21,7 +22,7 @@ impl Marker {
 
     /// Where each [`text`](Self::text) starts.
     pub fn texts_in(bytes: &[u8]) -> Vec<usize> {
-        Self::ends_in(bytes).into_iter().map(|(end, _)| end - Self::TEXT_BYTES).collect()
+        Self::ends_in(bytes).into_iter().map(|(end, _)| end - Self::LEADING_BYTES).collect()
     }
 
     fn ends_in(bytes: &[u8]) -> Vec<(usize, Self)> {
