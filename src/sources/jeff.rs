@@ -4,26 +4,17 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::conversation::{Conversation, Format};
 use super::json::{Object, Raw, Text, text_or_json};
 use super::keys::TimedIds;
 use super::{
-    Content, Environment, Output, Reading, Recognised, Record, Source, Unreadable, blocks,
-    opens_with, with_parts,
+    Content, Discovery, Environment, Format, ReadResult, Reading, Recognised, Record,
+    SessionWriter, Source, Unreadable, blocks, first_line_has, with_parts,
 };
 use crate::model::{ImportedTurn, Role, TitleKind};
 
 pub(super) struct Jeff;
 
-impl Source for Jeff {
-    fn name(&self) -> &'static str {
-        "jeff"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for Jeff {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.home.join(".jeff/sessions")]
     }
@@ -34,10 +25,20 @@ impl Source for Jeff {
             let time = name.strip_suffix(".jsonl")?;
             let is_named = time.split('_').map(str::len).eq([8, 6]);
             let is_jeffs = matches!(parts, [.., ".jeff", "sessions", _])
-                || (is_named && opens_with(head, &[r#""entry_type""#, r#""conversation_id""#]));
+                || (is_named && first_line_has(head, &[r#""entry_type""#, r#""conversation_id""#]));
             is_jeffs
                 .then(|| Recognised { stream: name.into(), home_path: format!("sessions/{name}") })
         })
+    }
+}
+
+impl Source for Jeff {
+    fn name(&self) -> &'static str {
+        "jeff"
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
@@ -54,7 +55,7 @@ impl Source for Jeff {
             "tool_result" => Some(blocks::tool_result(&data.tool_id, text, data.has_failed())),
             _ => blocks::text(&text),
         };
-        Content { blocks: block.into_iter().collect(), model: None }
+        Content::of(block)
     }
 }
 
@@ -92,15 +93,11 @@ struct Entries(TimedIds);
 impl Format for Entries {
     const PREFIX: &'static str = "jeff:";
 
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let entry: Entry = serde_json::from_str(record.text)?;
-        talk.identify(Self::session(&entry.conversation_id).ok(), entry.timestamp.time());
-        talk.note_workplace(Jeff.name(), "", out);
+        session.identify(Self::session_id(&entry.conversation_id).ok());
+        session.set_time(entry.timestamp.time());
+        session.set_project(Jeff.name());
         let data = entry.data.0.unwrap_or_default();
         let role = match &*entry.entry_type {
             "user_message" => Role::User,
@@ -111,11 +108,11 @@ impl Format for Entries {
             kind => return Err(Unreadable::unknown_type(kind)),
         };
         if role == Role::User {
-            talk.offer_title(TitleKind::Prompt, &text_or_json(data.content), out);
+            session.offer_title(TitleKind::Prompt, &text_or_json(data.content));
         }
-        let id = self.0.next_id(talk.clock, [&*entry.entry_type])?;
+        let id = self.0.next_id(session.clock, [&*entry.entry_type])?;
         let is_error = role == Role::System || data.has_failed();
-        talk.say(ImportedTurn { is_error, ..talk.turn(record, id, role) }, out);
+        session.add_turn(ImportedTurn { is_error, ..session.turn(id, role) });
         Ok(())
     }
 }

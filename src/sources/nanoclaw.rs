@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::claude::{self, ClaudeCode};
 use super::{
-    Content, Environment, Output, Parser, Reading, Recognised, Record, Source, Unreadable,
-    first_parts,
+    Content, Discovery, Environment, Output, Parser, ReadResult, Reading, Recognised, Record,
+    Source, first_parts,
 };
 use crate::model::{Claim, Cue, Fact, Revealed, Role, SessionId};
 
@@ -16,19 +16,11 @@ const LAYOUTS: [[&str; 2]; 2] = [["sessions", ".claude"], ["v2-sessions", ".clau
 
 const SCHEDULED: &str = "[SCHEDULED TASK - ";
 
-const IDS: claude::Ids = claude::Ids { source: "nanoclaw", root_prefix: "nanoclaw:" };
+static IDS: claude::Ids = claude::Ids::new("nanoclaw", "nanoclaw:");
 
 pub(super) struct Nanoclaw;
 
-impl Source for Nanoclaw {
-    fn name(&self) -> &'static str {
-        IDS.source
-    }
-
-    fn version(&self) -> u32 {
-        ClaudeCode.version()
-    }
-
+impl Discovery for Nanoclaw {
     /// Its files lie in its checkout, which may be anywhere.
     fn default_roots(&self, _: &Environment) -> Vec<PathBuf> {
         Vec::new()
@@ -48,9 +40,23 @@ impl Source for Nanoclaw {
         })
     }
 
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 3)
+    }
+}
+
+impl Source for Nanoclaw {
+    fn name(&self) -> &'static str {
+        IDS.source()
+    }
+
+    fn version(&self) -> u32 {
+        ClaudeCode.version()
+    }
+
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         let (group, stream) = stream.split_once('/').unwrap_or_default();
-        match claude::reading(IDS, stream, state) {
+        match claude::reading(&IDS, stream, state) {
             Reading::Lines(claude) => {
                 Reading::Lines(Box::new(InGroup { group: group.into(), claude }))
             }
@@ -66,22 +72,19 @@ impl Source for Nanoclaw {
         ClaudeCode.side_file_cue(stream.split_once('/')?.1)
     }
 
-    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
-        first_parts(home_path, 3)
-    }
-
     fn content(&self, record: &str, part: u32) -> Content {
         ClaudeCode.content(record, part)
     }
 }
 
+/// Claude Code's parser, with its events adjusted to the group.
 struct InGroup {
     group: String,
     claude: Box<dyn Parser>,
 }
 
 impl Parser for InGroup {
-    fn read(&mut self, record: Record, out: &mut Output) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, out: &mut Output) -> ReadResult {
         let known = out.events.len();
         let outcome = self.claude.read(record, out);
         for event in &mut out.events[known..] {
@@ -91,8 +94,9 @@ impl Parser for InGroup {
                     *project = format!("nanoclaw/{}", self.group);
                 }
                 Fact::ImportedTurn(turn) => {
-                    turn.overflow =
-                        turn.overflow.take().map(|rest| format!("{}/{rest}", self.group));
+                    if let Some(stream) = &mut turn.overflow {
+                        *stream = format!("{}/{stream}", self.group);
+                    }
                     let is_root = IDS.family(&event.session).is_none();
                     if is_root && turn.role == Role::User && is_scheduled(record) {
                         turn.role = Role::System;

@@ -4,31 +4,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::conversation::{Conversation, Format};
-use super::json::{Count, Flag, Object, Parts, Raw, Text, parse};
+use super::json::{Count, Flag, Object, Parts, Raw, Text, string};
 use super::keys::TimedIds;
+use super::session::branch_of;
 use super::{
-    Content, Environment, Output, Reading, Recognised, Record, Source, Unreadable, blocks, command,
-    first_parts, opens_with,
+    Content, Discovery, Environment, Format, ReadResult, Reading, Recognised, Record,
+    SessionWriter, Source, Unreadable, blocks, first_line_has, first_parts,
 };
-use crate::model::{
-    Block, ImportedTurn, Origin, OriginKind, Response, Revealed, Role, SessionId, Time, TitleKind,
-    Usage,
-};
+use crate::model::{Block, ImportedTurn, Response, Role, Time, TitleKind, Usage};
 
 const BOOKKEEPING: [&str; 4] = ["custom", "label", "model_change", "thinking_level_change"];
 
 pub(super) struct Pi;
 
-impl Source for Pi {
-    fn name(&self) -> &'static str {
-        "pi"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for Pi {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.folder_or("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions")]
     }
@@ -41,7 +30,9 @@ impl Source for Pi {
         let [.., above, folder, name] = parts[..] else { return None };
         let is_in_place = above == "sessions" && folder.starts_with("--") && is_named;
         let is_claudes = above == "projects" || folder == "subagents";
-        if !is_in_place && (is_claudes || !opens_with(head, &[r#""type":"session""#, r#""cwd""#])) {
+        if !is_in_place
+            && (is_claudes || !first_line_has(head, &[r#""type":"session""#, r#""cwd""#]))
+        {
             return None;
         }
         let is_project = |pair: &[&str]| pair[0] == "sessions" && pair[1].starts_with("--");
@@ -51,6 +42,20 @@ impl Source for Pi {
         };
         let home_path = format!("sessions/{below}");
         Some(Recognised { stream: if is_named { name.into() } else { below }, home_path })
+    }
+
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
+    }
+}
+
+impl Source for Pi {
+    fn name(&self) -> &'static str {
+        "pi"
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
@@ -63,12 +68,8 @@ impl Source for Pi {
         Content { blocks: message.blocks(), model: message.model.owned() }
     }
 
-    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
-        first_parts(home_path, 2)
-    }
-
-    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
-        command(&["pi", "--session"], self, session)
+    fn resume_words(&self) -> Option<&'static [&'static str]> {
+        Some(&["pi", "--session"])
     }
 }
 
@@ -130,20 +131,18 @@ struct Counts {
 impl Entry<'_> {
     fn blocks(&self) -> Vec<Block> {
         let listed = self.content.list().filter_map(|part| match &*part.kind {
-            "text" => blocks::text(&parse::<Text>(part.text)),
-            "thinking" => blocks::thinking(&parse::<Text>(part.text)),
+            "text" => blocks::text(&string(part.text)),
+            "thinking" => blocks::thinking(&string(part.text)),
             "toolCall" => Some(blocks::tool_call(&part.id, &part.name, part.arguments)),
             kind => Some(Block::Media(part.mime_type.get().unwrap_or(kind).into())),
         });
         let mut parts: Vec<_> =
             blocks::text(&self.content.text).into_iter().chain(listed).collect();
-        parts.extend(self.command.get().map(|command| Block::Text(format!("! {command}"))));
-        parts.extend(
-            [self.output, self.summary]
-                .map(|raw| blocks::text(&parse::<Text>(raw)))
-                .into_iter()
-                .flatten(),
-        );
+        if let Some(command) = self.command.get() {
+            parts.push(Block::Text(format!("! {command}")));
+        }
+        parts.extend(blocks::text(&string(self.output)));
+        parts.extend(blocks::text(&string(self.summary)));
         parts.extend(blocks::text(&self.error_message));
         match &*self.kind {
             "toolResult" => blocks::tool_result_of(&self.tool_call_id, parts, self.is_error.0),
@@ -165,32 +164,26 @@ struct Entries {
 impl Format for Entries {
     const PREFIX: &'static str = "pi:";
 
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let entry: Entry = serde_json::from_str(record.text)?;
-        let named = Self::session(&entry.id).ok().filter(|_| entry.kind.is("session"));
-        let is_first = talk.identify(named, parse::<Text>(entry.timestamp).time());
+        let named = Self::session_id(&entry.id).ok().filter(|_| entry.kind.is("session"));
+        let is_first = session.identify(named);
+        session.set_time(string(entry.timestamp).time());
         match (&*entry.kind, entry.message.get()) {
             ("session", _) if is_first => {
-                talk.note_workplace(&entry.cwd, "", out);
+                session.set_project(&entry.cwd);
                 if let Some(file) = entry.parent_session.get() {
-                    self.forked_at = talk.clock;
-                    let from = Self::session(id_in(file))?;
-                    let origin = Origin { kind: OriginKind::Branch, from, turn_id: None };
-                    talk.claim(Revealed::Origin(origin), out);
+                    self.forked_at = session.clock;
+                    session.claim(branch_of(Self::session_id(id_in(file))?));
                 }
             }
-            ("message", Some(message)) => self.read_message(message, talk, record, out)?,
+            ("message", Some(message)) => self.read_message(message, session)?,
             ("compaction" | "branch_summary" | "custom_message", _) => {
-                self.read_message(&entry, talk, record, out)?;
+                self.read_message(&entry, session)?;
             }
-            ("usage", _) => self.charge(&entry, talk, out),
+            ("usage", _) => self.add_usage(&entry, session),
             ("session_info", _) => {
-                out.title(&talk.id, talk.clock, TitleKind::Custom, &entry.name);
+                session.add_title(session.clock, TitleKind::Custom, &entry.name);
             }
             (kind, _) if kind == "session" || BOOKKEEPING.contains(&kind) => {}
             (kind, _) => return Err(Unreadable::unknown_type(kind)),
@@ -200,13 +193,7 @@ impl Format for Entries {
 }
 
 impl Entries {
-    fn read_message(
-        &mut self,
-        message: &Entry,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read_message(&mut self, message: &Entry, session: &mut SessionWriter) -> ReadResult {
         let role = match &*message.kind {
             "user" | "bashExecution" => Role::User,
             "assistant" => Role::Assistant,
@@ -214,18 +201,18 @@ impl Entries {
             _ => Role::System,
         };
         if role == Role::User {
-            let is_prompt = message.kind.is("user") && talk.clock >= self.forked_at;
+            let is_prompt = message.kind.is("user") && session.clock >= self.forked_at;
             let kind = if is_prompt { TitleKind::Prompt } else { TitleKind::Fallback };
-            talk.offer_title(kind, message.blocks().first().map_or("", Block::text), out);
+            session.offer_title(kind, message.blocks().first().map_or("", Block::text));
         }
-        let id = self.ids.next_id(talk.clock, [role.name(), &message.tool_call_id])?;
+        let id = self.ids.next_id(session.clock, [role.name(), &message.tool_call_id])?;
         let is_error = message.is_error.0 || message.stop_reason.is("error");
-        talk.say(ImportedTurn { is_error, ..talk.turn(record, id, role) }, out);
-        self.charge(message, talk, out);
+        session.add_turn(ImportedTurn { is_error, ..session.turn(id, role) });
+        self.add_usage(message, session);
         Ok(())
     }
 
-    fn charge(&mut self, entry: &Entry, talk: &mut Conversation, out: &mut Output) {
+    fn add_usage(&mut self, entry: &Entry, session: &mut SessionWriter) {
         let Some(counts) = entry.usage.get() else { return };
         if let Some(model) = entry.model.get() {
             model.clone_into(&mut self.model);
@@ -236,13 +223,13 @@ impl Entries {
         };
         // When the request began and ended, which a fork's copy keeps.
         let began = entry.timestamp.map_or("", |time| time.get());
-        let ended = talk.clock.unwrap_or_default();
+        let ended = session.clock.unwrap_or_default();
         let key = format!("pi/{began}/{ended}/{}/{}", usage.context(), usage.output_tokens);
         let response = Response {
-            inherited: talk.clock < self.forked_at,
-            ..talk.response(key, &self.model, usage)
+            inherited: session.clock < self.forked_at,
+            ..session.response(key, &self.model, usage)
         };
-        talk.start(out);
-        out.response(&talk.id, response);
+        session.start();
+        session.add_response(response);
     }
 }

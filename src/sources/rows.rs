@@ -6,11 +6,10 @@
 //! ```
 //! Once captured they are streams like any other, and restored copies of them can be synced.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::json::{Object, Text};
-use super::{Output, Parser, Reading, Recognised, Record, Source, Unreadable};
-use crate::model::SessionId;
+use super::{Format, ReadResult, Reading, Recognised, Record, SessionWriter, Source, Unreadable};
 
 const SCHEMA: &str = "database.schema";
 
@@ -71,7 +70,7 @@ pub(super) fn recognise(source: &dyn Source, parts: &[&str]) -> Option<Recognise
 pub(super) fn reading(stream: &str, of_session: impl FnOnce(&str) -> Reading) -> Option<Reading> {
     let (folder, file) = stream.split_once('/')?;
     Some(match file.strip_suffix(".jsonl").filter(|_| folder.ends_with("-rows"))? {
-        SCHEMA => Reading::Lines(Box::new(Schema)),
+        SCHEMA => Schema.reading(SCHEMA, None),
         name => of_session(name),
     })
 }
@@ -90,32 +89,21 @@ pub(super) fn unknown_table(name: &str) -> Unreadable {
     Unreadable::Unknown(format!("a row of {name:?} that is damaged or of unknown shape"))
 }
 
-/// Reports the tables that could not be read.
+/// Reports the tables that could not be read. The stream belongs to no session.
+#[derive(Serialize, Deserialize)]
 struct Schema;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
-struct Finding<'a> {
+struct TableStatus<'a> {
     table: Text<'a>,
     error: Text<'a>,
 }
 
-impl Parser for Schema {
-    fn read(&mut self, record: Record, _: &mut Output) -> Result<(), Unreadable> {
-        let Finding { table, error } = serde_json::from_str(record.text)?;
-        error.get().map_or(Ok(()), |error| {
-            let table = &*table;
-            Err(Unreadable::Unknown(format!(
-                "an unknown schema, so {table:?} is not read: {error}"
-            )))
-        })
-    }
-
-    fn owner(&self) -> Option<SessionId> {
-        None
-    }
-
-    fn state(&self) -> Vec<u8> {
-        Vec::new()
+impl Format for Schema {
+    fn read(&mut self, record: Record, _: &mut SessionWriter) -> ReadResult {
+        let TableStatus { table, error } = serde_json::from_str(record.text)?;
+        let (table, Some(error)) = (&*table, error.get()) else { return Ok(()) };
+        Err(Unreadable::Unknown(format!("an unknown schema, so {table:?} is not read: {error}")))
     }
 }

@@ -20,10 +20,7 @@ pub(super) fn of(record: &str, part: u32) -> Content {
     let agent = Agent::ALL.into_iter().find(|agent| part_of(*agent) == part);
     let mut content = match agent.zip(row.raw_json) {
         Some((agent, original)) => agent.source().content(original.get(), 0),
-        None => Content {
-            blocks: blocks::text(&text_or_json(row.content)).into_iter().collect(),
-            model: None,
-        },
+        None => Content::of(blocks::text(&text_or_json(row.content))),
     };
     if agent.is_some_and(Agent::writes_as_claude) {
         return content;
@@ -31,11 +28,13 @@ pub(super) fn of(record: &str, part: u32) -> Content {
     // Other agents' tools have lines of their own, of which ccvault keeps only these columns.
     let has_calls = content.blocks.iter().any(|block| matches!(block, Block::ToolCall { .. }));
     for used in row.tool_uses.list() {
-        content.blocks.extend((!has_calls).then(|| call(used)));
-        let result = used.result_content.get();
-        content.blocks.extend(
-            result.map(|text| blocks::tool_result(&used.tool_use_id, text, used.is_error.is("1"))),
-        );
+        if !has_calls {
+            content.blocks.push(call(used));
+        }
+        if let Some(text) = used.result_content.get() {
+            let is_error = used.is_error.is("1");
+            content.blocks.push(blocks::tool_result(&used.tool_use_id, text, is_error));
+        }
     }
     content
 }

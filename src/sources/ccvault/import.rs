@@ -6,12 +6,14 @@ use super::agent::Agent;
 use super::content::part_of;
 use super::row::{self, Row, count};
 use crate::model::{
-    Claim, Event, Fact, ImportedTurn, Revealed, Role, SubagentParent, TitleKind, TurnId,
+    Claim, Event, Fact, ImportedTurn, Response, Revealed, Role, SubagentParent, TitleKind, TurnId,
+    Usage,
 };
-use crate::sources::conversation::{Conversation, Format};
 use crate::sources::json::{Raw, Text, parse, text_or_json};
 use crate::sources::rows::{self, Line};
-use crate::sources::{Output, Reading, Record, Unreadable, blocks, codex, hex};
+use crate::sources::{
+    Format, Output, ReadResult, Reading, Record, SessionWriter, blocks, codex, hex,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Import {
@@ -34,29 +36,22 @@ struct Original<'a> {
 }
 
 impl Format for Import {
-    const PREFIX: &'static str = "";
-
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let line: Line<Row> = serde_json::from_str(record.text)?;
         let row = line.row.0.unwrap_or_default();
         if self.stream.is_empty() {
             self.agent = Agent::of(&line.session, &row);
-            talk.identify(self.agent.session(&line.session).ok(), None);
-            self.stream = self.agent.stream(&talk.id, &row.project_path);
+            session.identify(self.agent.session(&line.session).ok());
+            self.stream = self.agent.stream(&session.id, &row.project_path);
         }
         match &*line.table {
-            "sessions" => self.read_session(&row, talk, out),
+            "sessions" => self.read_session(&row, session),
             "turns" => {
-                talk.note_time(row::time(&row.timestamp));
-                if self.read_original(&row, talk, record, out) {
+                session.set_time(row::time(&row.timestamp));
+                if self.read_original(&row, record, session) {
                     return Ok(());
                 }
-                self.read_columns(&row, talk, record, out)
+                self.read_columns(&row, record, session)
             }
             table => Err(rows::unknown_table(table)),
         }
@@ -64,45 +59,35 @@ impl Format for Import {
 }
 
 impl Import {
-    fn read_session(
-        &self,
-        row: &Row,
-        talk: &mut Conversation,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
-        talk.note_time(row::time(&row.started_at));
+    fn read_session(&self, row: &Row, session: &mut SessionWriter) -> ReadResult {
+        session.set_time(row::time(&row.started_at));
         let project = match self.agent {
             Agent::Jeff | Agent::Hex => self.agent.source().name(),
             _ => &row.project_path,
         };
-        // The earliest project counts, and the latest branch. So both give way to the agent's lines.
+        // The catalog keeps the earliest project and the latest branch. With these times, what the
+        // agent's own lines say wins.
         if !project.is_empty() {
-            out.claim(&talk.id, row::time(&row.ended_at), Revealed::Project(project.into()));
+            session.claim_at(row::time(&row.ended_at), Revealed::Project(project.into()));
         }
         if let Some(branch) = row.git_branch.owned() {
-            out.claim(&talk.id, None, Revealed::GitBranch(branch));
+            session.claim_at(None, Revealed::GitBranch(branch));
         }
-        let named = talk.id.rsplit_once(":agent-").map(|(root, _)| root);
+        let named = session.id.rsplit_once(":agent-").map(|(root, _)| root);
         if let Some(parent) = named.or(row.parent_session_id.get()) {
-            out.fact(&talk.id, SubagentParent::new(self.agent.session(parent)?));
+            session.add_parent(SubagentParent::new(self.agent.session(parent)?));
         }
         if self.agent == Agent::Codex {
             let (written, read) = (count(row.cache_write_tokens), count(row.cache_read_tokens));
             let sum =
                 blocks::usage(count(row.input_tokens), count(row.output_tokens), written, read);
-            out.response(&talk.id, talk.response(codex::lump_key(&talk.id), &row.model, sum));
+            session.add_response(session.response(codex::total_key(&session.id), &row.model, sum));
         }
         Ok(())
     }
 
     /// Gives a turn's original line to its agent's parser. Returns whether that understood it.
-    fn read_original(
-        &mut self,
-        row: &Row,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> bool {
+    fn read_original(&mut self, row: &Row, record: Record, session: &mut SessionWriter) -> bool {
         let Some(text) = row.raw_json.map(|raw| raw.get()) else { return false };
         let is_claudes = self.agent.writes_as_claude();
         // Some versions stored another turn's line, or a stub in place of a long one.
@@ -114,29 +99,30 @@ impl Import {
         }
         let reading = self.agent.source().reading(&self.stream, self.state.as_deref());
         let Reading::Lines(mut parser) = reading else { return false };
-        let mut said = Output { offset: out.offset, ..Output::default() };
-        if parser.read(Record { text, ..record }, &mut said).is_err() {
+        let mut parsed = Output { offset: record.span.offset, ..Output::default() };
+        if parser.read(Record { text, ..record }, &mut parsed).is_err() {
             return false;
         }
-        // The others number turns of the same time, and would count a row twice when it changes.
+        // Other parsers number the turns of one instant, so with state a changed row would count twice.
         self.state = is_claudes.then(|| parser.state());
 
-        out.doubts.append(&mut said.doubts);
-        for Event { session, fact } in said.events {
+        for problem in parsed.doubts {
+            session.report(problem);
+        }
+        for Event { session: id, fact } in parsed.events {
             match fact {
                 Fact::ImportedTurn(turn) => {
                     let (part, revision) = (part_of(self.agent), record.span.offset);
                     let turn = ImportedTurn { part, revision, ..turn };
-                    if is_claudes { out.fact(&session, turn) } else { talk.say(turn, out) }
+                    if is_claudes { session.add_to(&id, turn) } else { session.add_turn(turn) }
                 }
-                _ if is_claudes => out.fact(&session, fact),
+                _ if is_claudes => session.add_to(&id, fact),
                 // Without the header, a fork's copied history looks like its own.
-                Fact::Response(mut copy) => {
-                    copy.inherited = true;
-                    out.response(&session, copy);
+                Fact::Response(copy) if copy.usage != Usage::default() => {
+                    session.add_to(&id, Response { inherited: true, ..copy });
                 }
                 Fact::Claim(Claim { what: Revealed::Title(_, title), .. }) => {
-                    talk.offer_title(TitleKind::Fallback, &title, out);
+                    session.offer_title(TitleKind::Fallback, &title);
                 }
                 _ => {}
             }
@@ -147,10 +133,9 @@ impl Import {
     fn read_columns(
         &mut self,
         row: &Row,
-        talk: &mut Conversation,
         record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+        session: &mut SessionWriter,
+    ) -> ReadResult {
         let text = text_or_json(row.content);
         let role = match &*row.kind {
             "user" if !text.is_empty() => Role::User,
@@ -161,16 +146,17 @@ impl Import {
             _ => Role::System,
         };
         if role == Role::User {
-            talk.offer_title(TitleKind::Fallback, &text, out);
+            session.offer_title(TitleKind::Fallback, &text);
         }
         let is_hex = self.agent == Agent::Hex;
         let id = if is_hex { hex::turn_id(row.place.0) } else { TurnId::new(&*row.id) }?;
         // A row's later state is a later line.
-        talk.say(ImportedTurn { revision: record.span.offset, ..talk.turn(record, id, role) }, out);
-        if !is_hex && !std::mem::replace(&mut self.has_lost_lines, true) {
+        session.add_turn(ImportedTurn { revision: record.span.offset, ..session.turn(id, role) });
+        if !is_hex && !self.has_lost_lines {
+            self.has_lost_lines = true;
             let loss = "ccvault lost the original line of this turn, and maybe of later ones; \
                 their text is kept, and their tokens are not counted";
-            out.doubts.push(loss.into());
+            session.report(loss);
         }
         Ok(())
     }

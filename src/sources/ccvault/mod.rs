@@ -10,10 +10,11 @@ mod row;
 
 use std::path::{Path, PathBuf};
 
-use super::conversation::Format;
 #[cfg(feature = "sqlite")]
 use super::rows::{Database, Table};
-use super::{Content, Environment, Reading, Recognised, Source, rows, with_parts};
+use super::{
+    Content, Discovery, Environment, Format, Reading, Recognised, Source, rows, with_parts,
+};
 
 /// A session's turns in an order, each with its place and some columns of its tool calls.
 #[cfg(feature = "sqlite")]
@@ -68,6 +69,22 @@ const DATABASE: Database = Database {
 
 pub(super) struct Ccvault;
 
+impl Discovery for Ccvault {
+    /// It is brought over once, when asked for.
+    fn default_roots(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+        with_parts(path, |parts| rows::recognise(self, parts))
+    }
+
+    #[cfg(feature = "sqlite")]
+    fn database(&self) -> Option<&'static Database> {
+        Some(&DATABASE)
+    }
+}
+
 impl Source for Ccvault {
     fn name(&self) -> &'static str {
         "ccvault"
@@ -78,15 +95,6 @@ impl Source for Ccvault {
         agent::Agent::ALL.iter().map(|agent| agent.source().version()).sum()
     }
 
-    /// It is brought over once, when asked for.
-    fn default_roots(&self, _: &Environment) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
-        with_parts(path, |parts| rows::recognise(self, parts))
-    }
-
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         rows::reading(stream, |name| import::Import::default().reading(name, state))
             .unwrap_or(Reading::Opaque(None))
@@ -94,10 +102,5 @@ impl Source for Ccvault {
 
     fn content(&self, record: &str, part: u32) -> Content {
         content::of(record, part)
-    }
-
-    #[cfg(feature = "sqlite")]
-    fn database(&self) -> Option<&'static Database> {
-        Some(&DATABASE)
     }
 }

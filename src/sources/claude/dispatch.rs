@@ -2,14 +2,12 @@
 
 use serde::Deserialize;
 
-use super::ids::Ids;
-use super::line::{Line, Part};
+use super::line::Part;
+use super::reader::LineReader;
 use super::side_files;
-use crate::model::{
-    CallId, Cue, Landmark, Revealed, RunId, SessionId, Task, Time, TurnId, title_of,
-};
+use crate::model::{CallId, Cue, Landmark, RunId, Task, TurnId, title_of};
+use crate::sources::ReadResult;
 use crate::sources::json::{Text, parse};
-use crate::sources::{Output, Unreadable};
 
 const DISPATCHING_TOOLS: [&str; 4] = ["Agent", "Task", "Skill", "Workflow"];
 
@@ -24,80 +22,63 @@ struct AgentInput<'a> {
     subagent_type: Text<'a>,
 }
 
-/// One turn, in its family.
-pub(super) struct Site<'a> {
-    pub ids: Ids,
-    pub root: &'a SessionId,
-    pub session: &'a SessionId,
-    pub turn: &'a TurnId,
-    pub at: Option<Time>,
-    pub inherited: bool,
-}
-
-impl Site<'_> {
-    pub fn read(&self, line: &Line, out: &mut Output) -> Result<(), Unreadable> {
-        if self.session == self.root && may_be_summarised(&line.version) {
-            let anywhere = Landmark {
+impl LineReader<'_, '_> {
+    /// `inherited` says that the turn was copied from another session.
+    pub fn read_dispatches(&mut self, turn: &TurnId, inherited: bool) -> ReadResult {
+        if !self.is_subagent() && may_be_summarised(&self.line.version) {
+            // A summary in any file may name this turn.
+            let landmark = self.session.landmark(Cue::Turn(turn.clone()), turn, None);
+            self.session.add(Landmark {
                 family: None,
                 at: None,
                 turn_id: None,
-                ..self.landmark(Cue::Turn(self.turn.clone()), None)
-            };
-            out.fact(self.session, anywhere);
+                inherited,
+                ..landmark
+            });
         }
-        line.parts().try_for_each(|part| match &*part.kind {
-            "tool_use" if DISPATCHING_TOOLS.contains(&&*part.name) => self.read_call(part, out),
-            "tool_result" => self.read_result(line, part, out),
-            _ => Ok(()),
-        })
-    }
-
-    fn read_call(&self, part: &Part, out: &mut Output) -> Result<(), Unreadable> {
-        let call = CallId::new(&*part.id)?;
-        let input: AgentInput = parse(part.input);
-        let task = Task {
-            agent_type: input.subagent_type.owned(),
-            description: title_of(&input.description),
-        };
-        out.fact(
-            self.session,
-            Landmark { task, ..self.landmark(Cue::Call(call.clone()), Some(&call)) },
-        );
-        if let Some(prompt) = input.prompt.get() {
-            out.fact(self.session, self.landmark(Cue::prompt(prompt), Some(&call)));
+        for part in self.line.parts() {
+            if part.kind.is("tool_use") && DISPATCHING_TOOLS.contains(&&*part.name) {
+                self.read_call(part, turn, inherited)?;
+            } else if part.kind.is("tool_result") {
+                self.read_result(part, turn, inherited)?;
+            }
         }
         Ok(())
     }
 
-    fn read_result(&self, line: &Line, part: &Part, out: &mut Output) -> Result<(), Unreadable> {
-        if let Some(side_file) = side_files::saved_by(part) {
-            out.fact(self.session, self.landmark(side_file, None));
-        }
-        let Some(outcome) = &line.tool_use_result.0 else { return Ok(()) };
-        let call = || CallId::new(&*part.tool_use_id);
-        if let Some(agent) = outcome.agent_id.get() {
-            out.claim(
-                &self.ids.agent(self.root, agent)?,
-                self.at,
-                Revealed::DispatchedBy(Cue::Call(call()?)),
+    fn read_call(&mut self, part: &Part, turn: &TurnId, inherited: bool) -> ReadResult {
+        let call = CallId::new(&*part.id)?;
+        let AgentInput { prompt, description, subagent_type } = parse(part.input);
+        let task = Task { agent_type: subagent_type.owned(), description: title_of(&description) };
+        self.add_landmark(self.session.dispatching_call(&call, turn, task), inherited);
+        if let Some(prompt) = prompt.get() {
+            self.add_landmark(
+                self.session.landmark(Cue::prompt(prompt), turn, Some(&call)),
+                inherited,
             );
         }
+        Ok(())
+    }
+
+    fn read_result(&mut self, part: &Part, turn: &TurnId, inherited: bool) -> ReadResult {
+        if let Some(side_file) = side_files::saved_by(part) {
+            self.add_landmark(self.session.landmark(side_file, turn, None), inherited);
+        }
+        let Some(outcome) = self.line.tool_use_result.get() else { return Ok(()) };
+        let call = || CallId::new(&*part.tool_use_id);
+        if let Some(agent) = outcome.agent_id.get() {
+            self.session.add_dispatch(&self.ids.agent(self.root, agent)?, call()?);
+        }
         if let Some(run) = outcome.run_id.get() {
-            out.fact(self.session, self.landmark(Cue::Run(RunId::new(run)?), Some(&call()?)));
+            let landmark = self.session.landmark(Cue::Run(RunId::new(run)?), turn, Some(&call()?));
+            self.add_landmark(landmark, inherited);
         }
         Ok(())
     }
 
-    fn landmark(&self, cue: Cue, call: Option<&CallId>) -> Landmark {
-        Landmark {
-            cue,
-            family: Some(self.root.clone()),
-            at: self.at,
-            turn_id: Some(self.turn.clone()),
-            call_id: call.cloned(),
-            inherited: self.inherited,
-            task: Task::default(),
-        }
+    /// Subagents of any depth name the top-level session as their parent, so they look for it there.
+    fn add_landmark(&mut self, landmark: Landmark, inherited: bool) {
+        self.session.add(Landmark { family: Some(self.root.clone()), inherited, ..landmark });
     }
 }
 

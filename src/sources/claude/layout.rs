@@ -5,14 +5,12 @@
 
 use std::path::Path;
 
-use memchr::memmem;
-
 use super::ids::{Ids, is_uuid};
 use super::model_calls::ModelCalls;
 use super::sidecar::Sidecar;
 use super::transcript::{AgentFile, Transcript};
 use crate::model::RunId;
-use crate::sources::{Reading, Recognised};
+use crate::sources::{Format, Reading, Recognised, SessionState, has_all};
 
 pub(super) fn recognise(path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
     let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
@@ -50,7 +48,7 @@ fn is_top_level_transcript(parts: &[&str], head: &dyn Fn() -> Vec<u8>) -> bool {
 }
 
 fn looks_like_transcript(head: &[u8]) -> bool {
-    let has = |key: &str| memmem::find(head, key.as_bytes()).is_some();
+    let has = |key| has_all(head, &[key]);
     has(r#""parentUuid""#) || has(r#""leafUuid""#) || (has(r#""sessionId""#) && has(r#""uuid""#))
 }
 
@@ -63,41 +61,40 @@ fn transcript_name(file: &str) -> Option<&str> {
 }
 
 /// Programs that run Claude Code have its files, and `ids` of their own.
-pub(in crate::sources) fn reading(ids: Ids, stream: &str, state: Option<&[u8]>) -> Reading {
+pub(in crate::sources) fn reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> Reading {
     parsed_reading(ids, stream, state).unwrap_or_else(|| {
         Reading::Opaque(stream.split('/').next().and_then(|root| ids.root(root).ok()))
     })
 }
 
-fn parsed_reading(ids: Ids, stream: &str, state: Option<&[u8]>) -> Option<Reading> {
+fn parsed_reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> Option<Reading> {
     let parts: Vec<_> = stream.split('/').collect();
-    let agent_file = |file, workflow| {
-        Some(AgentFile {
-            agent: transcript_name(file)?.strip_prefix("agent-")?.to_owned(),
-            workflow,
-        })
-    };
-    let lines = |root, file| Reading::Lines(Box::new(Transcript::new(ids, root, file, state)));
-    Some(match parts[..] {
+    let transcript = |root, agent_file| Transcript::reading(ids, root, agent_file, state);
+    let sidecar = |id| Sidecar.reading_for(SessionState::new(id), state).into_document();
+    let root = || ids.root(parts[0]).ok();
+    match parts[..] {
         [file] => match agent_file(file, None) {
-            Some(agent) => lines(None, Some(agent)),
-            None => lines(Some(ids.root(transcript_name(file)?).ok()?), None),
+            Some(agent) => transcript(None, Some(agent)),
+            None => transcript(Some(ids.root(transcript_name(file)?).ok()?), None),
         },
-        [root, "custom-title.json"] => Reading::Document(Box::new(Sidecar(ids.root(root).ok()?))),
-        [root, "subagents", "model-calls", "calls.jsonl.record"] => {
-            Reading::Lines(Box::new(ModelCalls::new(ids, ids.root(root).ok()?, state)))
+        [_, "custom-title.json"] => Some(sidecar(root()?)),
+        [_, "subagents", "model-calls", "calls.jsonl.record"] => {
+            Some(ModelCalls::new(ids).reading_for(SessionState::new(root()?), state))
         }
-        [root, "subagents", ref folders @ .., file] => {
-            let root = ids.root(root).ok()?;
+        [_, "subagents", ref folders @ .., file] => {
             if let Some(agent) = file.strip_prefix("agent-")?.strip_suffix(".meta.json") {
-                return Some(Reading::Document(Box::new(Sidecar(ids.agent(&root, agent).ok()?))));
+                return Some(sidecar(ids.agent(&root()?, agent).ok()?));
             }
             let workflow = match folders {
                 ["workflows", run, ..] => RunId::new(run).ok(),
                 _ => None,
             };
-            lines(Some(root), Some(agent_file(file, workflow)?))
+            transcript(Some(root()?), Some(agent_file(file, workflow)?))
         }
-        _ => return None,
-    })
+        _ => None,
+    }
+}
+
+fn agent_file(file: &str, workflow: Option<RunId>) -> Option<AgentFile> {
+    Some(AgentFile { agent: transcript_name(file)?.strip_prefix("agent-")?.into(), workflow })
 }

@@ -159,7 +159,7 @@ impl<'a> Line<'a> {
     }
 
     /// The text of a line that is not a message but is a part of the conversation.
-    pub fn aside(&self) -> Raw<'a> {
+    pub fn text_outside_message(&self) -> Raw<'a> {
         match (&*self.kind, &self.attachment.0) {
             ("system", _) => self.content,
             ("attachment", Some(attachment)) if &*attachment.kind == "queued_command" => {
@@ -171,7 +171,7 @@ impl<'a> Line<'a> {
 
     /// The session that this line was first written in, if it says.
     pub fn first_session(&self) -> Option<&str> {
-        let forked_from = self.forked_from.0.as_ref().and_then(|fork| fork.session_id.get());
+        let forked_from = self.forked_from.get().and_then(|fork| fork.session_id.get());
         self.request_session_id.get().or(forked_from).or(self.session_id.get())
     }
 }

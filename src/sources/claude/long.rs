@@ -24,16 +24,16 @@ struct Message<'a> {
 }
 
 /// If a record's message is one long string: the record with only its start, and the whole string.
-pub(super) fn abridged(record: &str) -> (Cow<'_, str>, Raw<'_>) {
-    let long = || {
-        let outline: Outline = serde_json::from_str(record).ok()?;
-        let whole = outline.message.0?.content?;
-        let text = between_quotes(whole.get())?;
+pub(super) fn truncated(record: &str) -> (Cow<'_, str>, Raw<'_>) {
+    if record.len() > 4 * PIECE_BYTES
+        && let Ok(Outline { message: Object(Some(message)) }) = serde_json::from_str(record)
+        && let Some(text) = message.content.and_then(|whole| between_quotes(whole.get()))
+    {
         let start = text.as_ptr().addr() - record.as_ptr().addr();
         let kept = &record[..start + first_piece(text)];
-        Some(([kept, &record[start + text.len()..]].concat().into(), Some(whole)))
-    };
-    (record.len() > 4 * PIECE_BYTES).then(long).flatten().unwrap_or((record.into(), None))
+        return ([kept, &record[start + text.len()..]].concat().into(), message.content);
+    }
+    (record.into(), None)
 }
 
 /// The text of a string, or `None` for any other value.

@@ -9,15 +9,16 @@ mod line;
 mod long;
 mod model_calls;
 mod prompt;
+mod reader;
 mod side_files;
 mod sidecar;
-mod speaker;
 mod transcript;
+mod turn;
 mod usage;
 
 use std::path::{Path, PathBuf};
 
-use super::{Content, Environment, Reading, Recognised, Source, first_parts};
+use super::{Content, Discovery, Environment, Reading, Recognised, Source, first_parts};
 use crate::model::{Cue, SessionId};
 
 pub(super) use ids::Ids;
@@ -25,35 +26,40 @@ pub(super) use layout::reading;
 
 pub(super) struct ClaudeCode;
 
-const IDS: Ids = Ids { source: "claude-code", root_prefix: "" };
+static IDS: Ids = Ids::new("claude-code", "");
 
-impl Source for ClaudeCode {
-    fn name(&self) -> &'static str {
-        IDS.source
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for ClaudeCode {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
-        let homes = match environment.folder("CLAUDE_CONFIG_DIR") {
-            Some(home) => vec![home],
-            None => {
-                let config = environment.folder("XDG_CONFIG_HOME");
-                let config = config.unwrap_or_else(|| environment.home.join(".config"));
-                vec![environment.home.join(".claude"), config.join("claude")]
-            }
-        };
-        homes.into_iter().map(|home| home.join("projects")).collect()
+        if let Some(home) = environment.folder("CLAUDE_CONFIG_DIR") {
+            return vec![home.join("projects")];
+        }
+        let config = environment.folder_or("XDG_CONFIG_HOME", ".config");
+        vec![
+            environment.home.join(".claude").join("projects"),
+            config.join("claude").join("projects"),
+        ]
     }
 
     fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
         layout::recognise(path, head)
     }
 
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
+    }
+}
+
+impl Source for ClaudeCode {
+    fn name(&self) -> &'static str {
+        IDS.source()
+    }
+
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
-        reading(IDS, stream, state)
+        reading(&IDS, stream, state)
     }
 
     fn family(&self, session: &SessionId) -> Option<SessionId> {
@@ -62,10 +68,6 @@ impl Source for ClaudeCode {
 
     fn side_file_cue(&self, stream: &str) -> Option<Cue> {
         side_files::cue_of(stream)
-    }
-
-    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
-        first_parts(home_path, 2)
     }
 
     fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {

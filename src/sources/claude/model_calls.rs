@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::ids::Ids;
 use super::line::Line;
 use super::usage::RecordedUsage;
-use crate::model::{Response, SessionId};
+use crate::model::Response;
 use crate::sources::json::{Object, Parts, Text, parse};
-use crate::sources::{Output, Parser, Record, Unreadable, load_state, save_state};
+use crate::sources::{Format, ReadResult, Record, SessionWriter};
 
 /// The agent id that the record's own lines carry. It is no agent.
 const OWN_AGENT_ID: &str = "model-calls";
@@ -17,9 +17,9 @@ const OWN_AGENT_ID: &str = "model-calls";
 /// More than can be waiting for an answer at once.
 const MAX_OPEN_REQUESTS: usize = 32;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct ModelCalls {
     ids: Ids,
-    root: SessionId,
     open: VecDeque<Request>,
 }
 
@@ -41,18 +41,18 @@ struct Sent<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct History<'a> {
-    runs: Parts<'a, Stretch<'a>>,
+    runs: Parts<'a, HistoryRun<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Stretch<'a> {
+struct HistoryRun<'a> {
     agent_id: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Came<'a> {
+struct Answer<'a> {
     #[serde(rename = "requestId")]
     request_id: Text<'a>,
     stop_reason: Text<'a>,
@@ -60,22 +60,22 @@ struct Came<'a> {
 }
 
 impl ModelCalls {
-    pub fn new(ids: Ids, root: SessionId, state: Option<&[u8]>) -> Self {
-        Self { ids, root, open: load_state(state) }
+    pub fn new(ids: &Ids) -> Self {
+        Self { ids: ids.clone(), open: VecDeque::new() }
     }
 }
 
-impl Parser for ModelCalls {
-    fn read(&mut self, record: Record, out: &mut Output) -> Result<(), Unreadable> {
+impl Format for ModelCalls {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let line: Line = serde_json::from_str(record.text)?;
         let (sent, came) =
-            line.attachment.0.as_ref().map_or((None, None), |call| (call.sent, call.came));
+            line.attachment.get().map_or((None, None), |call| (call.sent, call.came));
         let continued =
             self.open.iter().position(|request| *request.last_uuid == *line.parent_uuid);
         let mut request = continued.and_then(|index| self.open.remove(index)).unwrap_or_default();
         if sent.is_some() {
             let sent: Sent = parse(sent);
-            let first = sent.from.0.as_ref().and_then(|history| history.runs.list().next());
+            let first = sent.from.get().and_then(|history| history.runs.list().next());
             request.agent =
                 first.and_then(|run| run.agent_id.owned()).filter(|agent| agent != OWN_AGENT_ID);
             request.model = sent.model.owned();
@@ -86,29 +86,24 @@ impl Parser for ModelCalls {
             return Ok(());
         }
 
-        let came: Came = parse(came);
-        let Some(usage) = &came.usage.0 else { return Ok(()) };
-        let key = format!("{}/{}", self.root, came.request_id.get().unwrap_or(&line.uuid));
-        let agent = request.agent.map(|agent| self.ids.agent(&self.root, &agent)).transpose()?;
-        for response in usage.responses(
-            &key,
-            request.model.as_deref(),
-            line.timestamp.time(),
-            came.stop_reason.is_empty(),
-        ) {
-            out.response(
-                &self.root,
-                Response { inherited: agent.is_some(), requested_by: agent.clone(), ..response },
-            );
+        let answer: Answer = parse(came);
+        let Some(usage) = answer.usage.get() else { return Ok(()) };
+        let agent = match request.agent {
+            Some(agent) => Some(self.ids.agent(&session.id, &agent)?),
+            None => None,
+        };
+        let key = format!("{}/{}", session.id, answer.request_id.get().unwrap_or(&line.uuid));
+        let base = Response {
+            model: request.model,
+            at: line.timestamp.time(),
+            unfinished: answer.stop_reason.is_empty(),
+            inherited: agent.is_some(),
+            requested_by: agent,
+            ..session.response(key, "", usage.usage())
+        };
+        for response in usage.with_advisors(base) {
+            session.add_response(response);
         }
         Ok(())
-    }
-
-    fn owner(&self) -> Option<SessionId> {
-        Some(self.root.clone())
-    }
-
-    fn state(&self) -> Vec<u8> {
-        save_state(&self.open)
     }
 }

@@ -40,7 +40,7 @@ const HARNESS_STARTS: [&str; 2] = ["[Subagent hand-back]", "[Workflow harness"];
 const HARNESS_END: &str = " follows:\n";
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Typed<'a> {
+pub(super) enum UserInput<'a> {
     /// A request to the model. It may come with a summary, which makes a better title.
     Prompt { text: Cow<'a, str>, summary: Option<&'a str> },
     /// A command that the program ran by itself.
@@ -50,7 +50,7 @@ pub(super) enum Typed<'a> {
 }
 
 /// `None` if all of `text` was injected.
-pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
+pub(super) fn user_input(text: &str) -> Option<UserInput<'_>> {
     let text = without_wrappers(text);
     if text.is_empty() || NOTICES.iter().any(|notice| text.starts_with(notice)) {
         return None;
@@ -62,21 +62,21 @@ pub(super) fn typed(text: &str) -> Option<Typed<'_>> {
     if let Some((line, _)) = command_line(text) {
         // Commands that expand to a prompt put their message first; built-in ones, their name.
         return Some(if text.starts_with("<command-message>") {
-            Typed::Prompt { text: line.into(), summary: None }
+            UserInput::Prompt { text: line.into(), summary: None }
         } else {
-            Typed::Command(line.into())
+            UserInput::Command(line.into())
         });
     }
     if let Some((TeammateMessage { summary, body, .. }, _)) = teammate_message(text) {
         return Some(if body.starts_with('{') {
             let kind = between(body, "\"type\":\"", "\"");
-            Typed::Signal(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
+            UserInput::Signal(kind.map_or(body.into(), |kind| kind.replace('_', " ").into()))
         } else {
-            Typed::Prompt { text: body.into(), summary }
+            UserInput::Prompt { text: body.into(), summary }
         });
     }
     let text = text.strip_prefix("Your directive:").map_or(text, str::trim_start);
-    Some(Typed::Prompt { text: without_harness(text), summary: plan_heading(text) })
+    Some(UserInput::Prompt { text: without_harness(text), summary: plan_heading(text) })
 }
 
 /// A session that starts from an accepted plan opens with the same words as every other.
@@ -101,14 +101,16 @@ fn teammate_message(text: &str) -> Option<(TeammateMessage<'_>, &str)> {
 }
 
 /// Each of the messages that `text` starts with under a line that names its sender, and then the rest.
-fn letters(mut text: &str) -> String {
+fn with_senders(mut text: &str) -> String {
     let mut parts = Vec::new();
     while let Some((TeammateMessage { sender, summary, body }, rest)) = teammate_message(text) {
         let subject = summary.map(|summary| format!(" {summary}")).unwrap_or_default();
         parts.push(format!("From {sender}:{subject}\n\n{body}"));
         text = rest;
     }
-    parts.extend((!text.is_empty()).then(|| text.into()));
+    if !text.is_empty() {
+        parts.push(text.into());
+    }
     parts.join("\n\n")
 }
 
@@ -127,7 +129,7 @@ fn command_line(text: &str) -> Option<(String, &str)> {
 /// A text as its writer saw it: commands and their output without markup, reports without harness.
 pub(super) fn readable(text: &str) -> Cow<'_, str> {
     if teammate_message(text).is_some() {
-        return letters(text).into();
+        return with_senders(text).into();
     }
     let (line, rest) = command_line(text).map_or((None, text), |(line, rest)| (Some(line), rest));
     let (output, rest) = leading(rest, OUTPUTS);
@@ -190,17 +192,20 @@ pub(super) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a 
 mod tests {
     use super::*;
 
-    fn prompt(text: &str) -> Option<Typed<'_>> {
-        Some(Typed::Prompt { text: text.into(), summary: None })
+    fn prompt(text: &str) -> Option<UserInput<'_>> {
+        Some(UserInput::Prompt { text: text.into(), summary: None })
     }
 
     #[test]
     fn wrappers_are_not_prompts() {
-        assert_eq!(typed("<ide_opened_file>a.rs</ide_opened_file>\nFix it"), prompt("Fix it"));
-        assert_eq!(typed("<div> is misaligned"), prompt("<div> is misaligned"));
-        assert_eq!(typed("<task-notification>done</task-notification>"), None);
-        assert_eq!(typed("[Request interrupted by user]"), None);
-        assert_eq!(typed("[Workflow harness] Its text follows:\n  Scan\n  it"), prompt("Scan\nit"));
+        assert_eq!(user_input("<ide_opened_file>a.rs</ide_opened_file>\nFix it"), prompt("Fix it"));
+        assert_eq!(user_input("<div> is misaligned"), prompt("<div> is misaligned"));
+        assert_eq!(user_input("<task-notification>done</task-notification>"), None);
+        assert_eq!(user_input("[Request interrupted by user]"), None);
+        assert_eq!(
+            user_input("[Workflow harness] Its text follows:\n  Scan\n  it"),
+            prompt("Scan\nit")
+        );
     }
 
     #[test]
@@ -227,10 +232,10 @@ mod tests {
     #[test]
     fn only_commands_that_reach_the_model_are_prompts() {
         let custom = "<command-message>review</command-message><command-name>/review</command-name><command-args>12</command-args>";
-        assert_eq!(typed(custom), prompt("/review 12"));
+        assert_eq!(user_input(custom), prompt("/review 12"));
         assert_eq!(
-            typed("<command-name>/clear</command-name>"),
-            Some(Typed::Command("/clear".into()))
+            user_input("<command-name>/clear</command-name>"),
+            Some(UserInput::Command("/clear".into()))
         );
     }
 }

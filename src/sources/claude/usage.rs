@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::line::Message;
-use crate::model::{Response, Time, Usage};
+use crate::model::{Response, Usage};
+use crate::sources::blocks;
 use crate::sources::json::{Count, Object, Parts, Text};
 
 #[derive(Default, Deserialize)]
@@ -28,53 +29,25 @@ struct CacheTiers {
 }
 
 impl RecordedUsage<'_> {
-    /// The response, and then any that an advisor gave along the way.
-    pub fn responses(
-        &self,
-        key: &str,
-        model: Option<&str>,
-        at: Option<Time>,
-        unfinished: bool,
-    ) -> impl Iterator<Item = Response> {
-        let response = move |key, model: Option<&str>, usage| Response {
-            key,
-            model: model.map(str::to_owned),
-            at,
-            usage,
-            unfinished,
-            inherited: false,
-            requested_by: None,
-        };
-        let advice =
-            self.iterations.list().filter(|step| &*step.kind == "advisor_message").enumerate();
-        std::iter::once(response(key.to_owned(), model, self.usage())).chain(advice.map(
-            move |(index, step)| {
-                response(format!("{key}/advisor/{index}"), step.model.get(), step.usage())
-            },
-        ))
+    /// `response`, which has these counts, and then any that an advisor gave along the way.
+    pub fn with_advisors(&self, response: Response) -> Vec<Response> {
+        let mut all = vec![response];
+        let advisors = self.iterations.list().filter(|step| step.kind.is("advisor_message"));
+        for (index, step) in advisors.enumerate() {
+            let key = format!("{}/advisor/{index}", all[0].key);
+            let (model, usage) = (step.model.owned(), step.usage());
+            all.push(Response { key, model, usage, ..all[0].clone() });
+        }
+        all
     }
 
-    fn usage(&self) -> Usage {
+    pub fn usage(&self) -> Usage {
         let written = self.cache_creation_input_tokens.0;
         let for_an_hour =
-            self.cache_creation.0.as_ref().map_or(0, |tiers| tiers.ephemeral_1h_input_tokens.0);
-        Usage {
-            input_tokens: self.input_tokens.0,
-            output_tokens: self.output_tokens.0,
-            cache_write_tokens: written,
-            cache_read_tokens: self.cache_read_input_tokens.0,
-            cache_write_1h_tokens: for_an_hour.min(written),
-        }
-    }
-}
-
-impl Message<'_> {
-    pub fn responses(&self, key: &str, at: Option<Time>) -> impl Iterator<Item = Response> {
-        let unfinished = self.stop_reason.is_empty();
-        self.usage
-            .0
-            .iter()
-            .flat_map(move |usage| usage.responses(key, self.model.get(), at, unfinished))
+            self.cache_creation.get().map_or(0, |tiers| tiers.ephemeral_1h_input_tokens.0);
+        let read = self.cache_read_input_tokens;
+        let usage = blocks::usage(self.input_tokens, self.output_tokens, Count(written), read);
+        Usage { cache_write_1h_tokens: for_an_hour.min(written), ..usage }
     }
 }
 

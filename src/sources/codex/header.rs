@@ -3,10 +3,10 @@
 use serde::Deserialize;
 
 use super::line::Payload;
-use crate::model::{Helper, Lifecycle, Origin, OriginKind, Revealed, SessionId, SubagentParent};
-use crate::sources::conversation::Conversation;
+use crate::model::{Helper, Lifecycle, Revealed, SessionId, SubagentParent};
 use crate::sources::json::{Object, Raw, Text, parse};
-use crate::sources::{Output, Unreadable};
+use crate::sources::session::branch_of;
+use crate::sources::{ReadResult, SessionWriter};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -17,8 +17,8 @@ pub(super) struct Git<'a> {
 /// What started a thread, if it was no person.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Origins<'a> {
-    /// The name of a chore, or a `Subagent`.
+pub(super) struct ThreadSource<'a> {
+    /// The name of a helper, or a `Subagent`.
     subagent: Raw<'a>,
 }
 
@@ -37,22 +37,19 @@ struct Spawn<'a> {
     agent_type: Text<'a>,
 }
 
-pub(super) fn read(
-    header: &Payload,
-    talk: &mut Conversation,
-    out: &mut Output,
-) -> Result<(), Unreadable> {
-    talk.note_workplace(&header.cwd, header.git.get().map_or("", |git| &git.branch), out);
+pub(super) fn read(header: &Payload, session: &mut SessionWriter) -> ReadResult {
+    session.set_project(&header.cwd);
+    session.set_git_branch(header.git.get().map_or("", |git| &git.branch));
 
     let source = header.source.get().and_then(|source| source.subagent);
-    let (chore, subagent): (Text, Subagent) = (parse(source), parse(source));
+    let (helper, subagent): (Text, Subagent) = (parse(source), parse(source));
     let spawn = subagent.thread_spawn.get();
     let role = spawn.and_then(|spawn| spawn.agent_role.get().or(spawn.agent_type.get()));
-    if let Some(kind) = role.or(chore.get()).or(subagent.other.get()) {
-        talk.claim(Revealed::AgentType(kind.into()), out);
+    if let Some(kind) = role.or(helper.get()).or(subagent.other.get()) {
+        session.claim(Revealed::AgentType(kind.into()));
     }
-    if chore.is("compact") {
-        talk.claim(Revealed::Helper(Helper::Compaction), out);
+    if helper.is("compact") {
+        session.claim(Revealed::Helper(Helper::Compaction));
     }
 
     let parent = spawn.and_then(|spawn| spawn.parent_thread_id.get());
@@ -63,13 +60,9 @@ pub(super) fn read(
                 inherits_context: forked_from.is_some(),
                 ..SubagentParent::new(SessionId::new(parent)?)
             };
-            out.fact(&talk.id, relation);
+            session.add_parent(relation);
         }
-        (None, Some(from)) => {
-            let from = SessionId::new(from)?;
-            let origin = Origin { kind: OriginKind::Branch, from, turn_id: None };
-            talk.claim(Revealed::Origin(origin), out);
-        }
+        (None, Some(from)) => session.claim(branch_of(SessionId::new(from)?)),
         (None, None) => {}
     }
     Ok(())

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use super::line::{Line, Part, Payload};
 use crate::model::{Block, CallId};
 use crate::sources::blocks;
-use crate::sources::json::{Count, Object, Parts, Raw, Text, parse, text_or_json};
+use crate::sources::json::{Count, Object, Parts, Raw, parse, string, text_or_json};
 
 /// Openings of texts that Codex puts into a user's message.
 const INJECTED: &[&str] = &[
@@ -58,10 +58,10 @@ pub(super) fn blocks(line: &Line) -> Vec<Block> {
     let item = &line.payload;
     match &*item.kind {
         _ if !line.kind.is("response_item") => {
-            blocks::text(&parse::<Text>(item.message)).into_iter().collect()
+            blocks::text(&string(item.message)).into_iter().collect()
         }
         "reasoning" => {
-            thoughts(item).filter_map(|part| blocks::thinking(&parse::<Text>(part.text))).collect()
+            thoughts(item).filter_map(|part| blocks::thinking(&string(part.text))).collect()
         }
         kind if kind.ends_with("_call") => vec![call(item)],
         kind if kind.ends_with("_output") => {
@@ -83,7 +83,7 @@ fn of_parts(parts: &Parts<Part>) -> Vec<Block> {
             let data = part.image_url.strip_prefix("data:").and_then(|url| url.split_once(';'));
             Some(Block::Media(data.map_or("image", |(media_type, _)| media_type).into()))
         }
-        _ if part.text.is_some() => blocks::text(&parse::<Text>(part.text)),
+        _ if part.text.is_some() => blocks::text(&string(part.text)),
         kind => Some(Block::Media(kind.into())),
     });
     blocks::text(&parts.text).into_iter().chain(listed).collect()
@@ -106,7 +106,7 @@ fn call(item: &Payload) -> Block {
 pub(super) fn result(item: &Payload) -> (Vec<Block>, bool) {
     if item.output.is_some_and(|output| output.get().starts_with('[')) {
         let parts = of_parts(&parse(item.output));
-        let is_error = parts.first().is_some_and(|first| tells_of_failure(first.text()));
+        let is_error = parts.first().is_some_and(|first| is_failure(first.text()));
         return (parts, is_error);
     }
     let text = text_or_json(item.output);
@@ -116,11 +116,11 @@ pub(super) fn result(item: &Payload) -> (Vec<Block>, bool) {
     {
         return (vec![Block::Text(text_or_json(output).into())], metadata.exit_code.0 != 0);
     }
-    let is_error = tells_of_failure(&text);
+    let is_error = is_failure(&text);
     (vec![Block::Text(text.into())], is_error)
 }
 
-fn tells_of_failure(text: &str) -> bool {
+fn is_failure(text: &str) -> bool {
     let status = text.split_once("\nOutput:").map_or("", |(status, _)| status);
     let mut codes = status
         .lines()
@@ -129,7 +129,7 @@ fn tells_of_failure(text: &str) -> bool {
 }
 
 pub(super) fn texts<'a>(message: &'a Payload) -> impl Iterator<Item = Cow<'a, str>> {
-    let listed = message.content.list().map(|part| parse::<Text>(part.text).0);
+    let listed = message.content.list().map(|part| string(part.text).0);
     message.content.text.get().map(Cow::Borrowed).into_iter().chain(listed)
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::header::{Git, Origins};
+use super::header::{Git, ThreadSource};
 use super::usage::{Counts, Totals};
 use crate::sources::json::{Object, Parts, Raw, Text};
 
@@ -38,7 +38,7 @@ pub(super) struct Payload<'a> {
     pub thread_name: Text<'a>,
 
     pub git: Object<Git<'a>>,
-    pub source: Object<Origins<'a>>,
+    pub source: Object<ThreadSource<'a>>,
     pub parent_thread_id: Text<'a>,
     pub forked_from_id: Text<'a>,
     pub history_base: Raw<'a>,
@@ -108,7 +108,7 @@ pub(super) const BOOKKEEPING: &[&str] =
     &["inter_agent_communication_metadata", "state", "world_state"];
 
 /// Events that repeat a response item for the screen, or tell of the program's own state.
-pub(super) const ECHOES: &[&str] = &[
+pub(super) const DISPLAY_EVENTS: &[&str] = &[
     "agent_message",
     "agent_reasoning",
     "agent_reasoning_raw_content",

@@ -8,23 +8,16 @@ mod usage;
 
 use std::path::{Path, PathBuf};
 
-pub(super) use usage::lump_key;
+use super::{
+    Content, Discovery, Environment, Format, Reading, Recognised, Source, first_line_has,
+    with_parts,
+};
 
-use super::conversation::Format;
-use super::{Content, Environment, Reading, Recognised, Source, command, opens_with, with_parts};
-use crate::model::SessionId;
+pub(super) use usage::total_key;
 
 pub(super) struct Codex;
 
-impl Source for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for Codex {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let home = environment.folder_or("CODEX_HOME", ".codex");
         vec![home.join("sessions"), home.join("archived_sessions")]
@@ -38,11 +31,23 @@ impl Source for Codex {
                 ([.., "archived_sessions", _], Some(_)) => "archived_sessions".into(),
                 (_, Some((day, _))) => format!("sessions/{}", day.replace('-', "/")),
                 ([.., "projects", _, _] | [.., "subagents", _], None) => return None,
-                _ if opens_with(head, &[r#""session_meta""#, r#""payload""#]) => "sessions".into(),
+                _ if first_line_has(head, &[r#""session_meta""#, r#""payload""#]) => {
+                    "sessions".into()
+                }
                 _ => return None,
             };
             Some(Recognised { stream: name.into(), home_path: format!("{folder}/{name}") })
         })
+    }
+}
+
+impl Source for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
@@ -52,12 +57,11 @@ impl Source for Codex {
     }
 
     fn content(&self, record: &str, _part: u32) -> Content {
-        let blocks = line::Line::parse(record).map(|line| item::blocks(&line));
-        Content { blocks: blocks.unwrap_or_default(), model: None }
+        Content::of(line::Line::parse(record).map(|line| item::blocks(&line)).unwrap_or_default())
     }
 
-    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
-        command(&["codex", "resume"], self, session)
+    fn resume_words(&self) -> Option<&'static [&'static str]> {
+        Some(&["codex", "resume"])
     }
 }
 

@@ -5,96 +5,85 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::line::{BOOKKEEPING, ECHOES, Line, Payload};
-use super::usage::{Meter, Stretch, lump_key};
+use super::line::{BOOKKEEPING, DISPLAY_EVENTS, Line, Payload};
+use super::usage::{History, UsageTracker, total_key};
 use super::{header, item};
 use crate::model::{
     Block, CallId, ImportedTurn, Landmark, Response, Role, SessionId, Task, TitleKind, TurnId,
     Usage, title_of,
 };
-use crate::sources::conversation::{Conversation, Format};
-use crate::sources::json::{Text, parse, text_or_json};
+use crate::sources::json::{Text, parse, string, text_or_json};
 use crate::sources::keys::TimedIds;
-use crate::sources::{Output, Record, Unreadable};
+use crate::sources::{Format, ReadResult, Record, SessionWriter, Unreadable};
 
 /// A header further in than this follows the thread's own, which was damaged.
 const MAX_HEADER_OFFSET: u64 = 64;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
-    meter: Meter,
+    usage: UsageTracker,
     ids: TimedIds,
-    has_withdrawn_lump: bool,
+    has_cancelled_total: bool,
 }
 
 /// The arguments of a `spawn_agent` call, or its result.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Spawning<'a> {
+struct SpawnFields<'a> {
     agent_type: Text<'a>,
     task_name: Text<'a>,
     agent_id: Text<'a>,
 }
 
 impl Format for Rollout {
-    const PREFIX: &'static str = "";
-
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let line = Line::parse(record.text)?;
         if record.is_salvaged && line.is_bare {
             return Err(Unreadable::Unknown("a part of a torn record".into()));
         }
         let payload = &line.payload;
         let is_header = line.kind.is("session_meta")
-            && (record.span.offset <= MAX_HEADER_OFFSET || payload.id.is(&talk.id));
-        let named = Self::session(&payload.id).ok().filter(|_| is_header);
-        if talk.identify(named, line.timestamp.time()) {
-            self.meter.ancestor = talk.id.to_string();
+            && (record.span.offset <= MAX_HEADER_OFFSET || payload.id.is(&session.id));
+        let named = Self::session_id(&payload.id).ok().filter(|_| is_header);
+        session.set_time(line.timestamp.time());
+        if session.identify(named) {
+            self.usage.ancestor = session.id.to_string();
             if is_header {
-                self.meter.open(payload, &talk.id);
-                return header::read(payload, talk, out);
+                self.usage.open(payload, &session.id);
+                return header::read(payload, session);
             }
         }
         match &*line.kind {
-            "session_meta" if self.meter.stretch != Stretch::Own && !payload.id.is(&talk.id) => {
-                self.meter.ancestor = payload.id.to_string();
+            "session_meta" if self.usage.history != History::Own && !payload.id.is(&session.id) => {
+                self.usage.ancestor = payload.id.to_string();
             }
             "session_meta" => {}
             "turn_context" => {
-                self.meter.model = payload.model.to_string();
-                talk.note_workplace(&payload.cwd, "", out);
+                self.usage.model = payload.model.to_string();
+                session.set_project(&payload.cwd);
             }
-            "response_item" => self.read_item(payload, talk, record, out)?,
-            "event_msg" => self.read_event(payload, talk, record, out)?,
-            "token_usage_record" => charge(self.meter.record(payload, talk), talk, out),
-            "compacted" => self.read_notice(payload, talk, record, out)?,
+            "response_item" => self.read_item(payload, session)?,
+            "event_msg" => self.read_event(payload, session)?,
+            "token_usage_record" => add_usage(self.usage.record(payload, session), session),
+            "compacted" => self.read_notice(payload, session)?,
             kind if BOOKKEEPING.contains(&kind) => {}
             kind => return Err(Unreadable::unknown_type(kind)),
         }
-        if talk.has_started && !std::mem::replace(&mut self.has_withdrawn_lump, true) {
-            let withdrawal = talk.response(lump_key(&talk.id), "", Usage::default());
-            out.fact(&talk.id, Response { at: None, ..withdrawal });
+        // The rollout has each response, so an empty copy cancels any sum imported from ccvault.
+        if session.has_started && !self.has_cancelled_total {
+            self.has_cancelled_total = true;
+            let empty = session.response(total_key(&session.id), "", Usage::default());
+            session.add(Response { at: None, ..empty });
         }
         Ok(())
     }
 }
 
 impl Rollout {
-    fn read_item(
-        &mut self,
-        item: &Payload,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read_item(&mut self, item: &Payload, session: &mut SessionWriter) -> ReadResult {
         let mut is_error = false;
         let role = match (&*item.kind, &*item.role) {
-            ("message", "user") => self.hear(item, talk, out),
+            ("message", "user") => self.read_user_message(item, session),
             ("message", "assistant") => Role::Assistant,
             // The program's standing instructions, which are no more a turn than its system prompt.
             ("message", "developer") => return Ok(()),
@@ -108,139 +97,123 @@ impl Rollout {
             (kind, _) if kind.ends_with("_output") => {
                 let parts;
                 (parts, is_error) = item::result(item);
-                self.read_spawned(item, parts.first().map_or("", Block::text), talk, out)?;
+                self.read_spawn_result(item, parts.first().map_or("", Block::text), session)?;
                 Role::Tool
             }
             (kind, _) => return Err(Unreadable::unknown_type(kind)),
         };
-        self.meter.awaits_answer &= role != Role::Assistant;
+        if role == Role::Assistant {
+            self.usage.awaits_answer = false;
+        }
         let texts = item::thoughts(item).filter_map(|part| Some(part.text?.get()));
         let content = [&*item.kind, &item.role, &item.call_id].into_iter().chain(texts);
-        let id = self.ids.next_id(talk.clock, content)?;
-        talk.say(ImportedTurn { is_error, ..talk.turn(record, id.clone(), role) }, out);
+        let id = self.ids.next_id(session.clock, content)?;
+        session.add_turn(ImportedTurn { is_error, ..session.turn(id.clone(), role) });
         if item.name.is("spawn_agent") && role == Role::Assistant {
-            self.read_spawning(item, &id, talk, out)?;
+            self.read_spawn_call(item, &id, session)?;
         }
         Ok(())
     }
 
     /// Decides whose words a user's message holds.
-    fn hear(&self, message: &Payload, talk: &mut Conversation, out: &mut Output) -> Role {
-        let is_copy = self.meter.stretch == Stretch::Copied;
+    fn read_user_message(&self, message: &Payload, session: &mut SessionWriter) -> Role {
+        let is_copy = self.usage.history == History::Copied;
         let kind = if is_copy { TitleKind::Fallback } else { TitleKind::Prompt };
         let has_image = message.content.list().any(|part| part.kind.is("input_image"));
         let mut role = if has_image { Role::User } else { Role::System };
         for text in item::texts(message) {
             if let Some(prompt) = item::prompt(&text) {
-                talk.offer_title(kind, prompt, out);
+                session.offer_title(kind, prompt);
                 role = Role::User;
-            } else if !talk.has_project
+            } else if !session.has_project
                 && let Some((_, rest)) = text.split_once("<cwd>")
             {
-                talk.note_workplace(rest.split_once("</cwd>").unwrap_or_default().0, "", out);
+                session.set_project(rest.split_once("</cwd>").unwrap_or_default().0);
             }
         }
         role
     }
 
-    fn read_spawning(
+    fn read_spawn_call(
         &self,
         call: &Payload,
         turn: &TurnId,
-        talk: &Conversation,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+        session: &mut SessionWriter,
+    ) -> ReadResult {
         let arguments = text_or_json(call.arguments);
-        let asked: Spawning = serde_json::from_str(&arguments).unwrap_or_default();
+        let asked: SpawnFields = serde_json::from_str(&arguments).unwrap_or_default();
         let task =
             Task { agent_type: asked.agent_type.owned(), description: title_of(&asked.task_name) };
-        let landmark = talk.dispatching_call(&CallId::new(&*call.call_id)?, turn, task);
-        out.fact(&talk.id, Landmark { inherited: self.meter.stretch != Stretch::Own, ..landmark });
+        let landmark = session.dispatching_call(&CallId::new(&*call.call_id)?, turn, task);
+        session.add(Landmark { inherited: self.usage.history != History::Own, ..landmark });
         Ok(())
     }
 
-    fn read_spawned(
+    fn read_spawn_result(
         &self,
         result: &Payload,
         text: &str,
-        talk: &Conversation,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+        session: &mut SessionWriter,
+    ) -> ReadResult {
         if !text.starts_with(r#"{"agent_id""#) {
             return Ok(());
         }
-        let spawned: Spawning = serde_json::from_str(text).unwrap_or_default();
-        self.link(&spawned.agent_id, &result.call_id, talk, out)
+        let spawned: SpawnFields = serde_json::from_str(text).unwrap_or_default();
+        self.link(&spawned.agent_id, &result.call_id, session)
     }
 
-    fn read_event(
-        &mut self,
-        event: &Payload,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read_event(&mut self, event: &Payload, session: &mut SessionWriter) -> ReadResult {
         match (&*event.kind, event.item.get()) {
-            ("task_started" | "turn_started", _) => self.meter.start_turn(&event.turn_id, &talk.id),
-            ("token_count", _) => charge(self.meter.count(event, talk), talk, out),
-            ("error", _) => self.read_notice(event, talk, record, out)?,
-            ("thread_name_updated", _) if event.thread_id.is(&talk.id) => {
-                out.title(&talk.id, talk.clock, TitleKind::Custom, &event.thread_name);
+            ("task_started" | "turn_started", _) => {
+                self.usage.start_turn(&event.turn_id, &session.id)
+            }
+            ("token_count", _) => add_usage(self.usage.count(event, session), session),
+            ("error", _) => self.read_notice(event, session)?,
+            ("thread_name_updated", _) if event.thread_id.is(&session.id) => {
+                session.add_title(session.clock, TitleKind::Custom, &event.thread_name);
             }
             ("collab_agent_spawn_end", _) => {
-                self.link(&event.new_thread_id, &event.call_id, talk, out)?;
+                self.link(&event.new_thread_id, &event.call_id, session)?;
             }
             ("sub_agent_activity", _) if event.activity.is("started") => {
-                self.link(&event.agent_thread_id, &event.event_id, talk, out)?;
+                self.link(&event.agent_thread_id, &event.event_id, session)?;
             }
             ("item_completed", Some(item)) if item.activity.is("started") => {
-                self.link(&item.agent_thread_id, &item.id, talk, out)?;
+                self.link(&item.agent_thread_id, &item.id, session)?;
             }
             ("item_completed", Some(item)) if item.tool.is("spawn_agent") => {
                 for child in parse::<Vec<Text>>(item.receiver_thread_ids) {
-                    self.link(&child, &item.id, talk, out)?;
+                    self.link(&child, &item.id, session)?;
                 }
             }
             ("item_completed" | "sub_agent_activity" | "thread_name_updated", _) => {}
-            (kind, _) if ECHOES.contains(&kind) => {}
+            (kind, _) if DISPLAY_EVENTS.contains(&kind) => {}
             (kind, _) => return Err(Unreadable::unknown_type(kind)),
         }
         Ok(())
     }
 
     /// An error, or the summary that a compaction left.
-    fn read_notice(
-        &mut self,
-        notice: &Payload,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
-        if let Some(message) = parse::<Text>(notice.message).get() {
-            let turn = talk.turn(record, self.ids.next_id(talk.clock, [message])?, Role::System);
-            talk.say(ImportedTurn { is_error: notice.kind.is("error"), ..turn }, out);
+    fn read_notice(&mut self, notice: &Payload, session: &mut SessionWriter) -> ReadResult {
+        if let Some(message) = string(notice.message).get() {
+            let turn = session.turn(self.ids.next_id(session.clock, [message])?, Role::System);
+            session.add_turn(ImportedTurn { is_error: notice.kind.is("error"), ..turn });
         }
         Ok(())
     }
 
     /// Copied history may hold the calls that spawned this thread's siblings.
-    fn link(
-        &self,
-        child: &str,
-        call: &str,
-        talk: &Conversation,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
-        if !child.is_empty() && self.meter.stretch != Stretch::Copied {
-            talk.dispatched(&SessionId::new(child)?, CallId::new(call)?, out);
+    fn link(&self, child: &str, call: &str, session: &mut SessionWriter) -> ReadResult {
+        if !child.is_empty() && self.usage.history != History::Copied {
+            session.add_dispatch(&SessionId::new(child)?, CallId::new(call)?);
         }
         Ok(())
     }
 }
 
-fn charge(response: Option<Response>, talk: &mut Conversation, out: &mut Output) {
+fn add_usage(response: Option<Response>, session: &mut SessionWriter) {
     if let Some(response) = response {
-        talk.start(out);
-        out.response(&talk.id, response);
+        session.start();
+        session.add_response(response);
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::line::Payload;
 use crate::model::{Response, SessionId, Usage};
+use crate::sources::SessionWriter;
 use crate::sources::blocks::usage_within;
-use crate::sources::conversation::Conversation;
 use crate::sources::json::{Count, Object};
 
 #[derive(Default, Deserialize)]
@@ -31,24 +31,24 @@ impl Counts {
     }
 }
 
-/// The key under which a secondhand archive may state a thread's usage as one sum.
-pub(in crate::sources) fn lump_key(thread: &SessionId) -> String {
+/// The key under which another program's archive may give a thread's usage as one sum.
+pub(in crate::sources) fn total_key(thread: &SessionId) -> String {
     format!("{}{thread}", Response::SUM)
 }
 
 /// Whose work the lines are. A fork's file may open with a copy of its parent's, with new times.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Stretch {
+pub(super) enum History {
     #[default]
     Own,
     Copied,
-    /// The ids hold no times. What the parent's file has too will count for the parent.
+    /// The ids hold no times to tell by. A response that the parent's file also has counts for the parent.
     Unsure,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Meter {
-    pub stretch: Stretch,
+pub(super) struct UsageTracker {
+    pub history: History,
     pub model: String,
     /// The oldest thread whose history this file is known to hold.
     pub ancestor: String,
@@ -60,38 +60,38 @@ pub(super) struct Meter {
     total: Option<Usage>,
 }
 
-impl Meter {
+impl UsageTracker {
     pub fn open(&mut self, header: &Payload, thread: &SessionId) {
         self.ancestor = header.forked_from_id.get().unwrap_or(thread).into();
         self.awaits_answer = header.history_base.is_some();
         if !header.forked_from_id.is_empty() && header.history_base.is_none() {
-            self.stretch = Stretch::Unsure;
+            self.history = History::Unsure;
         }
     }
 
     /// A fork's own work starts at the first turn that is no older than the fork.
     pub fn start_turn(&mut self, turn: &str, thread: &SessionId) {
         (self.turn, self.is_itemised) = (turn.into(), false);
-        if self.stretch != Stretch::Own {
-            self.stretch = match uuid_time(turn).zip(uuid_time(thread)) {
-                Some((turn, fork)) if turn < fork => Stretch::Copied,
-                Some(_) => Stretch::Own,
-                None => Stretch::Unsure,
+        if self.history != History::Own {
+            self.history = match uuid_time(turn).zip(uuid_time(thread)) {
+                Some((turn, fork)) if turn < fork => History::Copied,
+                Some(_) => History::Own,
+                None => History::Unsure,
             };
         }
     }
 
     /// The response of a `token_usage_record`.
-    pub fn record(&mut self, record: &Payload, talk: &Conversation) -> Option<Response> {
+    pub fn record(&mut self, record: &Payload, session: &SessionWriter) -> Option<Response> {
         let (usage, id) = (record.usage.get()?.usage(), record.response_id.get()?);
         self.is_itemised = true;
-        let is_own = record.thread_id.get().is_none_or(|thread| thread == &*talk.id);
+        let is_own = record.thread_id.get().is_none_or(|thread| thread == &*session.id);
         let key = format!("{}/{id}", self.scope());
-        self.response(key, record.model.get(), usage, talk).filter(|_| is_own)
+        self.response(key, record.model.get(), usage, session).filter(|_| is_own)
     }
 
     /// The response that a `token_count` event tells of, if its running total has moved.
-    pub fn count(&mut self, event: &Payload, talk: &Conversation) -> Option<Response> {
+    pub fn count(&mut self, event: &Payload, session: &SessionWriter) -> Option<Response> {
         let totals = event.info.get()?;
         let (total, last) = (totals.total_token_usage.get()?, totals.last_token_usage.get()?);
         let (total, last) = (total.usage(), last.usage());
@@ -100,7 +100,7 @@ impl Meter {
             return None;
         }
         let key = format!("{}/{}/{}", self.scope(), total.context(), total.output_tokens);
-        self.response(key, None, last, talk)
+        self.response(key, None, last, session)
     }
 
     /// Sets a turn apart from all others, alike in each file that has a copy of it.
@@ -116,11 +116,11 @@ impl Meter {
         key: String,
         model: Option<&str>,
         usage: Usage,
-        talk: &Conversation,
+        session: &SessionWriter,
     ) -> Option<Response> {
-        (self.stretch != Stretch::Copied).then(|| Response {
-            inherited: self.stretch == Stretch::Unsure,
-            ..talk.response(key, model.unwrap_or(&self.model), usage)
+        (self.history != History::Copied).then(|| Response {
+            inherited: self.history == History::Unsure,
+            ..session.response(key, model.unwrap_or(&self.model), usage)
         })
     }
 }

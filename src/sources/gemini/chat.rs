@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::message::Line;
 use super::stem;
 use crate::model::{Block, CallId, ImportedTurn, Role, SubagentParent, Task, TitleKind, TurnId};
-use crate::sources::conversation::{Conversation, Format};
 use crate::sources::json::{Text, parse};
-use crate::sources::{Output, Reading, Record, Unreadable, nested};
+use crate::sources::nested::Item;
+use crate::sources::{Format, ReadResult, Reading, Record, SessionWriter, Unreadable, nested};
 
 /// Stands for the project of a file that was found outside its project's folder.
 pub(super) const NO_PROJECT: &str = "-";
@@ -16,14 +16,14 @@ pub(super) const NO_PROJECT: &str = "-";
 const INJECTED: [&str; 4] =
     ["<scratchpad>", "<session_context>", "<state_snapshot>", "This is the Gemini CLI."];
 
-/// A log's lines outrank the document that it was resumed from.
+/// A resumed document becomes a log, whose lines replace the document's copies of their messages.
 const FIRST_LOG_REVISION: u64 = 1 << 40;
 
 #[derive(Serialize, Deserialize)]
 struct Chat {
     /// The name of the project's folder, unless that is only a hash.
     folder: String,
-    /// The parent that the path names, until it has been stated.
+    /// The parent that the path names, until its event has been written.
     parent: Option<String>,
 }
 
@@ -43,46 +43,39 @@ pub(super) fn reading(stream: &str, state: Option<&[u8]>) -> Reading {
         parent: parent.map(str::to_owned),
     };
     let reading = chat.reading(stem(file).unwrap_or(file), state);
-    if file.ends_with(".json") { reading.of_document() } else { reading }
+    if file.ends_with(".json") { reading.into_document() } else { reading }
 }
 
 impl Format for Chat {
     const PREFIX: &'static str = "gemini:";
 
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let line: Line = serde_json::from_str(record.text)?;
-        talk.identify(Self::session(&line.session_id).ok(), line.start_time.time());
+        session.identify(Self::session_id(&line.session_id).ok());
+        session.set_time(line.start_time.time());
         if let Some(parent) = self.parent.take() {
-            out.fact(&talk.id, SubagentParent::new(Self::session(&parent)?));
+            session.add_parent(SubagentParent::new(Self::session_id(&parent)?));
         }
         if let Some(target) = line.rewind_to.get() {
             let id = TurnId::new(format!("{target}/rewound"))?;
-            talk.say(talk.turn(record, id, Role::System), out);
+            session.add_turn(session.turn(id, Role::System));
             return Ok(());
         }
         if line.session_id.is_empty() && line.change.0.is_none() {
             let revision = FIRST_LOG_REVISION + record.span.offset;
-            return self.read_message(&line, (record, 0), revision, talk, out);
+            return self.read_message(&line, Item::whole(record), revision, session);
         }
 
         let header = line.change.0.as_deref().unwrap_or(&line);
-        out.title(
-            &talk.id,
-            header.last_updated.time().or(talk.clock),
-            TitleKind::Summary,
-            &header.summary,
-        );
-        for (record, part) in nested::messages(record, header.messages) {
-            // A document's messages only grow. A change's are the model's view of them, with less in it.
-            let revision = if line.change.0.is_none() { record.text.len() as u64 } else { 0 };
-            let message = serde_json::from_str(record.text).unwrap_or_default();
-            if let Err(doubt) = self.read_message(&message, (record, part), revision, talk, out) {
-                out.doubts.push(doubt.to_string());
+        let updated = header.last_updated.time().or(session.clock);
+        session.add_title(updated, TitleKind::Summary, &header.summary);
+        for item in nested::items(record, header.messages) {
+            // In a document, a longer copy of a message is a later one. The messages in a `$set` are
+            // the model's shortened view, so they never replace another copy.
+            let revision = if line.change.0.is_none() { item.text.len() as u64 } else { 0 };
+            let message = serde_json::from_str(item.text).unwrap_or_default();
+            if let Err(problem) = self.read_message(&message, item, revision, session) {
+                session.report(problem);
             }
         }
         Ok(())
@@ -93,56 +86,54 @@ impl Chat {
     fn read_message(
         &self,
         message: &Line,
-        (record, first_part): (Record, u32),
+        item: Item,
         revision: u64,
-        talk: &mut Conversation,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
-        talk.note_time(message.timestamp.time());
+        session: &mut SessionWriter,
+    ) -> ReadResult {
+        session.set_time(message.timestamp.time());
         let role = match &*message.kind {
-            "user" => self.hear(message, talk, out),
+            "user" => self.read_user_message(message, session),
             "gemini" => Some(Role::Assistant),
             "info" | "warning" | "error" => message.blocks().first().map(|_| Role::System),
             kind => return Err(Unreadable::unknown_type(kind)),
         };
         let id = TurnId::new(&*message.id)?;
-        let mut say = |id, role, part, is_error| {
-            let turn = talk.turn(record, id, role);
-            talk.say(ImportedTurn { part: first_part + part, revision, is_error, ..turn }, out);
-        };
         if let Some(role) = role {
-            say(id.clone(), role, 0, message.kind.is("error"));
+            let turn = item.turn(0, id.clone(), role, session);
+            session.add_turn(ImportedTurn { revision, is_error: message.kind.is("error"), ..turn });
         }
-        for (result, part) in message.results().zip(1..nested::MAX_TURNS) {
-            let own =
-                if result.call.is_empty() { format!("{id}/{part}") } else { result.call.into() };
-            say(TurnId::new(format!("{own}/result"))?, Role::Tool, part, result.is_error);
+        for (result, index) in message.results().zip(1..nested::MAX_TURNS) {
+            let call =
+                if result.call.is_empty() { format!("{id}/{index}") } else { result.call.into() };
+            let turn =
+                item.turn(index, TurnId::new(format!("{call}/result"))?, Role::Tool, session);
+            session.add_turn(ImportedTurn { revision, is_error: result.is_error, ..turn });
         }
 
         for call in message.tool_calls.list().filter(|call| !call.agent_id.is_empty()) {
             let asked: AgentArguments = parse(call.args);
             let agent_type = asked.agent_name.owned().or(call.name.owned());
             let (call_id, task) = (CallId::new(&*call.id)?, Task { agent_type, description: None });
-            out.fact(&talk.id, talk.dispatching_call(&call_id, &id, task));
-            talk.dispatched(&Self::session(&call.agent_id)?, call_id, out);
+            session.add(session.dispatching_call(&call_id, &id, task));
+            session.add_dispatch(&Self::session_id(&call.agent_id)?, call_id);
         }
         if let Some(tokens) = message.tokens.get() {
-            let key = format!("{}/{id}", talk.id);
-            out.response(&talk.id, talk.response(key, &message.model, tokens.usage()));
+            let key = format!("{}/{id}", session.id);
+            session.add_response(session.response(key, &message.model, tokens.usage()));
         }
         Ok(())
     }
 
     /// Decides whose words a user's message holds. `None` if it holds only tools' results.
-    fn hear(&self, message: &Line, talk: &mut Conversation, out: &mut Output) -> Option<Role> {
+    fn read_user_message(&self, message: &Line, session: &mut SessionWriter) -> Option<Role> {
         let blocks = message.blocks();
         let text = blocks.first().map(Block::text)?.trim_start();
         if INJECTED.iter().any(|opening| text.starts_with(opening)) {
-            talk.note_workplace(workspace(text).unwrap_or_default(), "", out);
+            session.set_project(workspace(text).unwrap_or_default());
             return Some(Role::System);
         }
-        talk.note_workplace(&self.folder, "", out);
-        talk.offer_title(TitleKind::Prompt, text, out);
+        session.set_project(&self.folder);
+        session.offer_title(TitleKind::Prompt, text);
         Some(Role::User)
     }
 }

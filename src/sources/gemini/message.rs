@@ -5,7 +5,7 @@
 use serde::Deserialize;
 
 use crate::model::{Block, Usage};
-use crate::sources::json::{Count, Flag, Object, Parts, Raw, Text, parse, text_or_json};
+use crate::sources::json::{Count, Flag, Object, Parts, Raw, Text, string, text_or_json};
 use crate::sources::{Content, blocks, nested};
 
 /// A header, a change to it, a rewind or a message.
@@ -119,7 +119,7 @@ impl Part<'_> {
         }
         let media = self.inline_data.get().map(|media| Block::Media(media.mime_type.to_string()));
         let words = if self.thought.0 { blocks::thinking } else { blocks::text };
-        media.or_else(|| words(&parse::<Text>(self.text)))
+        media.or_else(|| words(&string(self.text)))
     }
 }
 
@@ -132,18 +132,17 @@ impl Call<'_> {
 impl Line<'_> {
     /// Its own turn's content.
     pub fn blocks(&self) -> Vec<Block> {
-        let thoughts = self.thoughts.list().filter_map(|thought| {
-            let description: Text = parse(thought.description);
-            blocks::thinking(format!("{}\n{}", &*thought.subject, &*description).trim())
-        });
-        let said = blocks::text(&self.content.text)
-            .into_iter()
-            .chain(self.content.list().filter_map(Part::block));
-        let mut all: Vec<_> =
-            thoughts.chain(said).chain(self.tool_calls.list().map(Call::block)).collect();
-        all.extend(
-            self.rewind_to.get().and_then(|_| blocks::text("The conversation was rewound.")),
-        );
+        let mut all = Vec::new();
+        for thought in self.thoughts.list() {
+            let text = format!("{}\n{}", &*thought.subject, &*string(thought.description));
+            all.extend(blocks::thinking(text.trim()));
+        }
+        all.extend(blocks::text(&self.content.text));
+        all.extend(self.content.list().filter_map(Part::block));
+        all.extend(self.tool_calls.list().map(Call::block));
+        if !self.rewind_to.is_empty() {
+            all.push(Block::Text("The conversation was rewound.".into()));
+        }
         all
     }
 
@@ -168,18 +167,18 @@ pub(super) fn content(record: &str, part: u32) -> Content {
         let line: Line = serde_json::from_str(record).ok()?;
         line.change.0.as_deref().unwrap_or(&line).messages
     };
-    let (message, turn) = nested::message(record, part, list);
+    let (message, turn) = nested::find(record, part, list);
     let message: Line = serde_json::from_str(message).unwrap_or_default();
     let Some(index) = turn.checked_sub(1) else {
         return Content { blocks: message.blocks(), model: message.model.owned() };
     };
-    let blocks = message.results().nth(index as usize).map(|result| {
-        let listed = result.parts.iter().filter_map(|part| match part.outcome() {
+    let Some(result) = message.results().nth(index as usize) else { return Content::default() };
+    let mut parts = Vec::from_iter(blocks::text(result.text));
+    for part in result.parts {
+        parts.extend(match part.outcome() {
             Some(outcome) => blocks::text(&text_or_json(outcome.error.or(outcome.output))),
             None => part.block(),
         });
-        let parts = blocks::text(result.text).into_iter().chain(listed).collect();
-        blocks::tool_result_of(result.call, parts, result.is_error)
-    });
-    Content { blocks: blocks.unwrap_or_default(), model: None }
+    }
+    Content::of(blocks::tool_result_of(result.call, parts, result.is_error))
 }

@@ -6,20 +6,13 @@ mod message;
 
 use std::path::{Path, PathBuf};
 
-use super::{Content, Environment, Reading, Recognised, Source, command, first_parts, with_parts};
-use crate::model::SessionId;
+use super::{
+    Content, Discovery, Environment, Reading, Recognised, Source, first_parts, has_all, with_parts,
+};
 
 pub(super) struct Gemini;
 
-impl Source for Gemini {
-    fn name(&self) -> &'static str {
-        "gemini"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for Gemini {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![environment.folder_or("GEMINI_CLI_HOME", "").join(".gemini/tmp")]
     }
@@ -29,7 +22,7 @@ impl Source for Gemini {
         with_parts(path, |parts| {
             let name = *parts.last()?;
             stem(name)?;
-            let has_header = || memchr::memmem::find(&head(), br#""projectHash""#).is_some();
+            let has_header = || has_all(&head(), &[r#""projectHash""#]);
             let is_named = name.starts_with("session-2");
             let (project, rest) = match *parts {
                 [.., project, "chats", _] if is_named => (project, name.into()),
@@ -44,6 +37,20 @@ impl Source for Gemini {
         })
     }
 
+    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
+        first_parts(home_path, 2)
+    }
+}
+
+impl Source for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         chat::reading(stream, state)
     }
@@ -52,12 +59,8 @@ impl Source for Gemini {
         message::content(record, part)
     }
 
-    fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
-        first_parts(home_path, 2)
-    }
-
-    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
-        command(&["gemini", "--resume"], self, session)
+    fn resume_words(&self) -> Option<&'static [&'static str]> {
+        Some(&["gemini", "--resume"])
     }
 }
 

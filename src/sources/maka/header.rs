@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::messages::Messages;
 use crate::model::{
     Group, Lifecycle, Origin, OriginKind, Refusal, Revealed, SessionId, SpawnedBy, SubagentParent,
-    Time, TitleKind, TurnId,
+    Time, TitleKind,
 };
-use crate::sources::conversation::{Conversation, Format};
 use crate::sources::json::{Count, Flag, Object, Text};
-use crate::sources::{Output, Unreadable};
+use crate::sources::session::branch_of;
+use crate::sources::{Format, ReadResult, SessionWriter};
 
 /// The name of a session that has not been given one.
 const UNNAMED: &str = "New Chat";
@@ -86,33 +86,36 @@ pub(super) enum History {
 }
 
 impl Header<'_> {
-    pub fn read(&self, talk: &mut Conversation, out: &mut Output) -> Result<History, Unreadable> {
-        talk.note_workplace(&self.cwd, "", out);
+    pub fn read(&self, session: &mut SessionWriter) -> ReadResult<History> {
+        session.set_project(&self.cwd);
         let relation = self.subagent_parent.get();
         let renamed = self.last_used_at.time();
         if self.title_is_manual.0 {
-            out.title(&talk.id, renamed, TitleKind::Custom, &self.name);
+            session.add_title(renamed, TitleKind::Custom, &self.name);
         } else if relation.is_none() && !self.name.is(UNNAMED) {
-            out.title(&talk.id, renamed, TitleKind::Generated, &self.name);
+            session.add_title(renamed, TitleKind::Generated, &self.name);
         }
-        out.doubts.extend(self.faults().map(|fault| format!("lineage that Maka refuses: {fault}")));
+        for (is_broken, rule) in self.lineage_checks() {
+            if is_broken {
+                session.report(format!("lineage that Maka refuses: {rule}"));
+            }
+        }
         if let Some(relation) = relation {
-            out.fact(&talk.id, relation.stated()?);
+            session.add_parent(relation.parent()?);
             // A child is named for its kind of agent.
             let runtime =
                 self.subagent_runtime.get().and_then(|runtime| runtime.agent_name.owned());
             if let Some(kind) = runtime.or(self.name.owned()) {
-                talk.claim(Revealed::AgentType(kind), out);
+                session.claim(Revealed::AgentType(kind));
             }
         }
-        // A subagent with an origin is reported where lineage is settled.
+        // A subagent with an origin is reported by the catalog, which sees both.
         if let Some(origin) = self.origin()? {
-            talk.claim(Revealed::Origin(origin), out);
+            session.claim(Revealed::Origin(origin));
             return Ok(History::MaybeCopied);
         }
         let Some(import) = self.external_origin.get() else { return Ok(History::Own) };
-        let from = SessionId::new(&*import.source_session_id)?;
-        talk.claim(Revealed::Origin(Origin { kind: OriginKind::Branch, from, turn_id: None }), out);
+        session.claim(branch_of(SessionId::new(&*import.source_session_id)?));
         Ok(History::ImportedUntil(self.created_at.time()))
     }
 
@@ -129,14 +132,12 @@ impl Header<'_> {
         });
         let found = stated.into_iter().chain(copied).find(|(_, from, _)| !from.is_empty());
         let Some((kind, from, turn)) = found else { return Ok(None) };
-        Ok(Some(Origin {
-            kind,
-            from: Messages::session(from)?,
-            turn_id: TurnId::new(&**turn).ok(),
-        }))
+        let from = Messages::session_id(from)?;
+        Ok(Some(Origin { kind, from, turn_id: turn.parse().ok() }))
     }
 
-    fn faults(&self) -> impl Iterator<Item = &'static str> {
+    /// What Maka itself refuses in a header, each after whether this header has it.
+    fn lineage_checks(&self) -> [(bool, &'static str); 7] {
         let relation = self.subagent_parent.get();
         let is_revision = !self.revision_parent_session_id.is_empty();
         let is_branch_copy =
@@ -145,35 +146,25 @@ impl Header<'_> {
             || !self.revision_root_session_id.is_empty()
             || !self.revision_of_turn_id.is_empty();
         let is_stray_turn = !self.branch_of_turn_id.is_empty() && self.parent_session_id.is_empty();
-        let checks = [
+        let is_unknown_kind = relation.is_some_and(|relation| !relation.kind.is("subagent"));
+        let lacks_step = relation.is_some_and(|relation| relation.spawned_by.0.is_none());
+        let has_two_groups =
+            relation.is_some_and(|it| it.swarm.0.is_some() && it.graph.0.is_some());
+        let is_stray_runtime = relation.is_none() && self.subagent_runtime.0.is_some();
+        [
             (has_revision_fields && !is_revision, "only a part of a revision's fields"),
             (is_stray_turn, "only a part of a branch's fields"),
-            (
-                relation.is_some_and(|relation| !relation.kind.is("subagent")),
-                "a relation of unknown kind",
-            ),
-            (
-                relation.is_some_and(|relation| relation.spawned_by.0.is_none()),
-                "a subagent without its spawning step",
-            ),
-            (
-                relation.is_some_and(|relation| {
-                    relation.swarm.0.is_some() && relation.graph.0.is_some()
-                }),
-                "both a swarm and a graph",
-            ),
-            (
-                relation.is_none() && self.subagent_runtime.0.is_some(),
-                "a subagent's runtime without a parent",
-            ),
+            (is_unknown_kind, "a relation of unknown kind"),
+            (lacks_step, "a subagent without its spawning step"),
+            (has_two_groups, "both a swarm and a graph"),
+            (is_stray_runtime, "a subagent's runtime without a parent"),
             (is_revision && is_branch_copy, "a branch's copy in a revision"),
-        ];
-        checks.into_iter().filter_map(|(is_faulty, fault)| is_faulty.then_some(fault))
+        ]
     }
 }
 
 impl Relation<'_> {
-    fn stated(&self) -> Result<SubagentParent, Refusal> {
+    fn parent(&self) -> Result<SubagentParent, Refusal> {
         let swarm = self.swarm.get().map(|ids| Group::Swarm {
             swarm_id: ids.swarm_id.to_string(),
             item_id: ids.item_id.to_string(),
@@ -195,7 +186,7 @@ impl Relation<'_> {
                 "background" => Some(Lifecycle::Background),
                 _ => None,
             },
-            ..SubagentParent::new(Messages::session(&self.parent_session_id)?)
+            ..SubagentParent::new(Messages::session_id(&self.parent_session_id)?)
         };
         relation.check_ids().map(|()| relation)
     }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::header::{Header, History};
 use crate::model::{ImportedTurn, Response, Role, TitleKind, TurnId};
-use crate::sources::conversation::{Conversation, Format};
 use crate::sources::json::{Count, Flag, Object, Parts, Raw, Text, parse, text_or_json};
-use crate::sources::{Content, Output, Record, Unreadable, blocks, rows};
+use crate::sources::{
+    Content, Format, ReadResult, Record, SessionWriter, Unreadable, blocks, rows,
+};
 
 /// A message of any type, or a line of rows that holds one.
 #[derive(Default, Deserialize)]
@@ -23,7 +24,7 @@ struct Message<'a> {
     ts: Count,
     text: Raw<'a>,
     display_text: Raw<'a>,
-    thinking: Object<Words<'a>>,
+    thinking: Object<TextContent<'a>>,
     model_id: Text<'a>,
     tool_name: Text<'a>,
     args: Raw<'a>,
@@ -53,10 +54,10 @@ struct Row<'a> {
 /// A thought, or the content of a tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Words<'a> {
+struct TextContent<'a> {
     text: Text<'a>,
     summary: Text<'a>,
-    items: Parts<'a, Words<'a>>,
+    items: Parts<'a, TextContent<'a>>,
 }
 
 impl<'a> Message<'a> {
@@ -70,7 +71,7 @@ impl<'a> Message<'a> {
 
     /// A result's words where it has any, and otherwise its JSON.
     fn result(&self) -> String {
-        let content: Words = parse(self.content);
+        let content: TextContent = parse(self.content);
         let parts = [&content].into_iter().chain(content.items.list());
         let words: Vec<_> =
             parts.filter_map(|part| part.text.get().or(part.summary.get())).collect();
@@ -107,28 +108,23 @@ pub(super) struct Messages {
     /// The last turn whose state was recorded here, which a copied turn's never is.
     running_turn: String,
     /// The last turn that recorded usage, and how many times.
-    charged_turn: (String, u32),
+    usage_turn: (String, u32),
 }
 
 impl Format for Messages {
     const PREFIX: &'static str = "maka:";
 
-    fn read(
-        &mut self,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
+    fn read(&mut self, record: Record, session: &mut SessionWriter) -> ReadResult {
         let line: Message = serde_json::from_str(record.text)?;
         let is_header = line.tag.is_empty() && !line.id.is_empty() && !record.is_salvaged;
         let own: Option<Header> =
-            is_header.then(|| serde_json::from_str(record.text)).transpose()?;
+            if is_header { Some(serde_json::from_str(record.text)?) } else { None };
         let named = if is_header { &line.id } else { &line.session };
-        talk.identify(Self::session(named).ok(), None);
+        session.identify(Self::session_id(named).ok());
         if let Some(header) = own.as_ref().or(line.row.get().and_then(|row| row.payload_json.get()))
         {
-            talk.note_time(header.created_at.time());
-            self.history = header.read(talk, out)?;
+            session.set_time(header.created_at.time());
+            self.history = header.read(session)?;
             return Ok(());
         }
         let message =
@@ -136,7 +132,7 @@ impl Format for Messages {
         let message = message.ok_or_else(|| rows::unknown_table(&line.table))?;
         // A row's later state is a later line.
         let revision = if line.table.is_empty() { 0 } else { record.span.offset };
-        self.read_message(message, revision, talk, record, out)
+        self.read_message(message, revision, session)
     }
 }
 
@@ -145,18 +141,16 @@ impl Messages {
         &mut self,
         message: &Message,
         revision: u64,
-        talk: &mut Conversation,
-        record: Record,
-        out: &mut Output,
-    ) -> Result<(), Unreadable> {
-        talk.note_time(message.ts.time());
+        session: &mut SessionWriter,
+    ) -> ReadResult {
+        session.set_time(message.ts.time());
         if let Some(model) = message.model_id.get() {
             model.clone_into(&mut self.model);
         }
         let role = match &*message.tag {
             "user" => {
                 let prompt = text_or_json(message.display_text.or(message.text));
-                talk.offer_title(TitleKind::Prompt, &prompt, out);
+                session.offer_title(TitleKind::Prompt, &prompt);
                 Role::User
             }
             "assistant" | "tool_call" => Role::Assistant,
@@ -164,7 +158,7 @@ impl Messages {
             "system_note" if message.kind.is("session_start") => return Ok(()),
             "system_note" => Role::System,
             "token_usage" => {
-                self.charge(message, talk, out);
+                self.add_usage(message, session);
                 return Ok(());
             }
             "turn_state" => {
@@ -180,14 +174,14 @@ impl Messages {
             _ => TurnId::new(&*message.id)?,
         };
         let is_error = message.is_error.0 || message.kind.is("error");
-        talk.say(ImportedTurn { revision, is_error, ..talk.turn(record, id, role) }, out);
+        session.add_turn(ImportedTurn { revision, is_error, ..session.turn(id, role) });
         Ok(())
     }
 
     /// A copy of a record of usage has another id, but keeps its turn's.
-    fn charge(&mut self, record: &Message, talk: &mut Conversation, out: &mut Output) {
+    fn add_usage(&mut self, record: &Message, session: &mut SessionWriter) {
         let inherited = match self.history {
-            History::ImportedUntil(import) if talk.clock < import => return,
+            History::ImportedUntil(import) if session.clock < import => return,
             History::Own | History::ImportedUntil(_) => false,
             History::MaybeCopied => !record.turn_id.is(&self.running_turn),
         };
@@ -198,11 +192,11 @@ impl Messages {
             return;
         }
         let turn = record.turn_id.get().unwrap_or(&record.id);
-        let earlier = if self.charged_turn.0 == turn { self.charged_turn.1 } else { 0 };
-        self.charged_turn = (turn.into(), earlier + 1);
+        let earlier = if self.usage_turn.0 == turn { self.usage_turn.1 } else { 0 };
+        self.usage_turn = (turn.into(), earlier + 1);
         let sum = if record.runtime_steps.0 == 1 { "" } else { Response::SUM };
         let key = format!("{sum}maka/{turn}/{earlier}/{}/{}", record.input.0, record.output.0);
-        talk.start(out);
-        out.response(&talk.id, Response { inherited, ..talk.response(key, &self.model, usage) });
+        session.start();
+        session.add_response(Response { inherited, ..session.response(key, &self.model, usage) });
     }
 }

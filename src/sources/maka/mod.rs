@@ -11,11 +11,14 @@ mod messages;
 
 use std::path::{Path, PathBuf};
 
-use super::conversation::Format;
 #[cfg(feature = "sqlite")]
 use super::rows::{Database, Table};
-use super::{Content, Environment, Reading, Recognised, Source, opens_with, rows, with_parts};
 use messages::Messages;
+
+use super::{
+    Content, Discovery, Environment, Format, Reading, Recognised, Source, first_line_has, rows,
+    with_parts,
+};
 
 #[cfg(feature = "sqlite")]
 const DATABASE: Database = Database {
@@ -54,15 +57,7 @@ const DATABASE: Database = Database {
 
 pub(super) struct Maka;
 
-impl Source for Maka {
-    fn name(&self) -> &'static str {
-        "maka"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for Maka {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let applications = if cfg!(target_os = "macos") {
             environment.home.join("Library/Application Support")
@@ -81,7 +76,7 @@ impl Source for Maka {
                 [.., id, "session.jsonl"]
                     if [r#""workspaceRoot""#, r#""session_transcript""#]
                         .iter()
-                        .any(|mark| opens_with(head, &[mark])) =>
+                        .any(|mark| first_line_has(head, &[mark])) =>
                 {
                     ("default", id)
                 }
@@ -92,6 +87,21 @@ impl Source for Maka {
         })
     }
 
+    #[cfg(feature = "sqlite")]
+    fn database(&self) -> Option<&'static Database> {
+        Some(&DATABASE)
+    }
+}
+
+impl Source for Maka {
+    fn name(&self) -> &'static str {
+        "maka"
+    }
+
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
         let of_session = |id: &str| Messages::default().reading(id, state);
         rows::reading(stream, of_session)
@@ -100,10 +110,5 @@ impl Source for Maka {
 
     fn content(&self, record: &str, _part: u32) -> Content {
         messages::content(record)
-    }
-
-    #[cfg(feature = "sqlite")]
-    fn database(&self) -> Option<&'static Database> {
-        Some(&DATABASE)
     }
 }

@@ -7,11 +7,12 @@ mod session;
 
 use std::path::{Path, PathBuf};
 
-use super::conversation::Format;
+use super::discovery::{ListJsonFiles, RowFile};
 #[cfg(feature = "sqlite")]
 use super::rows::{Database, Table};
-use super::{Content, Environment, Reading, Recognised, Source, command, rows, with_parts};
-use crate::model::SessionId;
+use super::{
+    Content, Discovery, Environment, Format, Reading, Recognised, Source, rows, with_parts,
+};
 
 #[cfg(feature = "sqlite")]
 const DATABASE: Database = Database {
@@ -72,15 +73,7 @@ const DATABASE: Database = Database {
 
 pub(super) struct OpenCode;
 
-impl Source for OpenCode {
-    fn name(&self) -> &'static str {
-        "opencode"
-    }
-
-    fn version(&self) -> u32 {
-        2
-    }
-
+impl Discovery for OpenCode {
     fn default_roots(&self, environment: &Environment) -> Vec<PathBuf> {
         let home = environment.folder_or("XDG_DATA_HOME", ".local/share").join("opencode");
         let chosen = environment.folder("OPENCODE_DB").map(|file| home.join(file));
@@ -92,31 +85,12 @@ impl Source for OpenCode {
         stored.or_else(|| with_parts(path, |parts| rows::recognise(self, parts)))
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
-        rows::reading(stream, |name| {
-            session::Rows::default().reading(name.trim_end_matches(".files"), state)
-        })
-        .unwrap_or(Reading::Opaque(None))
-    }
-
-    fn content(&self, record: &str, part: u32) -> Content {
-        row::content(record, part)
-    }
-
-    fn resume_command(&self, session: &SessionId) -> Option<Vec<String>> {
-        command(&["opencode", "--session"], self, session)
-    }
-
     #[cfg(feature = "sqlite")]
     fn database(&self) -> Option<&'static Database> {
         Some(&DATABASE)
     }
 
-    fn gather(
-        &self,
-        path: &Path,
-        list: &dyn Fn(&Path) -> Vec<PathBuf>,
-    ) -> Option<Vec<(&'static str, PathBuf)>> {
+    fn gather(&self, path: &Path, list: ListJsonFiles) -> Option<Vec<RowFile>> {
         let (storage, session) = (path.ancestors().nth(3)?, stored_session(path)?);
         let mut files = vec![("session_file", path.to_owned())];
         for message in list(&storage.join("message").join(session)) {
@@ -134,6 +108,31 @@ impl Source for OpenCode {
             _ => return false,
         };
         folder.parent().is_some_and(|parent| parent.ends_with(above))
+    }
+}
+
+impl Source for OpenCode {
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn version(&self) -> u32 {
+        2
+    }
+
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+        rows::reading(stream, |name| {
+            session::Rows::default().reading(name.trim_end_matches(".files"), state)
+        })
+        .unwrap_or(Reading::Opaque(None))
+    }
+
+    fn content(&self, record: &str, part: u32) -> Content {
+        row::content(record, part)
+    }
+
+    fn resume_words(&self) -> Option<&'static [&'static str]> {
+        Some(&["opencode", "--session"])
     }
 }
 

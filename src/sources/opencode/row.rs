@@ -55,16 +55,16 @@ pub(super) struct Data<'a> {
     pub parent: Text<'a>,
     pub directory: Text<'a>,
     pub title: Text<'a>,
-    error: Object<Fault<'a>>,
+    error: Object<RequestError<'a>>,
 }
 
 /// A request's error, or the data of one.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Fault<'a> {
+struct RequestError<'a> {
     name: Text<'a>,
     message: Text<'a>,
-    data: Object<Box<Fault<'a>>>,
+    data: Object<Box<RequestError<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,7 +125,7 @@ impl Tokens {
 }
 
 impl Data<'_> {
-    /// A tool's are in its state.
+    /// A tool's part has its times in its state.
     pub fn times(&self) -> Times {
         self.state.get().map_or(self.time.0, |state| state.time.0).unwrap_or_default()
     }
@@ -136,8 +136,8 @@ impl Row<'_> {
     pub fn error(&self) -> Option<&str> {
         let of_file = self.data.get().filter(|data| !data.role.is_empty());
         self.message_error.get().or_else(|| {
-            let fault = of_file?.error.get()?;
-            fault.data.get().and_then(|data| data.message.get()).or(fault.name.get())
+            let error = of_file?.error.get()?;
+            error.data.get().and_then(|data| data.message.get()).or(error.name.get())
         })
     }
 }
@@ -146,10 +146,7 @@ pub(super) fn content(record: &str, part: u32) -> Content {
     let line: Line<Row> = serde_json::from_str(record).unwrap_or_default();
     let row = line.row.0.unwrap_or_default();
     if part == ERROR_PART {
-        return Content {
-            blocks: row.error().and_then(blocks::text).into_iter().collect(),
-            model: None,
-        };
+        return Content::of(row.error().and_then(blocks::text));
     }
     let data = row.data.0.unwrap_or_default();
     let state = data.state.0.unwrap_or_default();
@@ -163,8 +160,5 @@ pub(super) fn content(record: &str, part: u32) -> Content {
         "file" => Some(Block::Media(data.mime.to_string())),
         _ => blocks::text(&text_or_json(data.text.or(data.prompt))),
     };
-    Content {
-        blocks: block.into_iter().collect(),
-        model: row.message_model.owned().filter(|_| part == 0),
-    }
+    Content { model: row.message_model.owned().filter(|_| part == 0), ..Content::of(block) }
 }
