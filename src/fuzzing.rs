@@ -10,9 +10,9 @@ mod records;
 
 use std::path::Path;
 
-use crate::log::{FORMAT, Mark};
-use crate::model::{Entry, Event, Fact, Offset, Problem, Progress, codec};
-use crate::sources::{SOURCES, Source, mend};
+use crate::log::{FORMAT, LogEnd};
+use crate::model::{CaptureProgress, Entry, Event, Fact, Offset, Problem, codec};
+use crate::sources::{SOURCES, Source, repair_json};
 use frame::{CHAIN_BYTES, Header, StoredFrame};
 use records::Records;
 
@@ -67,7 +67,7 @@ fn check_file(source: &dyn Source, stream: &str, bytes: &[u8]) {
     for event in &at_once.0 {
         if let Fact::ImportedTurn(turn) = &event.fact {
             let record = &bytes[turn.record.offset as usize..turn.record.end() as usize];
-            source.content(&mend(record), turn.part);
+            source.content(&repair_json(record), turn.part);
         }
     }
 }
@@ -75,7 +75,7 @@ fn check_file(source: &dyn Source, stream: &str, bytes: &[u8]) {
 /// Parses a file as syncs would that find it with each of these contents in turn.
 fn parse(source: &dyn Source, stream: &str, contents: &[&[u8]]) -> (Vec<Event>, Vec<Problem>) {
     let (mut events, mut problems) = (Vec::new(), Vec::new());
-    let mut saved: Option<Progress> = None;
+    let mut saved: Option<CaptureProgress> = None;
     for bytes in contents {
         let reading = source.reading(stream, saved.as_ref().map(|saved| &*saved.adapter_state));
         let mut records = Records::new(reading, saved.unwrap_or_default());

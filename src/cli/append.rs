@@ -15,8 +15,8 @@ const MAX_INPUT_BYTES: u64 = 8 * MAX_BATCH_BYTES as u64;
 
 /// Append JSON Lines events from standard input, as one atomic batch
 ///
-/// It reads what `replay --json` writes. An event that is stored already is a no-op, so a retry is safe.
-/// A field that cannot be stored is an error, except for `position`: this log gives its own.
+/// It reads what `replay --json` writes. An event that is stored already is a no-op, so a retry is
+/// safe. A field that cannot be stored is an error, except for `position`: this log gives its own.
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   echo '{"type":"session_started","session":"a","at":"2027-01-02T10:00:00Z"}' | kinlog append

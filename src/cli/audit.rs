@@ -9,7 +9,8 @@ use crate::render::number::counted;
 
 /// Check the log, the archived files and the nine invariants
 ///
-/// It reads the whole log, and exits with 1 if anything is broken. Orphans and conflicts are counted, and are no fault.
+/// It reads the whole log, and exits with 1 if anything is broken. Orphans and conflicts are
+/// counted, and are no fault.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kinlog audit

@@ -100,7 +100,8 @@ impl Config {
         prices
     }
 
-    /// Reads the file that was `named`, or else `config.toml` in the store's folder, which need not exist.
+    /// Reads the file that was `named`, or else `config.toml` in the store's folder, which need not
+    /// exist.
     pub fn read(named: Option<&Path>, data_dir: &Path) -> Outcome<Self> {
         let path = named.map_or_else(|| data_dir.join("config.toml"), Path::to_owned);
         let unusable = |why: &dyn std::fmt::Display| {

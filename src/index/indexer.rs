@@ -11,14 +11,14 @@ use tantivy::{Index, Segment};
 use super::builder::Builder;
 use super::guarded;
 use super::parallel::{CORES, on_threads};
-use super::reader::{CatalogAt, Known, Place, Reader};
+use super::reader::{CatalogAt, EventAddress, FactsSoFar, TurnReader};
 use super::schema::Tag;
 use super::segment::IndexSegment;
 use crate::control::Control;
 use crate::error::Result;
-use crate::log::{Frames, HasTip, Mark, StoredFrame, Tip};
+use crate::log::{Frames, HasLogSnapshot, LogEnd, LogSnapshot, StoredFrame};
 use crate::model::{Entry, Fact, Frame, GenerationId};
-use crate::projection::{Archive, Snapshot, decode_frame};
+use crate::projection::{Archive, TablesSnapshot, decode_frame};
 
 /// What the builders may hold together. More of it makes fewer segments, which a large archive needs.
 const MEMORY_BYTES: usize = 56 << 20;
@@ -51,7 +51,7 @@ pub(super) struct IndexRun<'a> {
     /// Hangs up when a capture that is adding to the log is done. Until then the log is followed.
     pub capture: Option<&'a Receiver<()>>,
     /// The catalog to look things up in, if not the latest.
-    pub catalog: Option<&'a Snapshot>,
+    pub catalog: Option<&'a TablesSnapshot>,
 }
 
 pub(super) struct Indexer<'a> {
@@ -66,11 +66,11 @@ pub(super) struct Indexer<'a> {
 
 /// Hands out frames.
 struct Queue<'a> {
-    tip: Tip,
+    log_snapshot: LogSnapshot,
     frames: Frames,
-    reached: Mark,
+    reached: LogEnd,
     run: IndexRun<'a>,
-    /// What there was to index when the tip last moved.
+    /// What there was to index when the end last moved.
     backlog: u64,
     is_round_over: bool,
 }
@@ -81,34 +81,35 @@ impl<'a> Indexer<'a> {
         archive: &'a Archive,
         index: &'a Index,
         segments: Vec<IndexSegment>,
-        from: Mark,
-        tip: Tip,
+        from: LogEnd,
+        log_snapshot: LogSnapshot,
         run: IndexRun<'a>,
     ) -> Result<Self> {
         let with_previews = with_previews(segments)?;
-        let queue = Mutex::new(Queue::new(tip, from, run));
+        let queue = Mutex::new(Queue::new(log_snapshot, from, run));
         Ok(Self { archive, index, with_previews, queue, oversize_lock: Mutex::default() })
     }
 
     /// Indexes until memory is full or the run ends. Returns the new segments and how far they
     /// reach, or `None` if there was nothing left to do.
-    pub fn round(&mut self) -> Result<Option<(Vec<Segment>, Mark)>> {
+    pub fn round(&mut self) -> Result<Option<(Vec<Segment>, LogEnd)>> {
         let queue = self.queue.get_mut();
         let is_following = queue.run.capture.is_some();
-        if queue.is_stopped() || (queue.reached == queue.tip.end && !is_following) {
+        if queue.is_stopped() || (queue.reached == queue.log_snapshot.end && !is_following) {
             return Ok(None);
         }
         queue.is_round_over = false;
         let worthwhile =
             if is_following { MAX_WORKERS } else { (queue.left() / WORKER_BYTES) as usize };
         let workers = worthwhile.clamp(1, MAX_WORKERS.min(*CORES));
-        let tip = queue.tip.clone();
+        let log_snapshot = queue.log_snapshot.clone();
         let catalog = queue.run.catalog.map_or(CatalogAt::Latest(self.archive), CatalogAt::Fixed);
-        let memory = if tip.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
+        let memory =
+            if log_snapshot.size() > LARGE_LOG_BYTES { LARGE_MEMORY_BYTES } else { MEMORY_BYTES };
 
-        let known = Known::default();
+        let known = FactsSoFar::default();
         let built = on_threads(workers, || {
-            let reader = Reader::new(catalog, &tip.volume, &known);
+            let reader = TurnReader::new(catalog, &log_snapshot.epoch_dir, &known);
             let worked = self.work(reader, &known, memory / workers);
             worked.inspect_err(|_| self.queue.lock().is_round_over = true)
         });
@@ -117,7 +118,12 @@ impl<'a> Indexer<'a> {
         Ok(Some((segments, self.queue.get_mut().reached)))
     }
 
-    fn work(&self, mut reader: Reader, known: &Known, memory: usize) -> Result<Vec<Segment>> {
+    fn work(
+        &self,
+        mut reader: TurnReader,
+        known: &FactsSoFar,
+        memory: usize,
+    ) -> Result<Vec<Segment>> {
         let (mut builder, mut previews, mut grown) =
             (Builder::default(), Vec::new(), HashSet::default());
         loop {
@@ -182,8 +188,8 @@ impl<'a> Indexer<'a> {
     fn earlier_previews(
         &self,
         files: HashSet<GenerationId>,
-        reader: &mut Reader,
-    ) -> Result<HashSet<Place>> {
+        reader: &mut TurnReader,
+    ) -> Result<HashSet<EventAddress>> {
         let mut places = HashSet::default();
         for file in files {
             let stream = &reader.generation(file)?.stream;
@@ -218,16 +224,17 @@ fn has_oversized_record(frame: &Frame) -> bool {
 }
 
 impl<'a> Queue<'a> {
-    fn new(tip: Tip, from: Mark, run: IndexRun<'a>) -> Self {
-        let (frames, backlog) = (tip.frames(from.offset), tip.bytes_after(from.offset));
-        Self { tip, frames, reached: from, run, backlog, is_round_over: false }
+    fn new(log_snapshot: LogSnapshot, from: LogEnd, run: IndexRun<'a>) -> Self {
+        let (frames, backlog) =
+            (log_snapshot.frames(from.offset), log_snapshot.bytes_after(from.offset));
+        Self { log_snapshot, frames, reached: from, run, backlog, is_round_over: false }
     }
 
     /// The next frames, or none if the round is over, as it is once any worker is full.
     fn take(
         &mut self,
         archive: &Archive,
-        known: &Known,
+        known: &FactsSoFar,
         is_full: bool,
     ) -> Result<Vec<(StoredFrame, Frame)>> {
         self.is_round_over |= is_full || self.is_stopped();
@@ -235,7 +242,7 @@ impl<'a> Queue<'a> {
         while !self.is_round_over && bytes < CHUNK_BYTES {
             match self.frames.next().transpose()? {
                 Some(stored) => {
-                    let frame = decode_frame(&self.tip.volume, &stored)?;
+                    let frame = decode_frame(&self.log_snapshot.epoch_dir, &stored)?;
                     known.learn(&frame);
                     self.reached = stored.end();
                     bytes += u64::from(self.reached.offset.byte - stored.offset.byte);
@@ -255,27 +262,28 @@ impl<'a> Queue<'a> {
         Ok(chunk)
     }
 
-    /// At the tip: goes on to where a capture has moved it, or else ends the round.
+    /// At the snapshot's end: goes on to where a capture has moved it, or else ends the round.
     fn follow(&mut self, archive: &Archive) -> Result<()> {
-        self.reached = self.tip.end;
+        self.reached = self.log_snapshot.end;
         let Some(capture) = self.run.capture else {
             self.is_round_over = true;
             return Ok(());
         };
-        let pause = if archive.log.tip()?.end == self.reached { PAUSE } else { Duration::ZERO };
+        let pause =
+            if archive.log.snapshot()?.end == self.reached { PAUSE } else { Duration::ZERO };
         if capture.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) {
             self.run.capture = None;
         }
         // If a rewrite came after the capture, it makes an index of its own.
-        let tip = archive.log.tip()?;
-        if tip.volume.epoch == self.tip.volume.epoch {
-            *self = Self::new(tip, self.reached, self.run);
+        let log_snapshot = archive.log.snapshot()?;
+        if log_snapshot.epoch_dir.epoch == self.log_snapshot.epoch_dir.epoch {
+            *self = Self::new(log_snapshot, self.reached, self.run);
         }
         Ok(())
     }
 
     fn left(&self) -> u64 {
-        self.tip.bytes_after(self.reached.offset)
+        self.log_snapshot.bytes_after(self.reached.offset)
     }
 
     fn is_stopped(&self) -> bool {

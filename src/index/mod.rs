@@ -48,8 +48,8 @@ pub use snippet::Snippet;
 
 use crate::control::Control;
 use crate::error::Result;
-use crate::log::{HasTip, Tip};
-use crate::projection::{Archive, Snapshot, healing};
+use crate::log::{HasLogSnapshot, LogSnapshot};
+use crate::projection::{Archive, TablesSnapshot, healing};
 use faults::guarded;
 use indexer::IndexRun;
 use saved::{Commit, SavedIndex};
@@ -77,15 +77,18 @@ impl Search {
     pub fn read<T>(
         &self,
         archive: &Archive,
-        catalog: &Snapshot,
+        catalog: &TablesSnapshot,
         mut query: impl FnMut(&Searcher) -> Result<T>,
     ) -> Result<T> {
         let answer = self.healing(archive, || {
-            query(&Searcher::new(self.index_reaching(archive, catalog.tip())?, catalog.clone()))
+            query(&Searcher::new(
+                self.index_reaching(archive, catalog.log_snapshot())?,
+                catalog.clone(),
+            ))
         });
         // A rewrite deletes the index's files, which can fail a search in many ways.
         if answer.is_err() {
-            catalog.tip().refuse_unless_of(archive.log.tip()?.volume.epoch)?;
+            catalog.log_snapshot().refuse_unless_of(archive.log.snapshot()?.epoch_dir.epoch)?;
         }
         answer
     }
@@ -170,19 +173,24 @@ impl Search {
         SavedIndex::of(archive, &self.segments)
     }
 
-    /// The index up to `tip` or beyond, unless a sync has yet to add some of that.
-    fn index_reaching(&self, archive: &Archive, tip: &Tip) -> Result<Arc<IndexSnapshot>> {
+    /// The index up to `log_snapshot` or beyond, unless a sync has yet to add some of that.
+    fn index_reaching(
+        &self,
+        archive: &Archive,
+        log_snapshot: &LogSnapshot,
+    ) -> Result<Arc<IndexSnapshot>> {
         let latest = self.latest.lock().clone();
-        if let Some(index) = latest.as_ref().filter(|index| index.end == tip.end) {
+        if let Some(index) = latest.as_ref().filter(|index| index.end == log_snapshot.end) {
             return Ok(index.clone());
         }
         let (commit, can_be_saved) = self.last_commit(archive)?;
         // Taken after the commit is read, so that it cannot lie before the commit's end.
         let catalog = archive.snapshot()?;
-        tip.refuse_unless_of(catalog.tip().volume.epoch)?;
-        let mut index = IndexSnapshot::starting_from(commit, latest.as_deref(), catalog.tip())?;
+        log_snapshot.refuse_unless_of(catalog.log_snapshot().epoch_dir.epoch)?;
+        let mut index =
+            IndexSnapshot::starting_from(commit, latest.as_deref(), catalog.log_snapshot())?;
         // A long tail of an index that can be saved is being indexed by a sync.
-        if !can_be_saved || index.backlog(catalog.tip()) <= MAX_TAIL_BYTES {
+        if !can_be_saved || index.backlog(catalog.log_snapshot()) <= MAX_TAIL_BYTES {
             index.extend(archive, &catalog)?;
         }
         let index = Arc::new(index);
@@ -200,6 +208,6 @@ impl Search {
                 commit => return Ok((commit?, index.file.is_writable() || index.is_syncing())),
             }
         }
-        Ok((Commit::none(&archive.log.tip()?), false))
+        Ok((Commit::none(&archive.log.snapshot()?), false))
     }
 }

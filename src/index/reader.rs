@@ -11,27 +11,27 @@ use zstd::zstd_safe::DCtx;
 
 use super::passage::Passage;
 use crate::error::{Error, Result};
-use crate::log::{StoredFrame, Volume};
+use crate::log::{EpochDir, StoredFrame};
 use crate::model::{
-    Block, Entry, Fact, Frame, Generation, GenerationId, ImportedTurn, Offset, Piece, Position,
-    Role, Run, SessionId, Span, Time, TurnId,
+    Block, Entry, EventGroup, Fact, Frame, Generation, GenerationId, ImportedTurn, Offset, Piece,
+    Position, Role, SessionId, Span, Time, TurnId,
 };
-use crate::projection::catalog::{self, Evidence, FrameCache};
-use crate::projection::{Archive, Snapshot, decode_frame, unpacking_error};
-use crate::sources::{mend, source_named};
+use crate::projection::catalog::{self, EvidenceReader, FrameCache};
+use crate::projection::{Archive, TablesSnapshot, decode_frame, unpacking_error};
+use crate::sources::{repair_json, source_named};
 
 /// Of an output that the agent kept in a file of its own, no more is searched.
 const MAX_OVERFLOW_BYTES: u64 = 256 << 20;
 
 /// The event that holds one copy of a turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Place {
+pub(super) struct EventAddress {
     pub frame: Offset,
     pub index: u32,
 }
 
 pub(super) struct ReadTurn {
-    pub place: Place,
+    pub place: EventAddress,
     pub session: SessionId,
     pub id: TurnId,
     pub role: Role,
@@ -49,22 +49,22 @@ pub(super) struct Overflow {
 
 /// What the frames so far have said. It spares most look-ups in the catalog.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct FactsSoFar {
     generations: Mutex<HashMap<GenerationId, Arc<Generation>>>,
     sessions: Mutex<HashSet<SessionId>>,
 }
 
-impl Known {
+impl FactsSoFar {
     pub fn learn(&self, frame: &Frame) {
         for entry in &frame.entries {
             match entry {
                 Entry::Generation(generation) => {
                     self.generations.lock().insert(generation.id, Arc::new(generation.clone()));
                 }
-                Entry::Events(run)
-                    if run.facts.iter().any(|fact| matches!(fact, Fact::SessionStarted(_))) =>
+                Entry::Events(group)
+                    if group.facts.iter().any(|fact| matches!(fact, Fact::SessionStarted(_))) =>
                 {
-                    self.sessions.lock().insert(run.session.clone());
+                    self.sessions.lock().insert(group.session.clone());
                 }
                 _ => {}
             }
@@ -74,8 +74,8 @@ impl Known {
 
 /// An event that is to be read.
 struct Wanted<'a> {
-    place: Place,
-    run: &'a Run,
+    place: EventAddress,
+    group: &'a EventGroup,
     fact: &'a Fact,
     /// Nearly every record lies whole in the data of its event's frame, and needs no catalog.
     record: Option<Range<usize>>,
@@ -107,29 +107,29 @@ impl Data<'_> {
 pub(super) enum CatalogAt<'a> {
     /// For indexing, which may follow a log that is growing.
     Latest(&'a Archive),
-    Fixed(&'a Snapshot),
+    Fixed(&'a TablesSnapshot),
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct TurnReader<'a> {
     catalog: CatalogAt<'a>,
-    volume: &'a Volume,
+    epoch_dir: &'a EpochDir,
     cache: FrameCache,
-    known: &'a Known,
+    known: &'a FactsSoFar,
     /// Kept between frames, because fresh memory costs as much as unpacking does.
     unpacker: Option<DCtx<'static>>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(catalog: CatalogAt<'a>, volume: &'a Volume, known: &'a Known) -> Self {
-        Self { catalog, volume, cache: FrameCache::default(), known, unpacker: None }
+impl<'a> TurnReader<'a> {
+    pub fn new(catalog: CatalogAt<'a>, epoch_dir: &'a EpochDir, known: &'a FactsSoFar) -> Self {
+        Self { catalog, epoch_dir, cache: FrameCache::default(), known, unpacker: None }
     }
 
     /// The turns at `places`, which are sorted and all of one frame.
-    pub fn read_at(&mut self, places: &[Place]) -> Result<Vec<ReadTurn>> {
+    pub fn read_at(&mut self, places: &[EventAddress]) -> Result<Vec<ReadTurn>> {
         let mut turns = Vec::new();
         if let Some(first) = places.first() {
-            let stored = self.volume.frame(first.frame)?;
-            let frame = decode_frame(self.volume, &stored)?;
+            let stored = self.epoch_dir.frame(first.frame)?;
+            let frame = decode_frame(self.epoch_dir, &stored)?;
             self.known.learn(&frame);
             self.read(
                 &stored,
@@ -146,22 +146,22 @@ impl<'a> Reader<'a> {
         &mut self,
         stored: &StoredFrame,
         frame: &Frame,
-        is_wanted: impl Fn(Place) -> bool,
+        is_wanted: impl Fn(EventAddress) -> bool,
         mut each: impl FnMut(ReadTurn),
     ) -> Result<()> {
-        let volume = self.volume;
-        let failed = |error| unpacking_error(volume, stored.offset, error);
+        let epoch_dir = self.epoch_dir;
+        let failed = |error| unpacking_error(epoch_dir, stored.offset, error);
         let unpacker = self.unpacker.take().or_else(DCtx::try_create);
         let mut unpacker = unpacker.ok_or_else(|| failed(io::ErrorKind::OutOfMemory.into()))?;
         let mut data =
             Data { stream: stored.data_stream(&mut unpacker), held: 0..0, bytes: Vec::new() };
-        for Wanted { place, run, fact, record } in wanted_turns(frame, is_wanted) {
-            let (id, role, at, blocks, overflow) = match (fact, run.import) {
+        for Wanted { place, group, fact, record } in wanted_turns(frame, is_wanted) {
+            let (id, role, at, blocks, overflow) = match (fact, group.import) {
                 (Fact::Turn(turn), _) => (&turn.id, turn.role, turn.at, turn.blocks.clone(), None),
                 (Fact::ImportedTurn(turn), Some(import)) => {
                     let record = data.get(record).map_err(failed)?;
                     let blocks = self.imported_blocks(import.generation, turn, record)?;
-                    let at = turn.at.map_or_else(|| self.start_of(&run.session), Ok)?;
+                    let at = turn.at.map_or_else(|| self.start_of(&group.session), Ok)?;
                     let overflow = turn
                         .overflow
                         .clone()
@@ -170,7 +170,7 @@ impl<'a> Reader<'a> {
                 }
                 _ => continue,
             };
-            let (session, passage) = (run.session.clone(), Passage::new(role, blocks));
+            let (session, passage) = (group.session.clone(), Passage::new(role, blocks));
             each(ReadTurn { place, session, id: id.clone(), role, at, passage, overflow });
         }
         drop(data);
@@ -193,7 +193,7 @@ impl<'a> Reader<'a> {
     /// The ids that have turns in `frame` and are not sessions: their files hold no conversation yet.
     pub fn unstarted(&mut self, frame: &Frame) -> Result<HashSet<SessionId>> {
         let mut unstarted = HashSet::default();
-        for (_, Run { session, facts, .. }) in frame.runs() {
+        for (_, EventGroup { session, facts, .. }) in frame.event_groups() {
             let has_turns = facts.iter().any(|fact| matches!(fact, Fact::ImportedTurn(_)));
             if !has_turns || self.known.sessions.lock().contains(session) {
                 continue;
@@ -228,7 +228,7 @@ impl<'a> Reader<'a> {
             Some(record) => record.into(),
             None => self.look_up(|evidence| evidence.read(generation, turn.record))?.into(),
         };
-        Ok(source.content(&mend(&record), turn.part).blocks)
+        Ok(source.content(&repair_json(&record), turn.part).blocks)
     }
 
     fn start_of(&self, session: &SessionId) -> Result<Time> {
@@ -241,28 +241,28 @@ impl<'a> Reader<'a> {
         Ok(row.and_then(|row| row.place).map(|place| place.listing.started).unwrap_or_default())
     }
 
-    fn look_up<T>(&mut self, mut query: impl FnMut(&mut Evidence) -> Result<T>) -> Result<T> {
-        let Self { catalog, volume, cache, .. } = self;
+    fn look_up<T>(&mut self, mut query: impl FnMut(&mut EvidenceReader) -> Result<T>) -> Result<T> {
+        let Self { catalog, epoch_dir, cache, .. } = self;
         let archive = match *catalog {
             CatalogAt::Latest(archive) => archive,
             CatalogAt::Fixed(snapshot) => {
-                return query(&mut Evidence { tables: snapshot.tables(), volume, cache });
+                return query(&mut EvidenceReader { tables: snapshot.tables(), epoch_dir, cache });
             }
         };
-        archive.read_files(|tables, tip| {
-            if tip.volume.epoch != volume.epoch {
+        archive.read_files(|tables, log_snapshot| {
+            if log_snapshot.epoch_dir.epoch != epoch_dir.epoch {
                 return Err(Error::StalePosition(Position {
-                    epoch: volume.epoch,
+                    epoch: epoch_dir.epoch,
                     frame: Offset::default(),
                     index: 0,
                 }));
             }
-            query(&mut Evidence { tables, volume, cache })
+            query(&mut EvidenceReader { tables, epoch_dir, cache })
         })
     }
 }
 
-fn wanted_turns(frame: &Frame, is_wanted: impl Fn(Place) -> bool) -> Vec<Wanted<'_>> {
+fn wanted_turns(frame: &Frame, is_wanted: impl Fn(EventAddress) -> bool) -> Vec<Wanted<'_>> {
     let (mut pieces, mut next) = (HashMap::<_, Vec<_>>::default(), 0);
     for entry in &frame.entries {
         match *entry {
@@ -274,30 +274,30 @@ fn wanted_turns(frame: &Frame, is_wanted: impl Fn(Place) -> bool) -> Vec<Wanted<
             _ => {}
         }
     }
-    let in_data = |run: &Run, record: Span| {
-        let mut pieces = pieces.get(&run.import?.generation)?.iter();
+    let in_data = |group: &EventGroup, record: Span| {
+        let mut pieces = pieces.get(&group.import?.generation)?.iter();
         let (span, start) =
             pieces.find(|(span, _)| span.offset <= record.offset && record.end() <= span.end())?;
         let start = start + (record.offset - span.offset) as usize;
         Some(start..start + record.len as usize)
     };
     let mut wanted = Vec::new();
-    for (first, run) in frame.runs() {
-        for (fact, index) in run.facts.iter().zip(first.index..) {
-            let place = Place { frame: frame.offset, index };
+    for (first, group) in frame.event_groups() {
+        for (fact, index) in group.facts.iter().zip(first.index..) {
+            let place = EventAddress { frame: frame.offset, index };
             let record = match fact {
                 Fact::Turn(_) if is_wanted(place) => None,
-                Fact::ImportedTurn(turn) if is_wanted(place) => in_data(run, turn.record),
+                Fact::ImportedTurn(turn) if is_wanted(place) => in_data(group, turn.record),
                 _ => continue,
             };
-            wanted.push(Wanted { place, run, fact, record });
+            wanted.push(Wanted { place, group, fact, record });
         }
     }
     wanted
 }
 
 /// Each generation of `stream`, as text.
-fn overflow(evidence: &mut Evidence, source: &str, stream: &str) -> Result<Vec<String>> {
+fn overflow(evidence: &mut EvidenceReader, source: &str, stream: &str) -> Result<Vec<String>> {
     let mut outputs = Vec::new();
     for row in catalog::files::generations_of_stream(evidence.tables, source, stream)?.0 {
         let whole = Span { offset: 0, len: row.progress.captured.len.min(MAX_OVERFLOW_BYTES) };

@@ -14,7 +14,7 @@ use super::schema::{VERSION, schema};
 use super::segment::{IndexSegment, OpenSegments};
 use super::{MAX_TAIL_BYTES, TAIL_BYTES};
 use crate::error::{Error, IoContext, Result};
-use crate::log::{HasTip, Lock, Mark, Tip, create_private_dir};
+use crate::log::{HasLogSnapshot, Lock, LogEnd, LogSnapshot, create_private_dir};
 use crate::model::Epoch;
 use crate::projection::{Archive, Checkpoint, DerivedFile};
 
@@ -22,18 +22,23 @@ use crate::projection::{Archive, Checkpoint, DerivedFile};
 pub(super) struct Commit {
     pub segments: Vec<IndexSegment>,
     pub epoch: Epoch,
-    pub end: Mark,
+    pub end: LogEnd,
     /// How much of the log followed it when it was opened.
     pub backlog: u64,
 }
 
 impl Commit {
-    pub fn none(tip: &Tip) -> Self {
-        Self::new(Vec::new(), tip.volume.start(), tip)
+    pub fn none(log_snapshot: &LogSnapshot) -> Self {
+        Self::new(Vec::new(), log_snapshot.epoch_dir.start(), log_snapshot)
     }
 
-    fn new(segments: Vec<IndexSegment>, end: Mark, tip: &Tip) -> Self {
-        Self { segments, epoch: tip.volume.epoch, end, backlog: tip.bytes_after(end.offset) }
+    fn new(segments: Vec<IndexSegment>, end: LogEnd, log_snapshot: &LogSnapshot) -> Self {
+        Self {
+            segments,
+            epoch: log_snapshot.epoch_dir.epoch,
+            end,
+            backlog: log_snapshot.bytes_after(end.offset),
+        }
     }
 }
 
@@ -41,7 +46,7 @@ impl Commit {
 struct Manifest {
     index: Index,
     segments: Vec<SegmentMeta>,
-    end: Mark,
+    end: LogEnd,
 }
 
 impl Manifest {
@@ -66,7 +71,8 @@ impl<'a> SavedIndex<'a> {
         self.file.sibling("sync").lock()
     }
 
-    /// It tries a shared lock, so that two searches that check at once do not mistake each other for a sync.
+    /// It tries a shared lock, so that two searches that check at once do not mistake each other
+    /// for a sync.
     pub fn is_syncing(&self) -> bool {
         let lock = File::open(self.file.sibling("sync").lock_path());
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -74,9 +80,9 @@ impl<'a> SavedIndex<'a> {
 
     /// How much of the log follows the last commit.
     pub fn backlog(&self) -> Result<u64> {
-        let (manifest, tip) = self.manifest()?;
-        let end = manifest.map_or_else(|| tip.volume.start(), |manifest| manifest.end);
-        Ok(tip.bytes_after(end.offset))
+        let (manifest, log_snapshot) = self.manifest()?;
+        let end = manifest.map_or_else(|| log_snapshot.epoch_dir.start(), |manifest| manifest.end);
+        Ok(log_snapshot.bytes_after(end.offset))
     }
 
     /// The last commit. If much of the log follows it, and no sync is seeing to that, another is made.
@@ -132,52 +138,53 @@ impl<'a> SavedIndex<'a> {
     }
 
     fn last_commit(&self) -> Result<Commit> {
-        let (manifest, tip) = self.manifest()?;
-        let Some(manifest) = manifest else { return Ok(Commit::none(&tip)) };
-        Ok(Commit::new(self.open_segments.open(&manifest.segments())?, manifest.end, &tip))
+        let (manifest, log_snapshot) = self.manifest()?;
+        let Some(manifest) = manifest else { return Ok(Commit::none(&log_snapshot)) };
+        Ok(Commit::new(self.open_segments.open(&manifest.segments())?, manifest.end, &log_snapshot))
     }
 
-    /// `None` if there is no index, or one of another version or log. The tip is not before its end.
-    fn manifest(&self) -> Result<(Option<Manifest>, Tip)> {
+    /// `None` if there is no index, or one of another version or log. The snapshot reaches at least
+    /// as far as it.
+    fn manifest(&self) -> Result<(Option<Manifest>, LogSnapshot)> {
         let dir = self.file.path();
         let exists = match dir.try_exists() {
             Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => false,
             exists => exists.context("read", &dir)?,
         };
         if !exists {
-            return Ok((None, self.archive.log.tip()?));
+            return Ok((None, self.archive.log.snapshot()?));
         }
         let (commit, index) = checking("its list of segments", || {
             let index = Index::open(CheckedDirectory::open(&dir)?)?;
             Ok((index.load_metas()?, index))
         })?;
-        let tip = self.archive.log.tip()?;
+        let log_snapshot = self.archive.log.snapshot()?;
         let checkpoint = commit.payload.and_then(|payload| serde_json::from_str(&payload).ok());
         let end = match checkpoint {
             _ if commit.schema != schema() => None,
             Some(checkpoint @ Checkpoint { end, .. }) => {
-                checkpoint.fits(VERSION, &tip)?.then_some(end)
+                checkpoint.fits(VERSION, &log_snapshot)?.then_some(end)
             }
-            None if commit.segments.is_empty() => Some(tip.volume.start()),
+            None if commit.segments.is_empty() => Some(log_snapshot.epoch_dir.start()),
             None => return Err(Error::Derived("its checkpoint is missing or malformed".into())),
         };
-        Ok((end.map(|end| Manifest { index, segments: commit.segments, end }), tip))
+        Ok((end.map(|end| Manifest { index, segments: commit.segments, end }), log_snapshot))
     }
 
     /// Brings the index level with the log. The caller holds the lock.
     fn update(&self, run: IndexRun) -> Result<()> {
-        let (manifest, tip) = self.manifest()?;
+        let (manifest, log_snapshot) = self.manifest()?;
         let manifest = match manifest {
             Some(manifest) => manifest,
-            None => self.create(&tip)?,
+            None => self.create(&log_snapshot)?,
         };
         let opened = self.open_segments.open(&manifest.segments())?;
         let Manifest { index, segments, end } = manifest;
         // tantivy does not delete the files of a merged segment while its metadata is held.
         drop(segments);
 
-        let epoch = tip.volume.epoch;
-        let mut indexer = Indexer::new(self.archive, &index, opened, end, tip, run)?;
+        let epoch = log_snapshot.epoch_dir.epoch;
+        let mut indexer = Indexer::new(self.archive, &index, opened, end, log_snapshot, run)?;
         let options = IndexWriterOptions::builder().num_merge_threads(1).build();
         let mut writer = guarded(|| index.writer_with_options(options))?;
         writer.set_merge_policy(Box::new(SmallSegments { dir: self.file.path() }));
@@ -191,7 +198,7 @@ impl<'a> SavedIndex<'a> {
     }
 
     /// An empty index, in place of any of another version or log.
-    fn create(&self, tip: &Tip) -> Result<Manifest> {
+    fn create(&self, log_snapshot: &LogSnapshot) -> Result<Manifest> {
         self.file.remove()?;
         create_private_dir(&self.file.path())?;
         let created = guarded(|| {
@@ -200,7 +207,7 @@ impl<'a> SavedIndex<'a> {
         });
         // Half an index would pass for a damaged one.
         let index = created.inspect_err(|_| drop(self.file.remove()))?;
-        Ok(Manifest { index, segments: Vec::new(), end: tip.volume.start() })
+        Ok(Manifest { index, segments: Vec::new(), end: log_snapshot.epoch_dir.start() })
     }
 }
 

@@ -1,4 +1,5 @@
-//! What a segment of the index holds. Any change here, to tokens or to passages needs a new [`VERSION`].
+//! What a segment of the index holds. Any change here, to tokens or to passages needs a new
+//! [`VERSION`].
 //!
 //! A document is one layer of one copy of a turn. It holds no text, only the place of its event.
 

@@ -11,7 +11,7 @@ use super::parallel::map_in_parallel;
 use super::passage::TextKind;
 use super::query::Query;
 use super::rank::{Ranking, distinct, rank};
-use super::reader::{CatalogAt, Known, Place, ReadTurn, Reader};
+use super::reader::{CatalogAt, EventAddress, FactsSoFar, ReadTurn, TurnReader};
 use super::schema::{Column, SessionKey, Tag};
 use super::segment::IndexSegment;
 use super::select::{Match, select};
@@ -20,14 +20,14 @@ use super::tail::IndexSnapshot;
 use crate::error::{Error, Result};
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::catalog;
-use crate::projection::{Snapshot, Tables};
+use crate::projection::{Tables, TablesSnapshot};
 
 /// Reading keeps some hundred bytes for each match, so a scan of a whole archive goes in batches.
 const SCANNED_AT_ONCE: usize = 1 << 16;
 
 pub(crate) struct Searcher {
     index: Arc<IndexSnapshot>,
-    catalog: Snapshot,
+    catalog: TablesSnapshot,
 }
 
 /// A match, read back from the log.
@@ -41,7 +41,7 @@ pub(crate) struct Excerpt {
 }
 
 impl Searcher {
-    pub(super) fn new(index: Arc<IndexSnapshot>, catalog: Snapshot) -> Self {
+    pub(super) fn new(index: Arc<IndexSnapshot>, catalog: TablesSnapshot) -> Self {
         Self { index, catalog }
     }
 
@@ -51,7 +51,7 @@ impl Searcher {
 
     /// How much of the log a running sync has yet to index.
     pub fn unindexed_bytes(&self) -> u64 {
-        self.index.backlog(self.catalog.tip())
+        self.index.backlog(self.catalog.log_snapshot())
     }
 
     fn segments(&self) -> &[IndexSegment] {
@@ -67,7 +67,7 @@ impl Searcher {
         guarded(|| {
             let mut matches = select(self.segments(), query, sessions)?;
             // The index may have come further than the catalog.
-            let end = self.catalog.tip().end.offset;
+            let end = self.catalog.log_snapshot().end.offset;
             if self.index.end.offset > end {
                 matches.retain(|found| found.place(self.segments()).frame < end);
             }
@@ -187,7 +187,7 @@ impl Searcher {
         matches: &[Match],
         map: impl Fn(TextKind, &ReadTurn) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let mut by_place = BTreeMap::<Place, Vec<_>>::new();
+        let mut by_place = BTreeMap::<EventAddress, Vec<_>>::new();
         guarded(|| {
             for (number, found) in matches.iter().enumerate() {
                 let turn = found.get(self.segments(), Column::Turn);
@@ -201,9 +201,10 @@ impl Searcher {
         })?;
         let places: Vec<_> = by_place.keys().copied().collect();
         let frames: Vec<_> = places.chunk_by(|one, other| one.frame == other.frame).collect();
-        let known = Known::default();
-        let (catalog, volume) = (CatalogAt::Fixed(&self.catalog), &self.catalog.tip().volume);
-        let new_reader = || Reader::new(catalog, volume, &known);
+        let known = FactsSoFar::default();
+        let (catalog, epoch_dir) =
+            (CatalogAt::Fixed(&self.catalog), &self.catalog.log_snapshot().epoch_dir);
+        let new_reader = || TurnReader::new(catalog, epoch_dir, &known);
         let read = map_in_parallel(&frames, frames.len() > 2, new_reader, |reader, places| {
             let mut read = Vec::new();
             for turn in reader.read_at(places)? {

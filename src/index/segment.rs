@@ -13,7 +13,7 @@ use tantivy::{DocId, DocSet, InvertedIndexReader, Segment, SegmentReader, TERMIN
 
 use super::guarded;
 use super::parallel::map_in_parallel;
-use super::reader::Place;
+use super::reader::EventAddress;
 use super::schema::{Column, TAGS, TEXT, Tag};
 use crate::error::Result;
 use crate::model::Offset;
@@ -81,10 +81,10 @@ impl IndexSegment {
         self.values(column).get_val(doc)
     }
 
-    pub fn place(&self, doc: DocId) -> Place {
+    pub fn place(&self, doc: DocId) -> EventAddress {
         let [segment, byte, index] = [Column::LogSegment, Column::Byte, Column::Index]
             .map(|column| self.get(column, doc) as u32);
-        Place { frame: Offset { segment, byte }, index }
+        EventAddress { frame: Offset { segment, byte }, index }
     }
 
     pub fn calls_of(&self, doc: DocId) -> impl Iterator<Item = u64> {

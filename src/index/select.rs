@@ -8,7 +8,7 @@ use super::passage::{comparable_path, holds_path};
 use super::phrase::Phrase;
 use super::phrase_matcher::PhraseMatcher;
 use super::query::{Query, TurnFilter};
-use super::reader::Place;
+use super::reader::EventAddress;
 use super::schema::{Column, FAILED, SessionKey, Tag, tool_key};
 use super::segment::IndexSegment;
 
@@ -36,7 +36,7 @@ impl Match {
         segments[self.segment as usize].get(column, self.doc)
     }
 
-    pub(super) fn place(self, segments: &[IndexSegment]) -> Place {
+    pub(super) fn place(self, segments: &[IndexSegment]) -> EventAddress {
         segments[self.segment as usize].place(self.doc)
     }
 }

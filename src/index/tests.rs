@@ -29,14 +29,15 @@ impl Site {
         let mut entries = Vec::new();
         Entry::push_event(&mut entries, Event::new(&id, SessionStarted::default()), None);
         Entry::push_event(&mut entries, Event::new(&id, turn), None);
-        self.archive.commit_all(entries).unwrap();
+        self.archive.commit_entries(entries).unwrap();
     }
 
     /// As a sync does, it leaves a new saved segment.
     fn sync(&self, name: &str) {
         let capture = |_: &(dyn Fn() + Sync)| {
-            // In unit tests a batch outgrows its log segment, and then only its excess over the last counts.
-            self.append(name, TAIL_BYTES + self.archive.log.tip()?.size());
+            // In unit tests a batch outgrows its log segment, and then only its excess over the
+            // last counts.
+            self.append(name, TAIL_BYTES + self.archive.log.snapshot()?.size());
             Ok(())
         };
         self.search.beside(&self.archive, &crate::Control::default(), capture).unwrap();
@@ -88,7 +89,7 @@ fn an_append_adds_to_the_indexed_tail_whose_segments_stay_few() {
 }
 
 #[test]
-fn a_search_sees_the_index_and_the_catalog_at_one_tip() {
+fn a_search_sees_the_index_and_the_catalog_at_one_point_of_the_log() {
     let dir = tempfile::tempdir().unwrap();
     let site = Site::new(dir.path());
     site.sync("before");

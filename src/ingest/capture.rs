@@ -12,7 +12,7 @@ use super::records::Records;
 use super::repeats::{Earlier, Sieve, Stretch};
 use super::torn;
 use crate::control::Control;
-use crate::model::{Entry, Event, Generation, GenerationId, Import, Progress};
+use crate::model::{CaptureProgress, Entry, Event, Generation, GenerationId, Import};
 use crate::projection::catalog::schema::GenerationRow;
 use crate::sources::Source;
 
@@ -32,13 +32,13 @@ struct Capture<'a> {
     import: Import,
     /// Until it is in the log.
     opening: Option<Generation>,
-    rewrite: Option<Rewrite<'a>>,
+    rewritten: Option<RewrittenFile<'a>>,
     fingerprinter: Fingerprinter,
     records: Records,
 }
 
 /// What spares a rewritten file the bytes and events that the archive has already.
-struct Rewrite<'a> {
+struct RewrittenFile<'a> {
     copies: Copies<'a>,
     sieve: Sieve,
     peaks: Vec<GenerationRow>,
@@ -54,7 +54,7 @@ pub(super) fn capture(
     control: &Control,
 ) -> Result<(GenerationId, u64), Failure> {
     let adapter_version = source.version();
-    let (generation, opening, rewrite, fingerprinter, progress) = match relation {
+    let (generation, opening, rewritten, fingerprinter, progress) = match relation {
         Relation::Within(generation, len) => return Ok((generation, len)),
         Relation::Extends(row, fingerprinter) => {
             // Another version's state is of no use, so the records are read again. They count once.
@@ -65,11 +65,13 @@ pub(super) fn capture(
         Relation::Diverges(number, predecessors) => {
             let id = GenerationId::new(source.name(), stream, number);
             let opening = Generation { id, source: source.name().into(), stream: stream.into() };
-            let rewrite = match predecessors {
-                Some(earlier) => Some(Rewrite::new(source, number, *earlier, packer, control)?),
+            let rewritten = match predecessors {
+                Some(earlier) => {
+                    Some(RewrittenFile::new(source, number, *earlier, packer, control)?)
+                }
                 None => None,
             };
-            (id, Some(opening), rewrite, Fingerprinter::default(), None)
+            (id, Some(opening), rewritten, Fingerprinter::default(), None)
         }
     };
     let reading =
@@ -80,7 +82,7 @@ pub(super) fn capture(
         stream,
         import: Import { generation, adapter_version },
         opening,
-        rewrite,
+        rewritten,
         fingerprinter,
         records,
     };
@@ -99,7 +101,7 @@ fn before_holding(held: usize, packer: &mut Packer, control: &Control) -> Result
     Ok(())
 }
 
-impl<'a> Rewrite<'a> {
+impl<'a> RewrittenFile<'a> {
     fn new(
         source: &dyn Source,
         number: u32,
@@ -163,8 +165,8 @@ impl Capture<'_> {
         let id = self.import.generation;
         let offset = self.fingerprinter.len();
         let new = bytes.get((offset - self.records.parsed()) as usize..).unwrap_or_default();
-        let copied = match &mut self.rewrite {
-            Some(rewrite) => rewrite.copies.find(offset, new)?,
+        let copied = match &mut self.rewritten {
+            Some(rewritten) => rewritten.copies.find(offset, new)?,
             None => Vec::new(),
         };
         packer.begin_step(new.len())?;
@@ -172,8 +174,8 @@ impl Capture<'_> {
         let read = Stretch { offset: self.records.parsed(), bytes };
         self.records.read(bytes);
         let mut events = take(&mut self.records.output.events);
-        if let Some(rewrite) = &mut self.rewrite {
-            events = rewrite.sift(events, read, packer);
+        if let Some(rewritten) = &mut self.rewritten {
+            events = rewritten.sift(events, read, packer);
         }
 
         if let Some(opening) = self.opening.take() {
@@ -192,7 +194,7 @@ impl Capture<'_> {
         packer.add_events(events.into_iter(), self.import);
         packer.add_problems(id, self.records.problems.drain(..));
         let Import { adapter_version, .. } = self.import;
-        let mut progress = Progress {
+        let mut progress = CaptureProgress {
             captured: self.fingerprinter.finish(),
             adapter_version,
             ..self.records.progress()
@@ -202,6 +204,6 @@ impl Capture<'_> {
         }
         packer.entries.push(Entry::Progress(id, progress));
         let is_checkpoint = offset / CHECKPOINT_BYTES < self.fingerprinter.len() / CHECKPOINT_BYTES;
-        if self.rewrite.is_some() && is_checkpoint { packer.flush() } else { packer.end_step() }
+        if self.rewritten.is_some() && is_checkpoint { packer.flush() } else { packer.end_step() }
     }
 }

@@ -155,7 +155,7 @@ fn skipped_by(name: &Generation, number: u32) -> HashSet<GenerationId> {
 mod tests {
     use crate::log::RealDisk;
     use crate::projection::Archive;
-    use crate::projection::catalog::{Evidence, FrameCache, files, rows_read};
+    use crate::projection::catalog::{EvidenceReader, FrameCache, files, rows_read};
     use crate::{Control, SyncOptions};
 
     #[test]
@@ -177,9 +177,9 @@ mod tests {
                 .unwrap();
         }
 
-        let check = |tables: &_, tip: &crate::log::Tip| {
+        let check = |tables: &_, log_snapshot: &crate::log::LogSnapshot| {
             let cache = &mut FrameCache::default();
-            let evidence = Evidence { tables, volume: &tip.volume, cache };
+            let evidence = EvidenceReader { tables, epoch_dir: &log_snapshot.epoch_dir, cache };
             let (rows, _) = files::generations_of_stream(tables, "gemini", "blog/session-2.json")?;
             assert_eq!(rows.len() as u64, REWRITES + 1);
             let mut ranges = 0;

@@ -19,11 +19,11 @@ use super::locate::History;
 use super::options::SyncOptions;
 use super::pipeline;
 use super::report::{SyncFailure, SyncReport};
-use super::screen::Screen;
+use super::screen::Screener;
 use crate::control::Control;
 use crate::error::Result;
 use crate::projection::Archive;
-use crate::sources::{Recognised, SOURCES, Source, rows, source_named, with_parts};
+use crate::sources::{FileName, SOURCES, Source, rows, source_named, with_parts};
 pub(super) use sqlite::stamp;
 use sqlite::{Access, Sqlite};
 
@@ -32,7 +32,7 @@ use sqlite::{Access, Sqlite};
 pub(super) fn recognise(
     path: &Path,
     is_asked_for: bool,
-) -> Option<(&'static dyn Source, Recognised, Form)> {
+) -> Option<(&'static dyn Source, FileName, Form)> {
     let databases = || SOURCES.iter().filter_map(|source| Some((*source, source.database()?)));
     let by_name =
         with_parts(path, |parts| databases().find(|(_, database)| (database.is_at)(parts)));
@@ -52,7 +52,7 @@ pub(super) fn sessions_in(source: &str, path: &Path) -> Option<Vec<String>> {
 pub(super) fn capture(
     archive: &Archive,
     file: &ChangedFile,
-    screen: &mut Screen,
+    screen: &mut Screener,
     options: &SyncOptions,
     report: &mut SyncReport,
     control: &Control,
@@ -122,7 +122,7 @@ impl Job for Schema<'_> {
 
     fn run(&self, history: History, worker: &mut Worker) -> Result<u64, Failure> {
         let captured = worker.capture(self, &history, self, None)?;
-        self.file.note_sighting(captured, worker);
+        self.file.note_file_seen(captured, worker);
         Ok(0)
     }
 }

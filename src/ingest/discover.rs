@@ -10,15 +10,15 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use super::file::{ChangedFile, Form, gather};
+use super::file::{ChangedFile, Form, session_files};
 use super::input::stamp_of;
 use super::options::SyncOptions;
 use super::report::{SyncFailure, SyncReport};
-use super::screen::Screen;
+use super::screen::Screener;
 use crate::error::{Error, Result};
 use crate::model::{FileStamp, PathKey, Reason, path_text};
 use crate::projection::Archive;
-use crate::projection::catalog::schema::Cursor;
+use crate::projection::catalog::schema::FileCursor;
 use crate::sources::SOURCES;
 use cursors::Cursors;
 use recognise::{may_be_database, recognise};
@@ -31,7 +31,7 @@ struct Discovery<'a> {
     store: &'a Path,
     options: &'a SyncOptions,
     cursors: Cursors<'a>,
-    screen: &'a Screen<'a>,
+    screen: &'a Screener<'a>,
 }
 
 /// What one thread finds below one of the sync's paths.
@@ -50,7 +50,7 @@ struct Findings<'a> {
 
 pub(super) fn changed_files(
     archive: &Archive,
-    screen: &Screen,
+    screen: &Screener,
     options: &SyncOptions,
     report: &mut SyncReport,
 ) -> Result<Vec<ChangedFile>> {
@@ -129,10 +129,11 @@ impl Discovery<'_> {
 
 impl Visitor for Findings<'_> {
     fn enters(&mut self, folder: &Path) -> bool {
-        let is_barren = NEVER_ENTERED.iter().any(|name| folder.file_name() == Some(name.as_ref()))
-            || folder == self.discovery.store
-            || SOURCES.iter().any(|source| source.is_barren(folder));
-        !self.excludes(folder) && !is_barren
+        let skips_folder =
+            NEVER_ENTERED.iter().any(|name| folder.file_name() == Some(name.as_ref()))
+                || folder == self.discovery.store
+                || SOURCES.iter().any(|source| source.skips_folder(folder));
+        !self.excludes(folder) && !skips_folder
     }
 
     fn visit(&mut self, mut files: Vec<File>) {
@@ -166,7 +167,7 @@ impl Findings<'_> {
     }
 
     /// Notes a file if it has to be read, and returns whether it is an agent's.
-    fn judge(&mut self, file: File, key: PathKey, cursor: Option<Cursor>) -> bool {
+    fn judge(&mut self, file: File, key: PathKey, cursor: Option<FileCursor>) -> bool {
         let Discovery { options, screen, .. } = self.discovery;
         let skip = screen.earlier_skip(key);
         // Most files that are not known are no agent's, and are not worth a `stat`.
@@ -211,7 +212,8 @@ impl Findings<'_> {
             return super::database::stamp(&file.path);
         }
         if file.path.extension() == Some("json".as_ref())
-            && let Some(files) = SOURCES.iter().find_map(|source| gather(*source, &file.path))
+            && let Some(files) =
+                SOURCES.iter().find_map(|source| session_files(*source, &file.path))
         {
             return joint_stamp(files?.iter().map(|(_, path)| path));
         }
@@ -226,7 +228,7 @@ fn joint_stamp<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> io::Result<FileS
         let stamp = stamp_of(&fs::metadata(path)?);
         joint.size += stamp.size;
         joint.modified_ns = joint.modified_ns.max(stamp.modified_ns);
-        joint.changed_ns = joint.changed_ns.max(stamp.changed_ns);
+        joint.change = joint.change.max(stamp.change);
     }
     Ok(joint)
 }

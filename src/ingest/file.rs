@@ -10,9 +10,9 @@ use super::input::{FileInput, Gathered, Input, Unpacked, joined, open_unpacked, 
 use super::job::{Job, Worker};
 use super::locate::{History, Locator, Seen};
 use super::options::SyncOptions;
-use crate::model::{Entry, FileStamp, GenerationId, PathKey, Sighting, Time, path_text};
-use crate::projection::catalog::schema::Cursor;
-use crate::sources::{Recognised, Source};
+use crate::model::{Entry, FileSeen, FileStamp, GenerationId, PathKey, Time, path_text};
+use crate::projection::catalog::schema::FileCursor;
+use crate::sources::{FileName, Source};
 
 /// A file that has grown from no more than this is compared whole at once. Of a longer one only the
 /// ends are, until a sync finds it at rest.
@@ -22,9 +22,9 @@ pub(super) struct ChangedFile {
     pub path: PathBuf,
     pub form: Form,
     pub source: &'static dyn Source,
-    pub name: Recognised,
+    pub name: FileName,
     pub stamp: FileStamp,
-    pub cursor: Option<Cursor>,
+    pub cursor: Option<FileCursor>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,9 +40,9 @@ pub(super) enum Form {
 /// How a file is compared with what the archive has of it, cheapest first.
 enum Comparison {
     /// The first and the last few kilobytes of what its cursor stands for.
-    Ends(Cursor),
+    Ends(FileCursor),
     /// All of that, by its digest.
-    Digest(Cursor),
+    Digest(FileCursor),
     /// Byte by byte.
     Bytes,
 }
@@ -59,7 +59,7 @@ impl ChangedFile {
 
     /// What has to be compared before the archive's copy can be taken for the start of the file.
     fn comparison(&self, options: &SyncOptions) -> Comparison {
-        let is_same_file = |was: &Cursor| was.stamp.inode == self.stamp.inode;
+        let is_same_file = |was: &FileCursor| was.stamp.inode == self.stamp.inode;
         let Some(was) = self.cursor.filter(is_same_file) else { return Comparison::Bytes };
         let has_grown = was.stamp.size < self.stamp.size;
         if options.full || self.form != Form::Plain {
@@ -73,15 +73,15 @@ impl ChangedFile {
         }
     }
 
-    fn gather(&self) -> io::Result<GatheredFiles> {
-        gather(self.source, &self.path).unwrap_or(Ok(Vec::new()))
+    fn session_files(&self) -> io::Result<GatheredFiles> {
+        session_files(self.source, &self.path).unwrap_or(Ok(Vec::new()))
     }
 
     /// Moves the file's cursor to the first so many bytes of a generation.
-    pub fn note_sighting(&self, (generation, len): (GenerationId, u64), worker: &mut Worker) {
+    pub fn note_file_seen(&self, (generation, len): (GenerationId, u64), worker: &mut Worker) {
         let Self { path, name, stamp, cursor, .. } = self;
-        if *cursor != Some(Cursor { generation, stamp: *stamp, len, is_verified: true }) {
-            let sighting = Sighting {
+        if *cursor != Some(FileCursor { generation, stamp: *stamp, len, is_verified: true }) {
+            let file_seen = FileSeen {
                 machine: worker.options.machine.clone(),
                 path: path_text::encode(path).into(),
                 home_path: name.home_path.clone(),
@@ -89,14 +89,14 @@ impl ChangedFile {
                 len,
                 at: Time::now(),
             };
-            worker.packer.entries.push(Entry::Sighting(generation, sighting));
+            worker.packer.entries.push(Entry::FileSeen(generation, file_seen));
         }
     }
 }
 
 /// Whether `input` starts with the whole of the generation that its cursor is at the end of.
 fn is_intact(
-    cursor: Cursor,
+    cursor: FileCursor,
     history: &History,
     locator: &Locator,
     input: &dyn Input,
@@ -113,12 +113,12 @@ fn is_intact(
 type GatheredFiles = Vec<(&'static str, PathBuf)>;
 
 /// `None` unless `source` takes the file at `path` to head several.
-pub(super) fn gather(source: &dyn Source, path: &Path) -> Option<io::Result<GatheredFiles>> {
+pub(super) fn session_files(source: &dyn Source, path: &Path) -> Option<io::Result<GatheredFiles>> {
     let failure = Cell::new(None);
     let list = |folder: &Path| {
         json_files_in(folder).map_err(|error| failure.set(Some(error))).unwrap_or_default()
     };
-    let files = source.gather(path, &list)?;
+    let files = source.session_files(path, &list)?;
     Some(failure.into_inner().map_or(Ok(files), Err))
 }
 
@@ -148,7 +148,7 @@ impl Job for ChangedFile {
         &self.name.home_path
     }
 
-    fn cursor(&self) -> Option<Cursor> {
+    fn cursor(&self) -> Option<FileCursor> {
         self.cursor
     }
 
@@ -168,7 +168,7 @@ impl Job for ChangedFile {
     fn bytes(&self) -> io::Result<Box<dyn Read + '_>> {
         match self.form {
             Form::Gathered => {
-                Ok(Box::new(joined(self.gather()?.into_iter().map(|file| row_of(&file)))))
+                Ok(Box::new(joined(self.session_files()?.into_iter().map(|file| row_of(&file)))))
             }
             form => open_unpacked(&self.path, form == Form::Compressed),
         }
@@ -180,7 +180,7 @@ impl Job for ChangedFile {
         let file = FileInput::open(path, stamp.size, &bytes_read)?;
         let input: &dyn Input = match self.form {
             Form::Compressed => &Unpacked(&file),
-            Form::Gathered => &Gathered { files: self.gather()?, bytes_read: &bytes_read },
+            Form::Gathered => &Gathered { files: self.session_files()?, bytes_read: &bytes_read },
             _ => &file,
         };
         let comparison = self.comparison(worker.options);
@@ -195,7 +195,7 @@ impl Job for ChangedFile {
             Some(whole @ (_, len)) if len == stamp.size => whole,
             start => worker.capture(self, &history, input, start)?,
         };
-        self.note_sighting((generation, len), worker);
+        self.note_file_seen((generation, len), worker);
         if matches!(comparison, Comparison::Ends(_)) {
             let path = self.key(&worker.options.machine);
             worker.packer.entries.push(Entry::Unverified(generation, path));

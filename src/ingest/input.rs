@@ -126,9 +126,8 @@ pub(super) fn stamp_of(metadata: &Metadata) -> FileStamp {
     #[cfg(unix)]
     let stamp = {
         use std::os::unix::fs::MetadataExt;
-        let changed_ns =
-            metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-        FileStamp { changed_ns, inode: metadata.ino(), ..stamp }
+        let change = crate::model::ChangeToken::of_ctime(metadata.ctime(), metadata.ctime_nsec());
+        FileStamp { change, inode: metadata.ino(), ..stamp }
     };
     stamp
 }

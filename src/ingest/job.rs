@@ -12,7 +12,7 @@ use super::pack::Packer;
 use super::probe::Probe;
 use crate::control::Control;
 use crate::model::{FileStamp, GenerationId, PathKey};
-use crate::projection::catalog::schema::Cursor;
+use crate::projection::catalog::schema::FileCursor;
 use crate::sources::Source;
 
 /// The bytes of one stream, wherever they come from.
@@ -26,7 +26,7 @@ pub(super) trait Job: Sync {
     fn home_path(&self) -> &str;
 
     /// What was last seen where it lies.
-    fn cursor(&self) -> Option<Cursor> {
+    fn cursor(&self) -> Option<FileCursor> {
         None
     }
 

@@ -11,7 +11,7 @@ use super::fingerprint::Fingerprinter;
 use super::input::{Input, read_more};
 use super::stored::StoredGeneration;
 use crate::error::Result;
-use crate::model::{Generation, GenerationId, SessionId, Sighting};
+use crate::model::{FileSeen, Generation, GenerationId, SessionId};
 use crate::projection::catalog::schema::GenerationRow;
 use crate::projection::catalog::{FrameCache, files};
 use crate::projection::{Archive, Tables};
@@ -42,7 +42,7 @@ pub(super) struct Predecessors<'a> {
 #[derive(Clone)]
 pub(super) struct Seen {
     pub row: GenerationRow,
-    pub sightings: Vec<Sighting>,
+    pub files_seen: Vec<FileSeen>,
 }
 
 impl Seen {
@@ -51,7 +51,7 @@ impl Seen {
         let mut all = Vec::new();
         for id in ids {
             if let Some(row) = files::find_generation(tables, id)? {
-                all.push(Self { row, sightings: files::sightings(tables, id)? });
+                all.push(Self { row, files_seen: files::files_seen(tables, id)? });
             }
         }
         Ok(all)
@@ -222,9 +222,9 @@ impl<'a> Locator<'a> {
 /// Those of `generations` that are of the file itself. A name alone does not make them so: they have
 /// to have lain in the same place, or to belong to the same session.
 fn of_same_file(mut generations: Vec<Seen>, clues: &Clues) -> io::Result<Vec<GenerationRow>> {
-    let lay_there = |seen: &Seen| match &seen.sightings[..] {
+    let lay_there = |seen: &Seen| match &seen.files_seen[..] {
         [] => seen.row.progress.owner.is_none(),
-        sightings => sightings.iter().any(|sighting| sighting.home_path == clues.home_path),
+        files_seen => files_seen.iter().any(|file_seen| file_seen.home_path == clues.home_path),
     };
     if !generations.iter().all(lay_there) {
         let owner = (clues.owner)()?;

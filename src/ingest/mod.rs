@@ -23,8 +23,8 @@ mod options;
 mod pack;
 mod pipeline;
 mod probe;
-pub(crate) mod recapture;
 mod records;
+pub(crate) mod reimport;
 mod repeats;
 mod report;
 mod screen;
@@ -46,7 +46,7 @@ use crate::projection::Archive;
 use crate::projection::catalog;
 use crate::projection::catalog::schema::Counts;
 use file::{ChangedFile, Form};
-use screen::Screen;
+use screen::Screener;
 
 /// Its modification time is when a sync last finished.
 pub(crate) const LAST_SYNC: &str = "last-sync";
@@ -60,7 +60,7 @@ pub(crate) fn sync(
     let _guard = lock.acquire_unless_stopped(control)?;
     let (before, problems_before) = imported(archive)?;
     let mut report = SyncReport::default();
-    let mut screen = Screen::new(archive, options)?;
+    let mut screen = Screener::new(archive, options)?;
     let changed = discover::changed_files(archive, &screen, options, &mut report)?;
     report.files_examined = changed.len() as u64;
     tracing::info!(found = report.files, to_examine = report.files_examined, "looked for files");
@@ -88,7 +88,7 @@ pub(crate) fn sync(
 fn capture_all(
     archive: &Archive,
     changed: &[ChangedFile],
-    screen: &mut Screen,
+    screen: &mut Screener,
     options: &SyncOptions,
     report: &mut SyncReport,
     control: &Control,

@@ -9,14 +9,14 @@ use super::failure::Failure;
 use crate::error::Result;
 use crate::log::{Compression, FRAME_BYTES};
 use crate::model::{BlobId, Entry, Event, GenerationId, Import, Piece, Problem, Span};
-use crate::projection::{Archive, Draft, FrameWriter, catalog};
+use crate::projection::{Archive, FrameWriter, PendingFrame, catalog};
 
 /// About what an imported event takes in a frame. It holds no text, so measuring each would not pay.
 const EVENT_BYTES: usize = 128;
 
 /// Frames that go into the log together or not at all: evidence never lands without its events.
 pub(super) struct Batch {
-    pub drafts: Vec<Draft>,
+    pub pending: Vec<PendingFrame>,
     /// How many bytes of input it stands for.
     pub input_bytes: u64,
     /// Released once the batch is written.
@@ -84,7 +84,7 @@ impl<'a> Packer<'a> {
 
     /// Sends a step that was oversized or took several frames at once, to free its memory.
     pub fn end_step(&mut self) -> Result<(), Failure> {
-        if self.oversize_guard.is_some() || !self.entries.drafts.is_empty() {
+        if self.oversize_guard.is_some() || !self.entries.pending.is_empty() {
             self.flush()?;
         }
         Ok(())
@@ -135,11 +135,11 @@ impl<'a> Packer<'a> {
     /// Sends all that has been added.
     pub fn flush(&mut self) -> Result<(), Failure> {
         let batch = Batch {
-            drafts: self.entries.take_drafts()?,
+            pending: self.entries.take_pending()?,
             input_bytes: std::mem::take(&mut self.input_bytes),
             _oversize_guard: self.oversize_guard.take(),
         };
-        if batch.drafts.is_empty() { Ok(()) } else { self.send(batch) }
+        if batch.pending.is_empty() { Ok(()) } else { self.send(batch) }
     }
 
     /// Sends a blob ahead in a frame of its own, unless the archive has it.
@@ -148,8 +148,8 @@ impl<'a> Packer<'a> {
         let PackContext { archive, sent_blobs, .. } = self.context;
         let is_sent = sent_blobs.lock().contains(&id);
         if !is_sent && !archive.read_files(|tables, _| catalog::has_blob(tables, &id))? {
-            let drafts = vec![self.entries.blob_frame(id, bytes)?];
-            self.send(Batch { drafts, input_bytes: 0, _oversize_guard: None })?;
+            let pending = vec![self.entries.blob_frame(id, bytes)?];
+            self.send(Batch { pending, input_bytes: 0, _oversize_guard: None })?;
             sent_blobs.lock().insert(id);
         }
         Ok(id)

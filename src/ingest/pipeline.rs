@@ -126,7 +126,8 @@ fn work(
     let (mut bytes_read, mut failures) = (0, Vec::new());
     for (job, history) in groups.iter().flatten() {
         let ran = job.run(history.clone(), &mut worker).map(|read| bytes_read += read);
-        // A job that only notes a sighting takes no step, so this sends its frame when it is full.
+        // A job that only notes where a file was seen takes no step, so this sends its frame when
+        // it is full.
         match ran.and_then(|()| worker.packer.begin_step(0)) {
             Ok(()) => {}
             // Agents delete their files at any time.
@@ -147,16 +148,20 @@ fn work(
 /// Appends batches until the workers are done. Those that are waiting share one sync of the disk.
 fn write(archive: &Archive, queue: Receiver<Batch>, advance: &mut dyn FnMut(u64)) -> Result<()> {
     while let Ok(first) = queue.recv() {
-        let (mut batches, mut drafts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let (mut batches, mut pending, mut bytes) = (Vec::new(), Vec::new(), 0);
         for mut batch in std::iter::once(first).chain(queue.try_iter()) {
-            bytes += batch.drafts.iter().map(|draft| draft.sealed.len()).sum::<usize>();
-            drafts.append(&mut batch.drafts);
+            bytes += batch
+                .pending
+                .iter()
+                .map(|pending_frame| pending_frame.compressed.len())
+                .sum::<usize>();
+            pending.append(&mut batch.pending);
             batches.push(batch);
             if bytes >= COMMIT_BYTES {
                 break;
             }
         }
-        archive.commit(archive.log.writer()?, drafts)?;
+        archive.commit(archive.log.writer()?, pending)?;
         advance(batches.iter().map(|batch| batch.input_bytes).sum());
     }
     Ok(())

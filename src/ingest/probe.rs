@@ -5,8 +5,8 @@ use std::io;
 use super::input::read_more;
 use super::records::Records;
 use super::torn;
-use crate::model::{Claim, Cue, CueKey, Event, Fact, Progress, Revealed, SessionId, Time};
-use crate::sources::{Reading, Source};
+use crate::model::{Attribute, CaptureProgress, Claim, Cue, CueKey, Event, Fact, SessionId, Time};
+use crate::sources::{ReadMode, Source};
 
 const STEP_BYTES: usize = 16 << 10;
 
@@ -34,9 +34,9 @@ impl Probe {
     pub fn of_name(source: &dyn Source, stream: &str) -> Self {
         let reading = source.reading(stream, None);
         Self {
-            is_complete: matches!(reading, Reading::Opaque(_)),
-            is_document: matches!(reading, Reading::Document(_)),
-            owner: Records::new(reading, Progress::default()).progress().owner,
+            is_complete: matches!(reading, ReadMode::Opaque(_)),
+            is_document: matches!(reading, ReadMode::Document(_)),
+            owner: Records::new(reading, CaptureProgress::default()).progress().owner,
             ..Self::default()
         }
     }
@@ -52,7 +52,7 @@ impl Probe {
         if probe.is_complete || is_enough(&probe) {
             return Ok(probe);
         }
-        let mut records = Records::new(source.reading(stream, None), Progress::default());
+        let mut records = Records::new(source.reading(stream, None), CaptureProgress::default());
         let (mut reader, mut buffer) = (open()?, Vec::new());
         while !probe.is_complete && !is_enough(&probe) {
             let fresh = buffer.len();
@@ -78,10 +78,10 @@ impl Probe {
             Fact::SessionStarted(_) if self.owner.is_none() => self.owner = Some(session),
             Fact::ImportedTurn(_) => self.turns += 1,
             Fact::SubagentParent(relation) => self.children.push((session, relation.parent)),
-            Fact::Claim(Claim { what: Revealed::DispatchedBy(cue), at, .. }) => {
+            Fact::Claim(Claim { what: Attribute::DispatchedBy(cue), at, .. }) => {
                 self.dispatches.push((session, cue, at));
             }
-            Fact::Claim(Claim { what: Revealed::Project(cwd), .. }) if self.cwd.is_none() => {
+            Fact::Claim(Claim { what: Attribute::Project(cwd), .. }) if self.cwd.is_none() => {
                 self.cwd = Some(cwd);
             }
             Fact::Landmark(landmark) if landmark.family.is_some() && !landmark.inherited => {

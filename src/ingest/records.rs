@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use crate::model::{Problem, ProblemKind, Progress, Span};
-use crate::sources::{Output, Parser, Reading, Record, Unreadable, mend};
+use crate::model::{CaptureProgress, Problem, ProblemKind, Span};
+use crate::sources::{Output, Parser, ReadMode, Record, Unreadable, repair_json};
 
 /// A longer line or document is archived and reported, but not parsed.
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
@@ -17,15 +17,15 @@ pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Reads one generation, on from where its last reading stopped.
 pub(super) struct Records {
-    reading: Reading,
+    reading: ReadMode,
     /// Only `parsed`, `lines` and `skipping` are kept up to date.
-    progress: Progress,
+    progress: CaptureProgress,
     pub output: Output,
     pub problems: Vec<Problem>,
 }
 
 impl Records {
-    pub fn new(reading: Reading, progress: Progress) -> Self {
+    pub fn new(reading: ReadMode, progress: CaptureProgress) -> Self {
         Self { reading, progress, output: Output::default(), problems: Vec::new() }
     }
 
@@ -34,23 +34,25 @@ impl Records {
         self.progress.parsed
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> CaptureProgress {
         let (owner, adapter_state) = match &self.reading {
-            Reading::Lines(parser) | Reading::Document(parser) => (parser.owner(), parser.state()),
-            Reading::Opaque(owner) => (owner.clone(), Vec::new()),
+            ReadMode::Lines(parser) | ReadMode::Document(parser) => {
+                (parser.owner(), parser.state())
+            }
+            ReadMode::Opaque(owner) => (owner.clone(), Vec::new()),
         };
-        Progress { owner, adapter_state, ..self.progress.clone() }
+        CaptureProgress { owner, adapter_state, ..self.progress.clone() }
     }
 
     /// How much of `bytes`, which start at `parsed`, can be read before more arrive. Those from
     /// `fresh` on have not been looked at.
     pub fn ready(&self, bytes: &[u8], fresh: usize) -> usize {
         let whole = match self.reading {
-            Reading::Lines(_) => {
+            ReadMode::Lines(_) => {
                 memchr::memrchr(b'\n', &bytes[fresh..]).map_or(0, |at| fresh + at + 1)
             }
-            Reading::Document(_) => 0,
-            Reading::Opaque(_) => bytes.len(),
+            ReadMode::Document(_) => 0,
+            ReadMode::Opaque(_) => bytes.len(),
         };
         if whole == 0 && (self.progress.skipping || bytes.len() > MAX_RECORD_BYTES) {
             bytes.len()
@@ -63,11 +65,11 @@ impl Records {
     pub fn read(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let line_end = match self.reading {
-                Reading::Lines(_) => memchr::memchr(b'\n', bytes),
-                Reading::Document(_) | Reading::Opaque(_) => None,
+                ReadMode::Lines(_) => memchr::memchr(b'\n', bytes),
+                ReadMode::Document(_) | ReadMode::Opaque(_) => None,
             };
             let (line, rest) = bytes.split_at(line_end.map_or(bytes.len(), |at| at + 1));
-            let (Reading::Lines(parser) | Reading::Document(parser)) = &mut self.reading else {
+            let (ReadMode::Lines(parser) | ReadMode::Document(parser)) = &mut self.reading else {
                 self.progress.parsed += line.len() as u64;
                 return;
             };
@@ -96,7 +98,7 @@ impl Records {
 struct LineReader<'a> {
     parser: &'a mut dyn Parser,
     bytes: &'a [u8],
-    progress: &'a Progress,
+    progress: &'a CaptureProgress,
     output: &'a mut Output,
     problems: &'a mut Vec<Problem>,
 }
@@ -176,14 +178,14 @@ impl LineReader<'_> {
         let span =
             Span { offset: self.progress.parsed + record.start as u64, len: record.len() as u64 };
         self.output.offset = span.offset;
-        let text = mend(&self.bytes[record.clone()]);
+        let text = repair_json(&self.bytes[record.clone()]);
         match self.parser.read(Record { text: &text, span, is_salvaged }, self.output) {
             Err(Unreadable::Json(error)) => return Err(error),
-            Err(other) => self.output.doubts.push(other.to_string()),
+            Err(other) => self.output.problems.push(other.to_string()),
             Ok(()) => {}
         }
-        if !self.output.doubts.is_empty() {
-            let detail = std::mem::take(&mut self.output.doubts).join("; ");
+        if !self.output.problems.is_empty() {
+            let detail = std::mem::take(&mut self.output.problems).join("; ");
             self.report(record.start, ProblemKind::Unknown, detail);
         }
         Ok(())

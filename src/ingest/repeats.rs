@@ -21,8 +21,10 @@ use serde::Serialize;
 use super::failure::Failure;
 use super::records::Records;
 use super::stored::StoredGeneration;
-use crate::model::{Event, Fact, GenerationId, ImportedTurn, Progress, SessionId, Span, codec};
-use crate::sources::{Reading, Source};
+use crate::model::{
+    CaptureProgress, Event, Fact, GenerationId, ImportedTurn, SessionId, Span, codec,
+};
+use crate::sources::{ReadMode, Source};
 
 /// How many turns *lead* a moment. The rest of it, as in a file without times, are left out only if
 /// they have not moved towards the start, which alone could change their order.
@@ -134,12 +136,12 @@ impl Earlier {
         before_holding: &mut dyn FnMut(usize) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let reading = source.reading(&stored.row.generation.stream, None);
-        let Progress { parsed: end, adapter_version, .. } = stored.row.progress;
+        let CaptureProgress { parsed: end, adapter_version, .. } = stored.row.progress;
         // What another version of the adapter put in the log is not what this one would read.
-        if adapter_version != source.version() || matches!(reading, Reading::Opaque(_)) {
+        if adapter_version != source.version() || matches!(reading, ReadMode::Opaque(_)) {
             return Ok(());
         }
-        let mut records = Records::new(reading, Progress::default());
+        let mut records = Records::new(reading, CaptureProgress::default());
         let (mut marker, mut buffer, mut offset) = (Marker::default(), Vec::new(), 0);
         while offset < end && !self.is_full() {
             let fresh = buffer.len();

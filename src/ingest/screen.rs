@@ -20,7 +20,7 @@ use crate::projection::catalog::tombstones;
 use batch::Batch;
 
 /// What one sync keeps out, and what it has learnt of that so far.
-pub(super) struct Screen<'a> {
+pub(super) struct Screener<'a> {
     archive: &'a Archive,
     options: &'a SyncOptions,
     tombstones: Vec<Tombstone>,
@@ -45,7 +45,7 @@ pub(crate) struct Screened {
 
 impl Screened {
     pub fn commit_skips(&mut self, archive: &Archive) -> Result<()> {
-        archive.commit_all(std::mem::take(&mut self.skips))
+        archive.commit_entries(std::mem::take(&mut self.skips))
     }
 }
 
@@ -55,7 +55,7 @@ pub(super) struct Admitted<'j> {
     pub reasons: BTreeSet<Reason>,
 }
 
-impl<'a> Screen<'a> {
+impl<'a> Screener<'a> {
     pub fn new(archive: &'a Archive, options: &'a SyncOptions) -> Result<Self> {
         let (tombstones, mut skips) = archive.read_files(|tables, _| {
             let skips: Result<HashMap<_, _>> = catalog::skips(tables).collect();

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::model::Span;
 use crate::projection::Archive;
 use crate::projection::catalog::schema::GenerationRow;
-use crate::projection::catalog::{Evidence, FrameCache};
+use crate::projection::catalog::{EvidenceReader, FrameCache};
 
 const PAGE_BYTES: u64 = 64 << 10;
 
@@ -85,8 +85,9 @@ impl<'a> StoredGeneration<'a> {
         let offset = number * PAGE_BYTES;
         let span = Span { offset, len: PAGE_BYTES.min(self.len() - offset) };
         let cache = &mut *self.frames.borrow_mut();
-        self.archive.read_files(|tables, tip| {
-            Evidence { tables, volume: &tip.volume, cache }.read(self.row.generation.id, span)
+        self.archive.read_files(|tables, log_snapshot| {
+            EvidenceReader { tables, epoch_dir: &log_snapshot.epoch_dir, cache }
+                .read(self.row.generation.id, span)
         })
     }
 }

@@ -6,8 +6,8 @@
 use serde::de::IgnoredAny;
 
 use super::records::{BYTE_ORDER_MARK, Records};
-use crate::model::{Progress, SessionId};
-use crate::sources::{Reading, Source};
+use crate::model::{CaptureProgress, SessionId};
+use crate::sources::{ReadMode, Source};
 
 /// Agents name the session among a document's first few fields.
 const HEAD_BYTES: usize = 4 << 10;
@@ -16,10 +16,10 @@ const HEAD_BYTES: usize = 4 << 10;
 pub(super) fn owner(source: &dyn Source, stream: &str, document: &[u8]) -> Option<SessionId> {
     let owner_of = |bytes: &[u8]| {
         let reading = source.reading(stream, None);
-        if !matches!(reading, Reading::Document(_)) {
+        if !matches!(reading, ReadMode::Document(_)) {
             return None;
         }
-        let mut records = Records::new(reading, Progress::default());
+        let mut records = Records::new(reading, CaptureProgress::default());
         records.read(bytes);
         records.progress().owner
     };

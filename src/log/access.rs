@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::head::Head;
 use super::lock::Purpose;
-use super::{LOCK, Lock, Log, Tip, recovery};
+use super::{LOCK, Lock, Log, LogSnapshot, recovery};
 use crate::error::{Error, IoContext, Result};
 
 /// Opens the writers' lock of the log in `dir`. It fails with [`Error::ReadOnly`] if this process
@@ -64,41 +64,42 @@ pub(super) enum TailDamage {
 }
 
 impl Log {
-    /// The tip that recovery would arrive at, found without a lock or a write.
-    pub(super) fn scan_for_tip(&self, tail_damage: TailDamage) -> Result<Tip> {
-        let mut volume = self.volume.read().clone();
-        let mut head = volume.head()?;
+    /// The end that recovery would arrive at, found without a lock or a write.
+    pub(super) fn scan_for_end(&self, tail_damage: TailDamage) -> Result<LogSnapshot> {
+        let mut epoch_dir = self.epoch_dir.read().clone();
+        let mut head = epoch_dir.head()?;
         if head.is_none_or(|head| head.closed) {
-            volume = self.current_volume()?;
-            head = volume.head()?;
+            epoch_dir = self.current_epoch_dir()?;
+            head = epoch_dir.head()?;
         }
-        let mut tip = Tip { end: head.map_or_else(|| volume.start(), |head| head.end), volume };
+        let mut log_snapshot =
+            LogSnapshot { end: head.map_or_else(|| epoch_dir.start(), |head| head.end), epoch_dir };
 
         // Nobody may ever bring `HEAD` up to date, so what lies beyond it is scanned only once.
         let mut scanned = self.scanned.lock();
-        if let Some(Tip { volume, end }) = &*scanned
-            && volume.epoch == tip.volume.epoch
-            && end.offset > tip.end.offset
-            && tip.volume.has(*end)?
+        if let Some(LogSnapshot { epoch_dir, end }) = &*scanned
+            && epoch_dir.epoch == log_snapshot.epoch_dir.epoch
+            && end.offset > log_snapshot.end.offset
+            && log_snapshot.epoch_dir.has(*end)?
         {
-            tip.end = *end;
+            log_snapshot.end = *end;
         }
-        let found = match recovery::is_clean(&tip) {
-            Ok(true) if head.is_some() => return Ok(tip),
-            Ok(_) => recovery::find_end(&tip.volume, tip.end),
+        let found = match recovery::is_clean(&log_snapshot) {
+            Ok(true) if head.is_some() => return Ok(log_snapshot),
+            Ok(_) => recovery::find_end(&log_snapshot.epoch_dir, log_snapshot.end),
             Err(error) => Err(error),
         };
         match found {
-            Ok((end, _)) => tip.end = end,
-            Err(damage @ Error::Damaged(_)) => match tip.volume.head()? {
+            Ok((end, _)) => log_snapshot.end = end,
+            Err(damage @ Error::Damaged(_)) => match log_snapshot.epoch_dir.head()? {
                 // What a writer was still adding can look like damage.
-                now @ Some(Head { end, .. }) if now != head => tip.end = end,
+                now @ Some(Head { end, .. }) if now != head => log_snapshot.end = end,
                 Some(_) if tail_damage == TailDamage::Ignore => {}
                 _ => return Err(damage),
             },
             Err(error) => return Err(error),
         }
-        *scanned = Some(tip.clone());
-        Ok(tip)
+        *scanned = Some(log_snapshot.clone());
+        Ok(log_snapshot)
     }
 }

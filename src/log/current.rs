@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::head::Head;
-use super::{Disk, FORMAT, Find, LockGuard, Log, Tip, Volume, access, volume};
+use super::{Disk, EpochDir, FORMAT, LockGuard, Log, LogSnapshot, Scavenged, access, epoch_dir};
 use crate::error::{Damage, Error, IoContext, Result};
 use crate::model::Epoch;
 
@@ -61,33 +61,33 @@ pub(super) fn create(
     if let Some(current) = read(dir)? {
         return Ok(current);
     }
-    // Starting afresh beside frames would hide them. A crash in here leaves only empty volumes.
+    // Starting afresh beside frames would hide them. A crash in here leaves only empty epoch folders.
     refuse_if_lost(dir)?;
-    let volume = Volume::create(dir, disk)?;
+    let epoch_dir = EpochDir::create(dir, disk)?;
     for above in dir.ancestors().skip(1).take(2).filter(|dir| dir.is_dir()) {
         disk.sync_dir(above)?;
     }
-    let current = Current { format: FORMAT, epoch: volume.epoch };
+    let current = Current { format: FORMAT, epoch: epoch_dir.epoch };
     write(dir, disk, current)?;
-    volume.write_head(disk, Head { end: volume.start(), closed: false })?;
+    epoch_dir.write_head(disk, Head { end: epoch_dir.start(), closed: false })?;
     Ok(current)
 }
 
 /// A folder that has frames and no `CURRENT` is a damaged log, not an empty one.
 pub(super) fn refuse_if_lost(dir: &Path) -> Result<()> {
-    if volumes_with_frames(dir)?.is_empty() { Ok(()) } else { Err(damaged(dir)) }
+    if epoch_dirs_with_frames(dir)?.is_empty() { Ok(()) } else { Err(damaged(dir)) }
 }
 
-fn volumes_with_frames(dir: &Path) -> Result<Vec<Volume>> {
-    let volumes = volume::epochs_in(dir)?.into_iter().map(|epoch| Volume::open(dir, epoch));
-    Ok(volumes.filter(Volume::holds_frames).collect())
+fn epoch_dirs_with_frames(dir: &Path) -> Result<Vec<EpochDir>> {
+    let epoch_dirs = epoch_dir::epochs_in(dir)?.into_iter().map(|epoch| EpochDir::open(dir, epoch));
+    Ok(epoch_dirs.filter(EpochDir::holds_frames).collect())
 }
 
-/// The highest format among a volume's sound frames.
-fn format_of(volume: &Volume) -> Result<u8> {
+/// The highest format among an epoch folder's sound frames.
+fn format_of(epoch_dir: &EpochDir) -> Result<u8> {
     let mut highest = None;
-    volume.scavenge(|find| {
-        if let Find::Frame(frame) = find {
+    epoch_dir.scavenge(|find| {
+        if let Scavenged::Frame(frame) = find {
             highest = highest.max(Some(frame.header.format));
         }
         Ok(())
@@ -96,38 +96,40 @@ fn format_of(volume: &Volume) -> Result<u8> {
 }
 
 impl Log {
-    /// The format that `CURRENT` names now. It covers every tip that was taken before.
+    /// The format that `CURRENT` names now. It covers every snapshot that was taken before.
     pub fn format(&self) -> Result<u8> {
-        self.current_volume()?;
+        self.current_epoch_dir()?;
         Ok(self.format.load(Relaxed))
     }
 
-    /// Makes `CURRENT` durably name at least `format`, before a frame of that format follows `tip`.
-    /// The caller keeps writers out.
-    pub(super) fn raise_format(&self, tip: &Tip, format: u8) -> Result<()> {
+    /// Makes `CURRENT` durably name at least `format`, before a frame of that format follows
+    /// `log_snapshot`. The caller keeps writers out.
+    pub(super) fn raise_format(&self, log_snapshot: &LogSnapshot, format: u8) -> Result<()> {
         if self.format.load(Relaxed) >= format || self.format()? >= format {
             return Ok(());
         }
-        let (disk, Tip { volume, end }) = (&*self.disk, tip);
+        let (disk, LogSnapshot { epoch_dir, end }) = (&*self.disk, log_snapshot);
         // If this process dies before `CURRENT` is durable, the closed head makes the next writer
         // sync it.
-        volume.write_head(disk, Head { end: *end, closed: true })?;
-        write(&self.dir, disk, Current { format, epoch: volume.epoch })?;
-        volume.write_head(disk, Head { end: *end, closed: false })?;
+        epoch_dir.write_head(disk, Head { end: *end, closed: true })?;
+        write(&self.dir, disk, Current { format, epoch: epoch_dir.epoch })?;
+        epoch_dir.write_head(disk, Head { end: *end, closed: false })?;
         self.format.store(format, Relaxed);
         tracing::info!("upgraded {} to format {format}", self.dir.display());
         Ok(())
     }
 
-    /// Writes a lost `CURRENT` again, if only one volume can be the one that it named.
+    /// Writes a lost `CURRENT` again, if only one epoch folder can be the one that it named.
     pub fn mend_current(dir: &Path, disk: &dyn Disk) -> Result<()> {
         let lock = access::open_lock(dir)?;
         let _guard = lock.acquire()?;
-        let mut volumes = volumes_with_frames(dir)?;
-        if volumes.len() > 1 {
-            volumes.retain(|volume| matches!(volume.head(), Ok(Some(Head { closed: false, .. }))));
+        let mut epoch_dirs = epoch_dirs_with_frames(dir)?;
+        if epoch_dirs.len() > 1 {
+            epoch_dirs.retain(|epoch_dir| {
+                matches!(epoch_dir.head(), Ok(Some(Head { closed: false, .. })))
+            });
         }
-        match &volumes[..] {
+        match &epoch_dirs[..] {
             [only] => write(dir, disk, Current { format: format_of(only)?, epoch: only.epoch }),
             _ => Err(damaged(dir)),
         }

@@ -40,21 +40,21 @@ pub(crate) enum Compression {
 }
 
 /// Compresses frames. It is kept between frames because its tables are costly to set up.
-pub(crate) struct Sealer(zstd::bulk::Compressor<'static>);
+pub(crate) struct Compressor(zstd::bulk::Compressor<'static>);
 
 /// A frame that lacks only its place in the chain, so that any thread can prepare it.
-pub(crate) struct SealedFrame {
+pub(crate) struct CompressedFrame {
     flags: u8,
     entries: Vec<u8>,
     data: Vec<u8>,
 }
 
-impl Sealer {
+impl Compressor {
     pub fn new(compression: Compression) -> io::Result<Self> {
         zstd::bulk::Compressor::new(compression as i32).map(Self)
     }
 
-    pub fn seal(&mut self, entries: &[u8], data: &[u8]) -> io::Result<SealedFrame> {
+    pub fn compress(&mut self, entries: &[u8], data: &[u8]) -> io::Result<CompressedFrame> {
         let mut flags = 0;
         let mut pack = |section: &[u8], flag| match section.len() {
             ..MIN_PACKED_BYTES => Ok(section.to_vec()),
@@ -67,11 +67,11 @@ impl Sealer {
             }
         };
         let (entries, data) = (pack(entries, ENTRIES_PACKED)?, pack(data, DATA_PACKED)?);
-        Ok(SealedFrame { flags, entries, data })
+        Ok(CompressedFrame { flags, entries, data })
     }
 }
 
-impl SealedFrame {
+impl CompressedFrame {
     /// Its size in a segment.
     pub fn len(&self) -> usize {
         HEADER_BYTES + self.entries.len() + self.data.len() + CHAIN_BYTES
@@ -157,9 +157,9 @@ pub(crate) struct StoredFrame {
 }
 
 impl StoredFrame {
-    pub fn end(&self) -> super::Mark {
+    pub fn end(&self) -> super::LogEnd {
         let byte = self.offset.byte + self.header.frame_len() as u32;
-        super::Mark { offset: Offset { byte, ..self.offset }, chain: self.chain }
+        super::LogEnd { offset: Offset { byte, ..self.offset }, chain: self.chain }
     }
 
     pub fn ends_batch(&self) -> bool {
@@ -167,11 +167,11 @@ impl StoredFrame {
     }
 
     /// The same frame, to be appended to another log without being packed again.
-    pub fn unchained(&self) -> SealedFrame {
+    pub fn unchained(&self) -> CompressedFrame {
         let Header { flags, entries_len, data_len, .. } = self.header;
         let (entries, rest) = self.bytes[CHAIN_BYTES + HEADER_BYTES..].split_at(entries_len);
         let flags = flags & (ENTRIES_PACKED | DATA_PACKED);
-        SealedFrame { flags, entries: entries.to_vec(), data: rest[..data_len].to_vec() }
+        CompressedFrame { flags, entries: entries.to_vec(), data: rest[..data_len].to_vec() }
     }
 
     pub fn entries(&self) -> io::Result<Cow<'_, [u8]>> {

@@ -7,15 +7,15 @@ use crate::model::{Epoch, Offset};
 
 /// The end of a frame, with the checksum that vouches for everything before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct LogEnd {
     pub offset: Offset,
     pub chain: Chain,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Head {
-    pub end: Mark,
-    /// Set on both volumes while `CURRENT` changes, and on the old one for good. It sends readers
+    pub end: LogEnd,
+    /// Set on both epoch folders while `CURRENT` changes, and on the old one for good. It sends readers
     /// back to `CURRENT`, and makes a writer sync that before it appends.
     pub closed: bool,
 }
@@ -24,7 +24,7 @@ impl Head {
     pub const BYTES: usize = 8 + 4 + 4 + 32 + 1 + 4;
 
     pub fn encode(self, epoch: Epoch) -> Vec<u8> {
-        let Mark { offset, chain } = self.end;
+        let LogEnd { offset, chain } = self.end;
         let mut bytes = Vec::with_capacity(Self::BYTES);
         bytes.extend(epoch.0.to_le_bytes());
         bytes.extend(offset.segment.to_le_bytes());
@@ -45,6 +45,6 @@ impl Head {
         let offset =
             Offset { segment: u32::from_le_bytes(*segment), byte: u32::from_le_bytes(*byte) };
         (crc32fast::hash(body) == u32::from_le_bytes(*checksum))
-            .then_some(Self { end: Mark { offset, chain: *chain }, closed: closed == [1] })
+            .then_some(Self { end: LogEnd { offset, chain: *chain }, closed: closed == [1] })
     }
 }

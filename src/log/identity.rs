@@ -32,7 +32,7 @@ impl Log {
     /// Gives the log a new identity, because it has lost something that its backups and exports may
     /// hold. The caller keeps writers out.
     pub fn draw_identity(&self) -> Result<()> {
-        self.current_volume()?.drop_copies(&*self.disk)?;
+        self.current_epoch_dir()?.drop_copies(&*self.disk)?;
         let mut drawn = [0; SEED_BYTES];
         getrandom::fill(&mut drawn).map_err(io::Error::other).context("name", &self.dir)?;
         let mut seed = self.saved_seed()?.unwrap_or_default();
@@ -67,7 +67,7 @@ impl Log {
         if let Some(seed) = self.saved_seed()? {
             return Ok(seed);
         }
-        let seed: [u8; SEED_BYTES] = digest(&[&self.current_volume()?.epoch.0.to_le_bytes()]);
+        let seed: [u8; SEED_BYTES] = digest(&[&self.current_epoch_dir()?.epoch.0.to_le_bytes()]);
         if !self.is_read_only() {
             let _guard = self.exclude_writers()?;
             if let Some(seed) = self.saved_seed()? {
@@ -87,7 +87,8 @@ fn identity_from(seed: &[u8], place: &Path) -> String {
     format!("{:016x}", u64::from_be_bytes(digest(&[seed, place.as_os_str().as_encoded_bytes()])))
 }
 
-/// A log that cannot be looked into is taken to have it, so that two never share an identity by mistake.
+/// A log that cannot be looked into is taken to have it, so that two never share an identity by
+/// mistake.
 fn has_seed(log: &Path, seed: &[u8]) -> bool {
     let first = |seed: &[u8]| seed.get(..SEED_BYTES).map(<[u8]>::to_vec);
     match read_if_present(&log.join(IDENTITY)) {

@@ -7,6 +7,7 @@ mod access;
 mod copies;
 mod current;
 mod disk;
+mod epoch_dir;
 mod frame;
 mod head;
 mod identity;
@@ -20,7 +21,6 @@ pub(crate) mod simulation;
 mod switch;
 #[cfg(test)]
 mod tests;
-mod volume;
 mod wait;
 mod writer;
 
@@ -33,12 +33,12 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use disk::{Disk, RealDisk, create_private_dir, private_file};
-pub(crate) use frame::{Compression, FRAME_BYTES, SealedFrame, Sealer, StoredFrame};
-pub(crate) use head::Mark;
+pub(crate) use epoch_dir::{EpochDir, Frames};
+pub(crate) use frame::{CompressedFrame, Compression, Compressor, FRAME_BYTES, StoredFrame};
+pub(crate) use head::LogEnd;
 pub(crate) use lock::{Lock, LockGuard};
 pub(crate) use mirror::Mirror;
-pub(crate) use scavenge::Find;
-pub(crate) use volume::{Frames, Volume};
+pub(crate) use scavenge::Scavenged;
 pub(crate) use writer::Writer;
 
 use crate::error::{Error, Result};
@@ -60,11 +60,11 @@ pub(crate) struct Log {
     dir: PathBuf,
     disk: Arc<dyn Disk>,
     mode: Mode,
-    volume: RwLock<Arc<Volume>>,
+    epoch_dir: RwLock<Arc<EpochDir>>,
     /// What `CURRENT` said when it was last read or written.
     format: AtomicU8,
-    /// The last tip that a read-only log found beyond `HEAD`.
-    scanned: Mutex<Option<Tip>>,
+    /// The last end that a read-only log found beyond `HEAD`.
+    scanned: Mutex<Option<LogSnapshot>>,
     padding: Padding,
 }
 
@@ -77,9 +77,9 @@ enum Mode {
 
 /// The acknowledged log at one moment. It never changes, so it can be read without a lock.
 #[derive(Clone)]
-pub(crate) struct Tip {
-    pub volume: Arc<Volume>,
-    pub end: Mark,
+pub(crate) struct LogSnapshot {
+    pub epoch_dir: Arc<EpochDir>,
+    pub end: LogEnd,
 }
 
 impl Log {
@@ -124,7 +124,7 @@ impl Log {
         Self {
             dir: dir.to_owned(),
             disk,
-            volume: RwLock::new(mode.open_volume(dir, current)),
+            epoch_dir: RwLock::new(mode.open_epoch_dir(dir, current)),
             mode,
             format: current.format.into(),
             scanned: Mutex::default(),
@@ -132,11 +132,12 @@ impl Log {
         }
     }
 
-    /// The tip of another store's log, which is neither locked nor changed. `None` if `dir` holds no log.
-    pub fn peek(dir: &Path) -> Result<Option<Tip>> {
+    /// A snapshot of another store's log, which is neither locked nor changed. `None` if `dir`
+    /// holds no log.
+    pub fn peek(dir: &Path) -> Result<Option<LogSnapshot>> {
         match Self::open_read_only(dir, Arc::new(RealDisk)) {
             Err(Error::WrongFolder { .. }) => Ok(None),
-            opened => opened?.checked_tip().map(Some),
+            opened => opened?.checked_snapshot().map(Some),
         }
     }
 
@@ -145,12 +146,12 @@ impl Log {
         matches!(self.mode, Mode::ReadOnly(_))
     }
 
-    /// The tip, once what follows it has been checked for damage too.
-    pub fn checked_tip(&self) -> Result<Tip> {
+    /// A snapshot, once what follows it has been checked for damage too.
+    pub fn checked_snapshot(&self) -> Result<LogSnapshot> {
         if self.is_read_only() {
-            return self.scan_for_tip(TailDamage::Report);
+            return self.scan_for_end(TailDamage::Report);
         }
-        Ok(self.writer()?.tip().clone())
+        Ok(self.writer()?.log_snapshot().clone())
     }
 
     /// The lock that a sync, merge or rewrite holds for its whole run, so that no two overlap.
@@ -179,9 +180,9 @@ impl Log {
 
     /// After a power cut, acknowledged batches may lie beyond `HEAD`, which is never synced.
     fn adopt_abandoned_tail(&self) -> Result<()> {
-        let outcome = self.tip().and_then(|tip| {
+        let outcome = self.snapshot().and_then(|log_snapshot| {
             // If another process holds the lock, it recovered the tail when it took the lock.
-            if !recovery::is_clean(&tip)?
+            if !recovery::is_clean(&log_snapshot)?
                 && let Some(guard) = self.lock()?.try_acquire()?
             {
                 Writer::new(self, guard)?;
@@ -195,54 +196,54 @@ impl Log {
         }
     }
 
-    /// The volume that `CURRENT` names, which a rewrite may have changed.
-    pub fn current_volume(&self) -> Result<Arc<Volume>> {
-        let mut volume = self.volume.write();
+    /// The epoch folder that `CURRENT` names, which a rewrite may have changed.
+    pub fn current_epoch_dir(&self) -> Result<Arc<EpochDir>> {
+        let mut epoch_dir = self.epoch_dir.write();
         let current = current::read(&self.dir)?.ok_or_else(|| current::damaged(&self.dir))?;
-        // In a backup, a closed volume may have been replaced by another copy of the same epoch.
-        if volume.epoch != current.epoch || volume.head()?.is_some_and(|head| head.closed) {
-            *volume = self.mode.open_volume(&self.dir, current);
+        // In a backup, a closed epoch folder may have been replaced by another copy of the same epoch.
+        if epoch_dir.epoch != current.epoch || epoch_dir.head()?.is_some_and(|head| head.closed) {
+            *epoch_dir = self.mode.open_epoch_dir(&self.dir, current);
         }
         self.format.store(current.format, Relaxed);
-        Ok(volume.clone())
+        Ok(epoch_dir.clone())
     }
 }
 
 impl Mode {
-    fn open_volume(&self, dir: &Path, current: Current) -> Arc<Volume> {
-        let volume = Volume::open(dir, current.epoch);
+    fn open_epoch_dir(&self, dir: &Path, current: Current) -> Arc<EpochDir> {
+        let epoch_dir = EpochDir::open(dir, current.epoch);
         Arc::new(match self {
-            Self::Writable(_) => volume,
-            Self::ReadOnly(_) => volume.read_only(),
+            Self::Writable(_) => epoch_dir,
+            Self::ReadOnly(_) => epoch_dir.read_only(),
         })
     }
 }
 
 /// Gives the end of what has been acknowledged.
-pub(crate) trait HasTip {
-    fn tip(&self) -> Result<Tip>;
+pub(crate) trait HasLogSnapshot {
+    fn snapshot(&self) -> Result<LogSnapshot>;
 }
 
-impl HasTip for Log {
+impl HasLogSnapshot for Log {
     /// It costs one read, and waits only for a repair.
-    fn tip(&self) -> Result<Tip> {
+    fn snapshot(&self) -> Result<LogSnapshot> {
         if self.is_read_only() {
-            return self.scan_for_tip(TailDamage::Ignore);
+            return self.scan_for_end(TailDamage::Ignore);
         }
-        let volume = self.volume.read().clone();
-        if let Some(Head { end, closed: false }) = volume.head()? {
-            return Ok(Tip { volume, end });
+        let epoch_dir = self.epoch_dir.read().clone();
+        if let Some(Head { end, closed: false }) = epoch_dir.head()? {
+            return Ok(LogSnapshot { epoch_dir, end });
         }
         // The caller may hold what a writer is waiting for, so this never queues for the lock.
         let (lock, mut wait) = (self.lock()?, None);
         loop {
-            let volume = self.current_volume()?;
-            if let Some(Head { end, .. }) = volume.head()? {
-                return Ok(Tip { volume, end });
+            let epoch_dir = self.current_epoch_dir()?;
+            if let Some(Head { end, .. }) = epoch_dir.head()? {
+                return Ok(LogSnapshot { epoch_dir, end });
             }
             if let Some(guard) = lock.try_acquire()? {
                 drop(wait);
-                return Ok(Writer::new(self, guard)?.tip().clone());
+                return Ok(Writer::new(self, guard)?.log_snapshot().clone());
             }
             wait.get_or_insert_with(|| lock.start_wait());
             thread::sleep(REPAIR_POLL);
@@ -250,9 +251,9 @@ impl HasTip for Log {
     }
 }
 
-/// For the holder of the log's lock, under whom the tip cannot move.
-impl HasTip for Tip {
-    fn tip(&self) -> Result<Tip> {
+/// For the holder of the log's lock, under whom the end cannot move.
+impl HasLogSnapshot for LogSnapshot {
+    fn snapshot(&self) -> Result<LogSnapshot> {
         Ok(self.clone())
     }
 }

@@ -3,63 +3,63 @@
 use super::disk::Disk;
 use super::frame::{self, CHAIN_BYTES, HEADER_BYTES, MAGIC};
 use super::segment::{self, SEGMENT_BYTES};
-use super::{Mark, Tip, Volume};
+use super::{EpochDir, LogEnd, LogSnapshot};
 use crate::error::Result;
 use crate::model::Offset;
 
-/// Whether nothing follows the tip. It is an error if the log does not reach it.
-pub(super) fn is_clean(tip: &Tip) -> Result<bool> {
-    let Tip { volume, end } = tip;
+/// Whether nothing follows the end. It is an error if the log does not reach it.
+pub(super) fn is_clean(log_snapshot: &LogSnapshot) -> Result<bool> {
+    let LogSnapshot { epoch_dir, end } = log_snapshot;
     let mut bytes = [0; CHAIN_BYTES + HEADER_BYTES];
     let at = u64::from(end.offset.byte).saturating_sub(CHAIN_BYTES as u64);
-    volume.segment(end.offset.segment)?.read(at, &mut bytes)?;
+    epoch_dir.segment(end.offset.segment)?.read(at, &mut bytes)?;
     let (chain, next) = bytes.split_at(CHAIN_BYTES);
     if chain != end.chain {
-        return Err(volume.damage(end.offset, "the log does not end as it was acknowledged"));
+        return Err(epoch_dir.damage(end.offset, "the log does not end as it was acknowledged"));
     }
-    Ok(next == [0; HEADER_BYTES] && !has_successor(volume, *end))
+    Ok(next == [0; HEADER_BYTES] && !has_successor(epoch_dir, *end))
 }
 
-fn has_successor(volume: &Volume, end: Mark) -> bool {
-    end.offset.byte >= SEGMENT_BYTES && volume.segment_path(end.offset.segment + 1).exists()
+fn has_successor(epoch_dir: &EpochDir, end: LogEnd) -> bool {
+    end.offset.byte >= SEGMENT_BYTES && epoch_dir.segment_path(end.offset.segment + 1).exists()
 }
 
 /// Finds the true end of a log that is sound up to `from`, and makes it durable.
-pub(super) fn recover(volume: &Volume, disk: &dyn Disk, from: Mark) -> Result<Mark> {
-    let (end, last_batch) = find_end(volume, from)?;
-    let (file, len) = (volume.segment(end.offset.segment)?, u64::from(end.offset.byte));
+pub(super) fn recover(epoch_dir: &EpochDir, disk: &dyn Disk, from: LogEnd) -> Result<LogEnd> {
+    let (end, last_batch) = find_end(epoch_dir, from)?;
+    let (file, len) = (epoch_dir.segment(end.offset.segment)?, u64::from(end.offset.byte));
     // Written again because a failed sync can leave pages clean that never reached the disk.
     disk.write(&file, len - last_batch.len() as u64, &last_batch)?;
     disk.truncate(&file, len)?;
     disk.sync(&file)?;
-    disk.sync_dir(volume.dir())?;
+    disk.sync_dir(epoch_dir.dir())?;
     Ok(end)
 }
 
 /// The end of the last whole batch, and its bytes if it lies beyond `from`.
-pub(super) fn find_end(volume: &Volume, from: Mark) -> Result<(Mark, Vec<u8>)> {
-    let (mut start, last) = (from, volume.last_segment()?);
+pub(super) fn find_end(epoch_dir: &EpochDir, from: LogEnd) -> Result<(LogEnd, Vec<u8>)> {
+    let (mut start, last) = (from, epoch_dir.last_segment()?);
     loop {
         let number = start.offset.segment;
-        let file = volume.segment(number)?;
+        let file = epoch_dir.segment(number)?;
         let base = start.offset.byte as usize - CHAIN_BYTES;
         let bytes = file.read_from(base as u64)?;
         let Scan { last_batch, chain, stop } = scan(&bytes, start.chain);
         let offset = |at: usize| Offset { segment: number, byte: (base + at) as u32 };
-        let end = Mark { offset: offset(last_batch.end), chain };
+        let end = LogEnd { offset: offset(last_batch.end), chain };
 
         if number < last {
-            if volume.end_before(number + 1)? != end {
+            if epoch_dir.end_before(number + 1)? != end {
                 return Err(
-                    volume.damage(offset(stop), "a frame is unsound, and a segment follows")
+                    epoch_dir.damage(offset(stop), "a frame is unsound, and a segment follows")
                 );
             }
-            start = segment::header(volume.epoch, end).1;
+            start = segment::header(epoch_dir.epoch, end).1;
             continue;
         }
         // A batch starts only once the one before it is synced, so this is no torn write.
-        if !volume.has(end)? || batch_starts_after(&bytes, stop) {
-            return Err(volume.damage(offset(stop), "a frame is unsound, and batches follow"));
+        if !epoch_dir.has(end)? || batch_starts_after(&bytes, stop) {
+            return Err(epoch_dir.damage(offset(stop), "a frame is unsound, and batches follow"));
         }
         return Ok((end, bytes[last_batch].to_vec()));
     }

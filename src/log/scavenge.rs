@@ -1,19 +1,19 @@
-//! Finds the sound frames of a damaged volume, and the stretches between them.
+//! Finds the sound frames of a damaged epoch folder, and the stretches between them.
 
 use super::frame::{self, CHAIN_BYTES, Chain, Header, MAGIC};
-use super::{FORMAT, Mark, StoredFrame, Volume, segment};
+use super::{EpochDir, FORMAT, LogEnd, StoredFrame, segment};
 use crate::error::{Error, Result};
 use crate::model::Offset;
 
-pub(crate) enum Find {
+pub(crate) enum Scavenged {
     Frame(StoredFrame),
     /// So many bytes from here on are missing or hold no sound frame. `None` if nothing says how many.
     Gap(Offset, Option<u64>),
 }
 
-impl Volume {
-    /// Gives `visit` all that the volume holds or should hold, in order.
-    pub fn scavenge(&self, mut visit: impl FnMut(Find) -> Result<()>) -> Result<()> {
+impl EpochDir {
+    /// Gives `visit` all that the epoch folder holds or should hold, in order.
+    pub fn scavenge(&self, mut visit: impl FnMut(Scavenged) -> Result<()>) -> Result<()> {
         let head = self.head()?.map(|head| head.end);
         let last = self.last_segment()?.max(head.map_or(1, |end| end.offset.segment));
         let mut reached = segment::NOTHING;
@@ -23,7 +23,7 @@ impl Volume {
             let bytes = match self.segment(number) {
                 Err(Error::Damaged(_)) => {
                     let len = known_end.map(|end| end.offset.byte.into());
-                    visit(Find::Gap(Offset { segment: number, byte: 0 }, len))?;
+                    visit(Scavenged::Gap(Offset { segment: number, byte: 0 }, len))?;
                     continue;
                 }
                 file => file?.read_from(0)?,
@@ -41,12 +41,12 @@ struct Scan {
     number: u32,
     bytes: Vec<u8>,
     /// How far the segment is known to have reached.
-    known_end: Option<Mark>,
+    known_end: Option<LogEnd>,
 }
 
 impl Scan {
     /// Returns the end of the last sound frame.
-    fn run(&mut self, visit: &mut impl FnMut(Find) -> Result<()>) -> Result<Option<Mark>> {
+    fn run(&mut self, visit: &mut impl FnMut(Scavenged) -> Result<()>) -> Result<Option<LogEnd>> {
         let (mut at, mut reached) = (segment::HEADER_BYTES as usize, None);
         while let Some(frame) = self.frame(at).or_else(|| self.mended(at)).or_else(|| self.next(at))
         {
@@ -57,7 +57,7 @@ impl Scan {
                 visit(gap)?;
             }
             (at, reached) = (frame.end().offset.byte as usize, Some(frame.end()));
-            visit(Find::Frame(frame))?;
+            visit(Scavenged::Frame(frame))?;
         }
         // Zeros past the known end are padding.
         let written = self.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
@@ -72,8 +72,8 @@ impl Scan {
         Offset { segment: self.number, byte: at as u32 }
     }
 
-    fn gap(&self, start: usize, end: usize) -> Option<Find> {
-        (start < end).then(|| Find::Gap(self.offset(start), Some((end - start) as u64)))
+    fn gap(&self, start: usize, end: usize) -> Option<Scavenged> {
+        (start < end).then(|| Scavenged::Gap(self.offset(start), Some((end - start) as u64)))
     }
 
     fn frame(&self, at: usize) -> Option<StoredFrame> {
@@ -102,7 +102,7 @@ impl Scan {
         let Some(place) = self.bytes.get_mut(end - CHAIN_BYTES..end) else { return };
         let mut found = chain;
         place.swap_with_slice(&mut found);
-        let is_known = self.known_end == Some(Mark { offset: self.offset(end), chain });
+        let is_known = self.known_end == Some(LogEnd { offset: self.offset(end), chain });
         if !is_known && self.frame(end).is_none() {
             self.bytes[end - CHAIN_BYTES..end].copy_from_slice(&found);
         }

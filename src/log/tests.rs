@@ -23,28 +23,29 @@ fn segmented() -> (tempfile::TempDir, Vec<PathBuf>) {
     for _ in 0..BATCHES {
         let mut data = [0; 6000];
         noise.fill(&mut data);
-        let frame = Sealer::new(Compression::Fast).unwrap().seal(&[], &data).unwrap();
+        let frame = Compressor::new(Compression::Fast).unwrap().compress(&[], &data).unwrap();
         log.writer().unwrap().append(&[frame]).unwrap();
     }
-    let Tip { volume, end } = log.tip().unwrap();
+    let LogSnapshot { epoch_dir, end } = log.snapshot().unwrap();
     assert_eq!(end.offset.segment, 4);
-    (folder, (1..=4).map(|number| volume.segment_path(number)).collect())
+    (folder, (1..=4).map(|number| epoch_dir.segment_path(number)).collect())
 }
 
 /// The file that is reported as damaged, and how many frames a salvage finds.
 fn inspect(dir: &Path) -> (PathBuf, usize) {
     let log = open(dir);
-    let tip = log.tip().unwrap();
-    let Some(Error::Damaged(damage)) = tip.frames(tip.volume.start().offset).find_map(Result::err)
+    let log_snapshot = log.snapshot().unwrap();
+    let Some(Error::Damaged(damage)) =
+        log_snapshot.frames(log_snapshot.epoch_dir.start().offset).find_map(Result::err)
     else {
         panic!("no damage was reported");
     };
     let mut sound = 0;
     let count = |find| {
-        sound += usize::from(matches!(find, Find::Frame(_)));
+        sound += usize::from(matches!(find, Scavenged::Frame(_)));
         Ok(())
     };
-    tip.volume.scavenge(count).unwrap();
+    log_snapshot.epoch_dir.scavenge(count).unwrap();
     (damage.file, sound)
 }
 
@@ -106,18 +107,18 @@ fn without_head_a_missing_segment_does_not_end_the_log() {
     fs::remove_file(&segments[1]).unwrap();
     fs::remove_file(segments[0].with_file_name("HEAD")).unwrap();
     let log = open(folder.path());
-    assert!(matches!(log.tip(), Err(Error::Damaged(damage)) if damage.file == segments[1]));
+    assert!(matches!(log.snapshot(), Err(Error::Damaged(damage)) if damage.file == segments[1]));
 }
 
 #[test]
 fn a_frame_of_a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let Tip { volume, end } = open(folder.path()).tip().unwrap();
-    let mut bytes = fs::read(volume.segment_path(1)).unwrap();
+    let LogSnapshot { epoch_dir, end } = open(folder.path()).snapshot().unwrap();
+    let mut bytes = fs::read(epoch_dir.segment_path(1)).unwrap();
     bytes.extend(&checksummed(&end.chain, FORMAT + 1, 3, &[], &[])[CHAIN_BYTES..]);
-    fs::write(volume.segment_path(1), bytes).unwrap();
-    assert!(matches!(volume.frame(end.offset), Err(Error::NewerFormat { .. })));
-    assert!(matches!(volume.scavenge(|_| Ok(())), Err(Error::NewerFormat { .. })));
+    fs::write(epoch_dir.segment_path(1), bytes).unwrap();
+    assert!(matches!(epoch_dir.frame(end.offset), Err(Error::NewerFormat { .. })));
+    assert!(matches!(epoch_dir.scavenge(|_| Ok(())), Err(Error::NewerFormat { .. })));
 }
 
 /// A frame that passes its checksum whatever it holds, after the checksum `previous`.
@@ -170,8 +171,8 @@ proptest! {
 }
 
 fn frame_count(log: &Log) -> usize {
-    let tip = log.tip().unwrap();
-    tip.frames(tip.volume.start().offset).map(Result::unwrap).count()
+    let log_snapshot = log.snapshot().unwrap();
+    log_snapshot.frames(log_snapshot.epoch_dir.start().offset).map(Result::unwrap).count()
 }
 
 fn files_in(dir: &Path) -> simulation::Image {
@@ -181,7 +182,7 @@ fn files_in(dir: &Path) -> simulation::Image {
 fn append(log: &Log) {
     log.writer()
         .unwrap()
-        .append(&[Sealer::new(Compression::Fast).unwrap().seal(&[], &[1]).unwrap()])
+        .append(&[Compressor::new(Compression::Fast).unwrap().compress(&[], &[1]).unwrap()])
         .unwrap();
 }
 
@@ -267,7 +268,7 @@ fn every_long_wait_for_a_lock_names_its_holder() {
             )
         },
         &|| drop(waiter.writer().unwrap()),
-        &|| drop(open(folder.path()).tip().unwrap()),
+        &|| drop(open(folder.path()).snapshot().unwrap()),
     ];
     let capture = holder.capture_lock().unwrap();
     thread::scope(|scope| {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::head::Head;
 use super::segment::SEGMENT_BYTES;
-use super::{FORMAT, LockGuard, Log, Mark, SealedFrame, Tip, recovery};
+use super::{CompressedFrame, FORMAT, LockGuard, Log, LogEnd, LogSnapshot, recovery};
 use crate::error::Result;
 use crate::model::Offset;
 
@@ -35,32 +35,36 @@ impl Padding {
 /// The sole right to append, until it is dropped.
 pub(crate) struct Writer<'a> {
     log: &'a Log,
-    tip: Tip,
+    log_snapshot: LogSnapshot,
     guard: LockGuard<'a>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(log: &'a Log, guard: LockGuard<'a>) -> Result<Self> {
-        let mut volume = log.volume.read().clone();
-        let mut head = volume.head()?;
+        let mut epoch_dir = log.epoch_dir.read().clone();
+        let mut head = epoch_dir.head()?;
         if head.is_none_or(|head| head.closed) {
-            volume = log.current_volume()?;
-            head = volume.head()?;
+            epoch_dir = log.current_epoch_dir()?;
+            head = epoch_dir.head()?;
         }
-        let mut tip = Tip { end: head.map_or_else(|| volume.start(), |head| head.end), volume };
-        if head.is_none_or(|head| head.closed) || !recovery::is_clean(&tip)? {
-            let known = tip.end.offset;
-            tip.end = recovery::recover(&tip.volume, &*log.disk, tip.end)?;
-            tracing::info!(?known, end = ?tip.end.offset, "recovered the end of {}", log.dir.display());
-            // Whoever made `CURRENT` name this volume may have died before that was durable.
+        let mut log_snapshot =
+            LogSnapshot { end: head.map_or_else(|| epoch_dir.start(), |head| head.end), epoch_dir };
+        if head.is_none_or(|head| head.closed) || !recovery::is_clean(&log_snapshot)? {
+            let known = log_snapshot.end.offset;
+            log_snapshot.end =
+                recovery::recover(&log_snapshot.epoch_dir, &*log.disk, log_snapshot.end)?;
+            tracing::info!(?known, end = ?log_snapshot.end.offset, "recovered the end of {}", log.dir.display());
+            // Whoever made `CURRENT` name this epoch folder may have died before that was durable.
             log.disk.sync_dir(&log.dir)?;
-            tip.volume.write_head(&*log.disk, Head { end: tip.end, closed: false })?;
+            log_snapshot
+                .epoch_dir
+                .write_head(&*log.disk, Head { end: log_snapshot.end, closed: false })?;
         }
-        Ok(Self { log, tip, guard })
+        Ok(Self { log, log_snapshot, guard })
     }
 
-    pub fn tip(&self) -> &Tip {
-        &self.tip
+    pub fn log_snapshot(&self) -> &LogSnapshot {
+        &self.log_snapshot
     }
 
     /// Stops appending, but keeps the lock.
@@ -70,16 +74,17 @@ impl<'a> Writer<'a> {
 
     /// Appends `frames` as one atomic batch, and returns where each starts and ends once all are
     /// durable.
-    pub fn append(&mut self, frames: &[SealedFrame]) -> Result<Vec<(Offset, Mark)>> {
+    pub fn append(&mut self, frames: &[CompressedFrame]) -> Result<Vec<(Offset, LogEnd)>> {
         let disk = &*self.log.disk;
-        self.log.raise_format(&self.tip, FORMAT)?;
-        if self.tip.end.offset.byte >= SEGMENT_BYTES {
+        self.log.raise_format(&self.log_snapshot, FORMAT)?;
+        if self.log_snapshot.end.offset.byte >= SEGMENT_BYTES {
             self.cut_tail()?;
-            self.tip.end = self.tip.volume.start_segment(disk, self.tip.end)?;
+            self.log_snapshot.end =
+                self.log_snapshot.epoch_dir.start_segment(disk, self.log_snapshot.end)?;
         }
-        let start = self.tip.end.offset;
-        let mut bytes = Vec::with_capacity(frames.iter().map(SealedFrame::len).sum());
-        let mut end = self.tip.end;
+        let start = self.log_snapshot.end.offset;
+        let mut bytes = Vec::with_capacity(frames.iter().map(CompressedFrame::len).sum());
+        let mut end = self.log_snapshot.end;
         let mut positions = Vec::with_capacity(frames.len());
         for (index, frame) in frames.iter().enumerate() {
             let offset = end.offset;
@@ -88,7 +93,7 @@ impl<'a> Writer<'a> {
             positions.push((offset, end));
         }
 
-        let file = self.tip.volume.segment(start.segment)?;
+        let file = self.log_snapshot.epoch_dir.segment(start.segment)?;
         if self.log.padding.is_due(bytes.len()) && file.len()? < end.offset.byte.into() {
             bytes.resize(bytes.len() + PADDING_BYTES.min(SEGMENT_BYTES as usize), 0);
         }
@@ -99,14 +104,14 @@ impl<'a> Writer<'a> {
             let _ = self.cut_tail().and_then(|()| disk.sync(&file));
             return Err(error);
         }
-        self.tip.volume.write_head(disk, Head { end, closed: false })?;
-        self.tip.end = end;
+        self.log_snapshot.epoch_dir.write_head(disk, Head { end, closed: false })?;
+        self.log_snapshot.end = end;
         Ok(positions)
     }
 
-    /// Removes whatever follows the tip in its segment.
+    /// Removes whatever follows the end in its segment.
     pub(super) fn cut_tail(&self) -> Result<()> {
-        let Offset { segment, byte } = self.tip.end.offset;
-        self.log.disk.truncate(&*self.tip.volume.segment(segment)?, byte.into())
+        let Offset { segment, byte } = self.log_snapshot.end.offset;
+        self.log.disk.truncate(&*self.log_snapshot.epoch_dir.segment(segment)?, byte.into())
     }
 }

@@ -23,20 +23,20 @@ pub struct Claim {
     /// claim, which keeps its [`first_difference`](Self::first_difference) here.
     pub(crate) offset: u64,
     /// What it said.
-    pub(crate) what: Revealed,
+    pub(crate) what: Attribute,
 }
 
 impl Claim {
     /// Marks a session whose appended events contradict each other.
     pub(crate) fn contested(first_difference: Option<usize>) -> Self {
-        Self { at: None, offset: first_difference.unwrap_or(0) as u64, what: Revealed::Contested }
+        Self { at: None, offset: first_difference.unwrap_or(0) as u64, what: Attribute::Contested }
     }
 
     /// If it marks a session whose turns differed between two merged stores, the first such turn,
     /// counted from 1.
     pub(crate) fn first_difference(&self) -> Option<usize> {
         match (&self.what, self.offset) {
-            (Revealed::Contested, turn @ 1..) => Some(turn as usize),
+            (Attribute::Contested, turn @ 1..) => Some(turn as usize),
             _ => None,
         }
     }
@@ -45,7 +45,7 @@ impl Claim {
 /// The content of a [`Claim`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Revealed {
+pub enum Attribute {
     /// A name for the session. The best kind wins; then the first prompt, or the last of any other.
     Title(TitleKind, String),
     /// The git branch. The latest wins.

@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::Stored;
 use super::{
-    BlobId, Epoch, Event, Fact, Generation, GenerationId, Offset, PathKey, Piece, Position,
-    Problem, Progress, SessionId, Sighting, Skip, Span, StoredEvent, Tombstone, Trace,
+    BlobId, CaptureProgress, Epoch, Event, Fact, FileSeen, Generation, GenerationId, Offset,
+    PathKey, Piece, Position, Problem, SessionId, Skip, Span, StoredEvent, Tombstone, Trace,
     UnknownEntry,
 };
 
 /// One statement of a frame.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Entry {
-    Events(Run),
+    Events(EventGroup),
     Generation(Generation),
     Evidence(GenerationId, Span, Piece),
     /// The next so many bytes of this frame's data are a blob.
     Blob(BlobId, u32),
-    Progress(GenerationId, Progress),
-    Sighting(GenerationId, Sighting),
+    Progress(GenerationId, CaptureProgress),
+    FileSeen(GenerationId, FileSeen),
     Problem(GenerationId, Problem),
     /// As format 1 wrote it. [`Entry::tombstone`] reads both forms.
     Tombstone(Tombstone),
@@ -40,7 +40,7 @@ impl From<Tombstone> for Entry {
 
 /// Consecutive events about one session, which is named once for them all.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Run {
+pub(crate) struct EventGroup {
     pub session: SessionId,
     pub import: Option<Import>,
     #[serde(with = "Stored")]
@@ -59,11 +59,11 @@ impl Entry {
     /// cannot be made again from an agent's files.
     pub(crate) fn generation(&self) -> Option<GenerationId> {
         match self {
-            Self::Events(run) => run.import.map(|import| import.generation),
+            Self::Events(group) => group.import.map(|import| import.generation),
             Self::Generation(Generation { id, .. })
             | Self::Evidence(id, ..)
             | Self::Progress(id, _)
-            | Self::Sighting(id, _)
+            | Self::FileSeen(id, _)
             | Self::Unverified(id, _)
             | Self::Problem(id, _) => Some(*id),
             Self::Unknown(unknown) => unknown.generation(),
@@ -100,14 +100,14 @@ impl Entry {
         }
     }
 
-    /// Adds `event` to the last run of `entries` if it belongs there, or else to a new run.
+    /// Adds `event` to the last group of `entries` if it belongs there, or else to a new group.
     pub(crate) fn push_event(entries: &mut Vec<Self>, event: Event, import: Option<Import>) {
         let Event { session, fact } = event;
         match entries.last_mut() {
-            Some(Self::Events(run)) if run.session == session && run.import == import => {
-                run.facts.push(fact);
+            Some(Self::Events(group)) if group.session == session && group.import == import => {
+                group.facts.push(fact);
             }
-            _ => entries.push(Self::Events(Run { session, import, facts: vec![fact] })),
+            _ => entries.push(Self::Events(EventGroup { session, import, facts: vec![fact] })),
         }
     }
 }
@@ -125,33 +125,33 @@ pub struct Frame {
 impl Frame {
     /// Its events, in order.
     pub fn events(&self) -> impl Iterator<Item = StoredEvent<'_>> {
-        self.runs()
-            .flat_map(|(first, run)| {
-                run.facts.iter().zip(first.index..).map(move |(fact, index)| StoredEvent {
+        self.event_groups()
+            .flat_map(|(first, group)| {
+                group.facts.iter().zip(first.index..).map(move |(fact, index)| StoredEvent {
                     position: Position { index, ..first },
-                    session: &run.session,
+                    session: &group.session,
                     fact,
-                    imported_from: run.import.map(|import| import.generation),
+                    imported_from: group.import.map(|import| import.generation),
                 })
             })
             .skip(self.skipped as usize)
     }
 
-    /// Its runs of events, each with the position of its first.
-    pub(crate) fn runs(&self) -> impl Iterator<Item = (Position, &Run)> {
+    /// Its groups of events, each with the position of its first.
+    pub(crate) fn event_groups(&self) -> impl Iterator<Item = (Position, &EventGroup)> {
         let mut index = 0;
         self.entries.iter().filter_map(move |entry| {
-            let Entry::Events(run) = entry else { return None };
+            let Entry::Events(group) = entry else { return None };
             let first = Position { epoch: self.epoch, frame: self.offset, index };
-            index += run.facts.len() as u32;
-            Some((first, run))
+            index += group.facts.len() as u32;
+            Some((first, group))
         })
     }
 
-    /// The event at `index`, and its run.
-    pub(crate) fn event(&self, index: u32) -> Option<(&Run, &Fact)> {
-        self.runs().find_map(|(first, run)| {
-            Some((run, run.facts.get(index.checked_sub(first.index)? as usize)?))
+    /// The event at `index`, and its group.
+    pub(crate) fn event(&self, index: u32) -> Option<(&EventGroup, &Fact)> {
+        self.event_groups().find_map(|(first, group)| {
+            Some((group, group.facts.get(index.checked_sub(first.index)? as usize)?))
         })
     }
 }

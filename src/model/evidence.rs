@@ -91,7 +91,7 @@ pub(crate) struct Fingerprint {
 
 /// How far a generation has been captured and understood.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct CaptureProgress {
     pub captured: Fingerprint,
     /// Bytes from here on are an unfinished record.
     pub parsed: u64,
@@ -109,7 +109,7 @@ pub(crate) struct Progress {
 
 /// Says that a path held the first `len` bytes of a generation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Sighting {
+pub(crate) struct FileSeen {
     pub machine: String,
     /// The absolute path.
     pub path: String,
@@ -120,7 +120,7 @@ pub(crate) struct Sighting {
     pub at: Time,
 }
 
-impl Sighting {
+impl FileSeen {
     pub fn path_key(&self) -> PathKey {
         PathKey::new(&self.machine, &self.path)
     }
@@ -153,15 +153,41 @@ pub(crate) struct Skip {
 pub(crate) struct FileStamp {
     pub size: u64,
     pub modified_ns: i64,
-    /// Catches a rewrite that put the modification time back.
-    pub changed_ns: i64,
+    pub change: ChangeToken,
     pub inode: u64,
 }
 
 impl FileStamp {
     /// A stamp that no file has, so that the next sync compares the whole file again.
     pub fn voided(self) -> Self {
-        Self { changed_ns: -1, inode: 0, ..self }
+        Self { change: ChangeToken::VOID, inode: 0, ..self }
+    }
+}
+
+/// Differs whenever the content may, even if the size and the modification time do not. What it was
+/// made from cannot be read back.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct ChangeToken(pub(super) i64);
+
+impl ChangeToken {
+    const VOID: Self = Self(-1);
+
+    /// For a file: when its inode last changed. A later one is greater.
+    #[cfg(unix)]
+    pub fn of_ctime(seconds: i64, nanoseconds: i64) -> Self {
+        Self(seconds.wrapping_mul(1_000_000_000).wrapping_add(nanoseconds))
+    }
+
+    /// For one session in a database.
+    #[cfg(feature = "sqlite")]
+    pub fn of_row_hash(hash: i64) -> Self {
+        Self(hash)
+    }
+
+    /// For what is still being written `now`: no token that is made later equals it.
+    #[cfg(feature = "sqlite")]
+    pub fn unsettled(now: Time) -> Self {
+        Self(-now.microseconds())
     }
 }
 

@@ -81,20 +81,20 @@ fn lineage() -> Vec<Fact> {
 fn claims() -> Vec<Fact> {
     use TitleKind::*;
     let titles = [Fallback, Prompt, Summary, Generated, Custom]
-        .map(|kind| Revealed::Title(kind, "a".into()));
+        .map(|kind| Attribute::Title(kind, "a".into()));
     let cues = [Cue::Call(id("c")), Cue::Run(id("r")), Cue::prompt("p"), Cue::Turn(id("t"))];
     let others = [
-        Revealed::GitBranch("a".into()),
-        Revealed::AgentType("a".into()),
-        Revealed::Helper(Helper::Warmup),
-        Revealed::Helper(Helper::Compaction),
-        Revealed::Origin(Origin { kind: OriginKind::Branch, from: id("f"), turn_id: None }),
-        Revealed::Continues(id("t")),
-        Revealed::SummaryOf(id("t"), "a".into()),
-        Revealed::Project("a".into()),
-        Revealed::Contested,
+        Attribute::GitBranch("a".into()),
+        Attribute::AgentType("a".into()),
+        Attribute::Helper(Helper::Warmup),
+        Attribute::Helper(Helper::Compaction),
+        Attribute::Origin(Origin { kind: OriginKind::Branch, from: id("f"), turn_id: None }),
+        Attribute::Continues(id("t")),
+        Attribute::SummaryOf(id("t"), "a".into()),
+        Attribute::Project("a".into()),
+        Attribute::Contested,
     ];
-    let all = titles.into_iter().chain(cues.map(Revealed::DispatchedBy)).chain(others);
+    let all = titles.into_iter().chain(cues.map(Attribute::DispatchedBy)).chain(others);
     all.map(|what| Claim { at: Some(time(1)), offset: 300, what }.into()).collect()
 }
 
@@ -128,7 +128,7 @@ fn entries() -> Vec<Entry> {
     use ProblemKind::*;
     let (file, span) = (GenerationId::new("source", "stream", 1), Span { offset: 300, len: 4 });
     let import = Some(Import { generation: file, adapter_version: 300 });
-    let progress = Progress {
+    let progress = CaptureProgress {
         captured: Fingerprint { len: 300, head: [1; 8], chain: [2; 32], digest: [3; 12] },
         parsed: 4,
         lines: 5,
@@ -137,16 +137,16 @@ fn entries() -> Vec<Entry> {
         adapter_version: 6,
         adapter_state: vec![7, 200],
     };
-    let sighting = Sighting {
+    let file_seen = FileSeen {
         machine: "m".into(),
         path: "p".into(),
         home_path: "h".into(),
-        stamp: FileStamp { size: 300, modified_ns: 2, changed_ns: -3, inode: 4 },
+        stamp: FileStamp { size: 300, modified_ns: 2, change: ChangeToken(-3), inode: 4 },
         len: 7,
         at: time(1),
     };
     let mut entries = vec![
-        Entry::Events(Run {
+        Entry::Events(EventGroup {
             session: id("s"),
             import,
             facts: vec![SessionStarted::default().into()],
@@ -158,7 +158,7 @@ fn entries() -> Vec<Entry> {
         }),
         Entry::Blob([1; 32], 300),
         Entry::Progress(file, progress),
-        Entry::Sighting(file, sighting),
+        Entry::FileSeen(file, file_seen),
         Entry::Tombstone(Tombstone {
             is_lifted: true,
             ..Tombstone::new(Trace::session("s"), time(1))
@@ -185,17 +185,17 @@ fn later_entries() -> Vec<Entry> {
     tombstone.traces.extend(&traces[1..]);
     let skip = Skip {
         path,
-        stamp: FileStamp { size: 300, modified_ns: 2, changed_ns: -3, inode: 4 },
+        stamp: FileStamp { size: 300, modified_ns: 2, change: ChangeToken(-3), inode: 4 },
         reasons: vec![Reason::Forgotten(tombstone.id), Reason::Excluded([5; 8])],
         traces: traces.into(),
     };
-    let side_file = Revealed::DispatchedBy(Cue::SideFile("n".into()));
+    let side_file = Attribute::DispatchedBy(Cue::SideFile("n".into()));
     let facts = vec![Claim { at: None, offset: 0, what: side_file }.into()];
     vec![
         tombstone.into(),
         Entry::Skip(skip),
         Entry::Unverified(file, path),
-        Entry::Events(Run { session: id("s"), import: None, facts }),
+        Entry::Events(EventGroup { session: id("s"), import: None, facts }),
         Entry::Evidence(
             file,
             Span { offset: 5, len: 300 },

@@ -23,13 +23,14 @@ mod tombstone;
 mod turn;
 mod usage;
 
+pub(crate) use claim::{Attribute, Cue, CueKey, Task, TitleKind, title_of};
 pub use claim::{Claim, Helper, Landmark};
-pub(crate) use claim::{Cue, CueKey, Revealed, Task, TitleKind, title_of};
 pub use entry::Frame;
-pub(crate) use entry::{Entry, Import, Run};
+pub(crate) use entry::{Entry, EventGroup, Import};
 pub use event::{Event, Fact, SessionStarted, StoredEvent};
 pub(crate) use evidence::{
-    BlobId, FileStamp, Fingerprint, Generation, PathKey, Piece, Problem, Progress, Sighting, Skip,
+    BlobId, CaptureProgress, ChangeToken, FileSeen, FileStamp, Fingerprint, Generation, PathKey,
+    Piece, Problem, Skip,
 };
 pub use evidence::{GenerationId, ProblemKind, Span};
 pub use id::{CallId, RunId, SessionId, TurnId};

@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::catalog::Catalog;
 use super::{
-    DerivedDir, DerivedFile, Draft, Folded, FrameWriter, Live, Need, Projection, RebuildObserver,
-    SaveWhen, Snapshot, Tables, database, healing,
+    DerivedDir, DerivedFile, Folded, FrameWriter, Live, Need, PendingFrame, Projection,
+    RebuildObserver, SaveWhen, Tables, TablesSnapshot, database, healing,
 };
 use crate::error::{Error, IoContext, Result};
-use crate::log::{Compression, Disk, HasTip, Log, Tip, Writer};
+use crate::log::{Compression, Disk, HasLogSnapshot, Log, LogSnapshot, Writer};
 use crate::model::{Entry, Frame};
 
 /// Less than this in the log leaves too little in the catalog to be worth compacting.
@@ -78,23 +78,26 @@ impl Archive {
 
     /// The catalog as of every acknowledged event. Reading it may still meet a damaged page or a
     /// rewritten log, so a query takes its snapshot inside [`retrying`](Self::retrying).
-    pub fn snapshot(&self) -> Result<Snapshot> {
+    pub fn snapshot(&self) -> Result<TablesSnapshot> {
         self.catalog.snapshot(&self.log, Need::Settled)
     }
 
     /// Answers `query` from a snapshot, with no lock held. It may run more than once.
-    pub fn read<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, mut query: impl FnMut(&Tables, &LogSnapshot) -> Result<T>) -> Result<T> {
         self.retrying(|| {
             let snapshot = self.snapshot()?;
-            query(snapshot.tables(), snapshot.tip())
+            query(snapshot.tables(), snapshot.log_snapshot())
         })
     }
 
     /// As `read`, for a query about archived files only, which need not wait for sessions to settle.
-    pub fn read_files<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
+    pub fn read_files<T>(
+        &self,
+        mut query: impl FnMut(&Tables, &LogSnapshot) -> Result<T>,
+    ) -> Result<T> {
         self.retrying(|| {
             let snapshot = self.catalog.snapshot(&self.log, Need::Folded)?;
-            query(snapshot.tables(), snapshot.tip())
+            query(snapshot.tables(), snapshot.log_snapshot())
         })
     }
 
@@ -103,7 +106,7 @@ impl Archive {
         self.across_rewrites(|| healing(&mut (), |()| job(), |()| self.catalog.lock().mend()))
     }
 
-    /// Runs `job`, and runs it again if a rewrite removes the volume that it is reading.
+    /// Runs `job`, and runs it again if a rewrite removes the epoch folder that it is reading.
     pub fn across_rewrites<T>(&self, mut job: impl FnMut() -> Result<T>) -> Result<T> {
         for _ in 0..MAX_RESTARTS {
             match job() {
@@ -115,7 +118,7 @@ impl Archive {
     }
 
     /// Appends entries that have no data, as one atomic batch.
-    pub fn commit_all(&self, entries: Vec<Entry>) -> Result<()> {
+    pub fn commit_entries(&self, entries: Vec<Entry>) -> Result<()> {
         let mut frames = FrameWriter::new(self, Compression::Fast)?;
         for entry in entries {
             frames.add(entry, &[])?;
@@ -123,16 +126,17 @@ impl Archive {
         frames.commit(self)
     }
 
-    /// Appends `drafts` as one atomic batch. They are durable, and folded, when this returns.
-    pub fn commit(&self, mut writer: Writer, drafts: Vec<Draft>) -> Result<()> {
-        let before = writer.tip().clone();
-        let (entries, sealed): (Vec<_>, Vec<_>) =
-            drafts.into_iter().map(|draft| (draft.entries, draft.sealed)).unzip();
-        let places = writer.append(&sealed)?;
+    /// Appends `pending` as one atomic batch. They are durable, and folded, when this returns.
+    pub fn commit(&self, mut writer: Writer, pending: Vec<PendingFrame>) -> Result<()> {
+        let before = writer.log_snapshot().clone();
+        let (entries, compressed): (Vec<_>, Vec<_>) =
+            pending.into_iter().map(|draft| (draft.entries, draft.compressed)).unzip();
+        let places = writer.append(&compressed)?;
         drop(writer);
-        self.added_bytes.fetch_add(sealed.iter().map(|frame| frame.len() as u64).sum(), Relaxed);
+        self.added_bytes
+            .fetch_add(compressed.iter().map(|frame| frame.len() as u64).sum(), Relaxed);
 
-        let epoch = before.volume.epoch;
+        let epoch = before.epoch_dir.epoch;
         let mut frames = entries
             .into_iter()
             .zip(places)
@@ -152,7 +156,7 @@ impl Archive {
     pub fn save(&self) -> Result<()> {
         self.save_backlog()?;
         let added = self.added_bytes.load(Relaxed);
-        if added > MIN_COMPACTED_BYTES && added > self.log.tip()?.size() / 3 {
+        if added > MIN_COMPACTED_BYTES && added > self.log.snapshot()?.size() / 3 {
             self.added_bytes.store(0, Relaxed);
             if let Err(error) = self.compact() {
                 tracing::info!(%error, "the catalog is left uncompacted");

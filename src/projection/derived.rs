@@ -1,7 +1,7 @@
 //! The files in `derived/`: where each lies, its lock, how it is replaced, and when it may be deleted.
 //!
 //! `NAME.lock` guards the database `NAME.redb` or the folder `NAME`, and `NAME.new` is its draft. The
-//! holder of a lock reads the log's tip only once it has it, so whoever takes the lock after a
+//! holder of a lock reads the log's end only once it has it, so whoever takes the lock after a
 //! rewrite outlasts every writer of the old epoch.
 
 use std::collections::BTreeSet;
@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::database::SavedTables;
 use crate::error::{Error, IoContext, Result};
-use crate::log::{Disk, Lock, Mark, Tip, create_private_dir};
+use crate::log::{Disk, Lock, LogEnd, LogSnapshot, create_private_dir};
 use crate::model::Epoch;
 
 const VIEWS: &str = "views";
@@ -28,19 +28,19 @@ pub(crate) type RebuildObserver = Arc<dyn Fn(u64, u64) + Send + Sync>;
 pub(crate) struct Checkpoint {
     pub version: u32,
     pub epoch: Epoch,
-    pub end: Mark,
+    pub end: LogEnd,
 }
 
 impl Checkpoint {
-    /// Whether the file is of this `version`, and of a start of the log that ends at `tip`.
-    pub fn fits(&self, version: u32, tip: &Tip) -> Result<bool> {
+    /// Whether the file is of this `version`, and of a start of the log that ends at `log_snapshot`.
+    pub fn fits(&self, version: u32, log_snapshot: &LogSnapshot) -> Result<bool> {
         if self.version != version
-            || self.epoch != tip.volume.epoch
-            || self.end.offset > tip.end.offset
+            || self.epoch != log_snapshot.epoch_dir.epoch
+            || self.end.offset > log_snapshot.end.offset
         {
             return Ok(false);
         }
-        Ok(self.end == tip.end || tip.volume.has(self.end)?)
+        Ok(self.end == log_snapshot.end || log_snapshot.epoch_dir.has(self.end)?)
     }
 }
 
@@ -275,7 +275,8 @@ impl DerivedFile {
         if self.is_writable() { self.locked(mend) } else { mend() }
     }
 
-    /// Gives up a file that has proved damaged, and says so. The caller holds the lock, if there is one.
+    /// Gives up a file that has proved damaged, and says so. The caller holds the lock, if there is
+    /// one.
     pub fn discard(&self, why: &str) -> Result<()> {
         let path = self.path();
         tracing::warn!("{} is damaged ({why}), and is derived again from the log.", path.display());
@@ -291,7 +292,8 @@ impl DerivedFile {
         })
     }
 
-    /// As `rebuild`, for a draft that is made from the file itself. It does nothing if either is in use.
+    /// As `rebuild`, for a draft that is made from the file itself. It does nothing if either is in
+    /// use.
     pub fn revise(&self, build: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let draft = self.draft();
         let revise = || draft.fill(build).and_then(|()| self.replace_with(&draft));

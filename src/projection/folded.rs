@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::database::{self, SavedTables};
 use super::{Checkpoint, DerivedFile, Projection, RebuildObserver, Tables, decode_frame, healing};
 use crate::error::Result;
-use crate::log::{HasTip, Mark, Tip};
+use crate::log::{HasLogSnapshot, LogEnd, LogSnapshot};
 use crate::model::Frame;
 use saving::temporary_file;
 
@@ -37,7 +37,7 @@ pub(crate) struct Folded<P> {
     file: Option<DerivedFile>,
     observer: Option<RebuildObserver>,
     /// How far the log has been folded. `None` until the first catch-up.
-    reached: Option<Tip>,
+    reached: Option<LogSnapshot>,
     /// What the changes in memory are laid over. `None` if they stand alone.
     base: Option<Checkpoint>,
     settled: bool,
@@ -68,17 +68,19 @@ impl<P: Projection> Folded<P> {
     }
 
     /// How far the log has been folded.
-    pub fn reached(&self) -> Option<&Tip> {
+    pub fn reached(&self) -> Option<&LogSnapshot> {
         self.reached.as_ref()
     }
 
     /// Whether a query can be answered as things stand.
-    pub fn is_level_with(&self, tip: &Tip, need: Need) -> bool {
-        (self.settled || need == Need::Folded) && self.is_attached() && self.has_reached(tip)
+    pub fn is_level_with(&self, log_snapshot: &LogSnapshot, need: Need) -> bool {
+        (self.settled || need == Need::Folded)
+            && self.is_attached()
+            && self.has_reached(log_snapshot)
     }
 
-    fn has_reached(&self, tip: &Tip) -> bool {
-        self.reached.as_ref().is_some_and(|reached| reached.end == tip.end)
+    fn has_reached(&self, log_snapshot: &LogSnapshot) -> bool {
+        self.reached.as_ref().is_some_and(|reached| reached.end == log_snapshot.end)
     }
 
     fn is_attached(&self) -> bool {
@@ -90,13 +92,16 @@ impl<P: Projection> Folded<P> {
         self.tables.saved = None;
     }
 
-    /// Folds all that the log holds, and returns its tip. The result may still need settling.
-    pub fn catch_up(&mut self, log: &impl HasTip) -> Result<Tip> {
-        let mut tip = log.tip()?;
-        if !self.is_attached() || self.bytes_behind(&tip).is_none_or(|bytes| bytes > RELOAD_BYTES) {
-            tip = self.reload(log)?;
+    /// Folds all that the log holds, and returns the snapshot that it folded. The result may still
+    /// need settling.
+    pub fn catch_up(&mut self, log: &impl HasLogSnapshot) -> Result<LogSnapshot> {
+        let mut log_snapshot = log.snapshot()?;
+        if !self.is_attached()
+            || self.bytes_behind(&log_snapshot).is_none_or(|bytes| bytes > RELOAD_BYTES)
+        {
+            log_snapshot = self.reload(log)?;
         }
-        if self.bytes_behind(&tip) > Some(REBUILD_BYTES)
+        if self.bytes_behind(&log_snapshot) > Some(REBUILD_BYTES)
             && let Some(file) = self.file.clone()
         {
             return match file.locked(|| self.build(&file, log)) {
@@ -108,17 +113,17 @@ impl<P: Projection> Folded<P> {
                 built => built,
             };
         }
-        self.fold_to(&tip, |_, _| Ok(()))?;
-        Ok(tip)
+        self.fold_to(&log_snapshot, |_, _| Ok(()))?;
+        Ok(log_snapshot)
     }
 
     /// Folds frames that this process has just appended after `before`, without reading them back.
     /// If the projection is elsewhere it catches up, or else a long sync would fold nothing more.
     pub fn fold_appended(
         &mut self,
-        log: &impl HasTip,
-        before: &Tip,
-        mut frames: impl Iterator<Item = (Frame, Mark)>,
+        log: &impl HasLogSnapshot,
+        before: &LogSnapshot,
+        mut frames: impl Iterator<Item = (Frame, LogEnd)>,
     ) -> Result<()> {
         if self.is_attached() && self.has_reached(before) {
             frames.try_for_each(|(frame, end)| self.fold(&frame, end))
@@ -164,20 +169,21 @@ impl<P: Projection> Folded<P> {
     }
 
     /// `None` if what has been folded is not a part of this log.
-    fn bytes_behind(&self, tip: &Tip) -> Option<u64> {
+    fn bytes_behind(&self, log_snapshot: &LogSnapshot) -> Option<u64> {
         let reached = self.reached.as_ref()?;
-        let is_start = if Arc::ptr_eq(&reached.volume, &tip.volume) {
-            reached.end.offset <= tip.end.offset
+        let is_start = if Arc::ptr_eq(&reached.epoch_dir, &log_snapshot.epoch_dir) {
+            reached.end.offset <= log_snapshot.end.offset
         } else {
             // A backup can be replaced by a different log of the same epoch. If the log cannot be
             // read, starting over meets the error again and reports it.
-            reached.volume.epoch == tip.volume.epoch && tip.includes(reached.end).unwrap_or(false)
+            reached.epoch_dir.epoch == log_snapshot.epoch_dir.epoch
+                && log_snapshot.includes(reached.end).unwrap_or(false)
         };
-        is_start.then(|| tip.bytes_after(reached.end.offset))
+        is_start.then(|| log_snapshot.bytes_after(reached.end.offset))
     }
 
     /// Opens the file again, and starts over from it unless it is still the base.
-    fn reload(&mut self, log: &impl HasTip) -> Result<Tip> {
+    fn reload(&mut self, log: &impl HasLogSnapshot) -> Result<LogSnapshot> {
         self.detach();
         let opened = match self.file.as_ref().map(|file| SavedTables::open(&file.path())) {
             Some(Ok(opened)) => opened,
@@ -194,56 +200,56 @@ impl<P: Projection> Folded<P> {
     fn attach(
         &mut self,
         opened: Option<(SavedTables, Checkpoint)>,
-        log: &impl HasTip,
-    ) -> Result<Tip> {
+        log: &impl HasLogSnapshot,
+    ) -> Result<LogSnapshot> {
         // Read after the file is opened, so that it cannot lie before the file's checkpoint.
-        let tip = log.tip()?;
+        let log_snapshot = log.snapshot()?;
         let (saved, checkpoint) = match opened {
-            Some((saved, at)) if at.fits(P::VERSION, &tip)? => (Some(saved), Some(at)),
+            Some((saved, at)) if at.fits(P::VERSION, &log_snapshot)? => (Some(saved), Some(at)),
             _ => (None, None),
         };
-        if checkpoint != self.base || self.bytes_behind(&tip).is_none() {
+        if checkpoint != self.base || self.bytes_behind(&log_snapshot).is_none() {
             self.reset();
-            let end = checkpoint.map_or_else(|| tip.volume.start(), |saved| saved.end);
-            self.reached = Some(Tip { volume: tip.volume.clone(), end });
+            let end = checkpoint.map_or_else(|| log_snapshot.epoch_dir.start(), |saved| saved.end);
+            self.reached = Some(LogSnapshot { epoch_dir: log_snapshot.epoch_dir.clone(), end });
             self.base = checkpoint;
         }
         self.tables.saved = saved;
-        Ok(tip)
+        Ok(log_snapshot)
     }
 
     /// `after_batch` is given the bytes that are left.
     fn fold_to(
         &mut self,
-        tip: &Tip,
+        log_snapshot: &LogSnapshot,
         mut after_batch: impl FnMut(&mut Self, u64) -> Result<()>,
     ) -> Result<()> {
         let Some(from) =
-            self.reached.as_ref().map(|reached| reached.end).filter(|&end| end != tip.end)
+            self.reached.as_ref().map(|reached| reached.end).filter(|&end| end != log_snapshot.end)
         else {
             return Ok(());
         };
-        for stored in tip.frames(from.offset) {
+        for stored in log_snapshot.frames(from.offset) {
             let stored = stored?;
-            self.fold(&decode_frame(&tip.volume, &stored)?, stored.end())?;
+            self.fold(&decode_frame(&log_snapshot.epoch_dir, &stored)?, stored.end())?;
             if stored.ends_batch() {
-                after_batch(self, tip.bytes_after(stored.end().offset))?;
+                after_batch(self, log_snapshot.bytes_after(stored.end().offset))?;
             }
         }
-        // The tip may lie at the start of a segment that has no frame yet.
-        self.reached = Some(tip.clone());
+        // The end may lie at the start of a segment that has no frame yet.
+        self.reached = Some(log_snapshot.clone());
         Ok(())
     }
 
-    fn fold(&mut self, frame: &Frame, end: Mark) -> Result<()> {
+    fn fold(&mut self, frame: &Frame, end: LogEnd) -> Result<()> {
         // If the fold panics this stays empty, so the next catch-up starts over.
         let reached = self.reached.take();
         self.projection.fold(frame, &mut self.tables).inspect_err(|_| self.reset())?;
-        let events: usize = frame.runs().map(|(_, run)| run.facts.len()).sum();
+        let events: usize = frame.event_groups().map(|(_, run)| run.facts.len()).sum();
         let kilobytes = ((end.offset.byte - frame.offset.byte) >> 10) as usize;
         self.backlog += events + FRAME_WORK + kilobytes;
         self.settled = false;
-        self.reached = reached.map(|reached| Tip { end, ..reached });
+        self.reached = reached.map(|reached| LogSnapshot { end, ..reached });
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::Archive;
 use super::unpack::frame_data;
 use crate::error::{IoContext, Result};
-use crate::log::{Compression, FRAME_BYTES, SealedFrame, Sealer, StoredFrame, Volume};
+use crate::log::{CompressedFrame, Compression, Compressor, EpochDir, FRAME_BYTES, StoredFrame};
 use crate::model::{AsStored, BlobId, Entry, Event, Frame, Import, codec};
 
 /// Somewhat over the usual size, so that what a sync reads in one step is seldom split.
@@ -19,21 +19,21 @@ const MAX_DATA_BYTES: usize = FRAME_BYTES + FRAME_BYTES / 4;
 const BATCH_BYTES: usize = 8 << 20;
 
 /// A frame that is ready to append. Its entries are kept, so that the fold need not decode them.
-pub(crate) struct Draft {
+pub(crate) struct PendingFrame {
     pub entries: Vec<Entry>,
-    pub sealed: SealedFrame,
+    pub compressed: CompressedFrame,
 }
 
 pub(crate) struct FrameWriter {
     /// The finished frames, in order, until they are committed or taken.
-    pub drafts: Vec<Draft>,
+    pub pending: Vec<PendingFrame>,
     /// Whether [`commit`](Self::commit) has appended anything yet.
     pub has_committed: bool,
     /// The frame that is being filled.
     entries: Vec<Entry>,
     entry_bytes: usize,
     data: Vec<u8>,
-    sealer: Sealer,
+    compressor: Compressor,
     /// The store's folder, for error messages.
     dir: PathBuf,
 }
@@ -41,12 +41,12 @@ pub(crate) struct FrameWriter {
 impl FrameWriter {
     pub fn new(archive: &Archive, compression: Compression) -> Result<Self> {
         Ok(Self {
-            drafts: Vec::new(),
+            pending: Vec::new(),
             has_committed: false,
             entries: Vec::new(),
             entry_bytes: 0,
             data: Vec::new(),
-            sealer: Sealer::new(compression).context("compress for", &archive.dir)?,
+            compressor: Compressor::new(compression).context("compress for", &archive.dir)?,
             dir: archive.dir.clone(),
         })
     }
@@ -59,7 +59,7 @@ impl FrameWriter {
     /// Adds an entry and its data, in a new frame if the open one is full.
     pub fn add(&mut self, entry: Entry, data: &[u8]) -> Result<()> {
         if !self.has_room(data.len()) {
-            self.seal()?;
+            self.compress()?;
         }
         self.push(entry);
         self.data.extend(data);
@@ -69,7 +69,7 @@ impl FrameWriter {
     /// Adds an appended event of `bytes`, in a new frame if the open one is full.
     pub fn add_event(&mut self, event: Event, bytes: usize) -> Result<()> {
         if !self.has_room(0) {
-            self.seal()?;
+            self.compress()?;
         }
         self.push_event(event, None, bytes);
         Ok(())
@@ -93,7 +93,7 @@ impl FrameWriter {
     /// as it is, without being compressed again. Otherwise they join the open frame.
     pub fn copy(
         &mut self,
-        volume: &Volume,
+        epoch_dir: &EpochDir,
         (stored, frame): (&StoredFrame, Frame),
         min_intact_bytes: usize,
         mut keep: impl FnMut(&Entry) -> bool,
@@ -107,11 +107,12 @@ impl FrameWriter {
             kept.push((is_kept, range));
         }
         if kept.iter().all(|(is_kept, _)| *is_kept) && data_end >= min_intact_bytes {
-            self.seal()?;
-            self.drafts.push(Draft { entries: frame.entries, sealed: stored.unchained() });
+            self.compress()?;
+            self.pending
+                .push(PendingFrame { entries: frame.entries, compressed: stored.unchained() });
             return Ok(());
         }
-        let data = if data_end > 0 { frame_data(volume, stored, data_end)? } else { Vec::new() };
+        let data = if data_end > 0 { frame_data(epoch_dir, stored, data_end)? } else { Vec::new() };
         for (entry, (is_kept, range)) in frame.entries.into_iter().zip(kept) {
             if is_kept {
                 // Only an empty range can lie beyond `data`.
@@ -122,16 +123,18 @@ impl FrameWriter {
     }
 
     /// A frame with nothing but a blob. It has to reach the log before any entry that refers to it.
-    pub fn blob_frame(&mut self, id: BlobId, bytes: &[u8]) -> Result<Draft> {
+    pub fn blob_frame(&mut self, id: BlobId, bytes: &[u8]) -> Result<PendingFrame> {
         let entries = vec![Entry::Blob(id, bytes.len() as u32)];
-        Draft::seal(&mut self.sealer, entries, bytes).context("compress for", &self.dir)
+        PendingFrame::compress(&mut self.compressor, entries, bytes)
+            .context("compress for", &self.dir)
     }
 
     /// Finishes the open frame, unless it is empty.
-    pub fn seal(&mut self) -> Result<()> {
+    pub fn compress(&mut self) -> Result<()> {
         if !self.entries.is_empty() {
-            let draft = Draft::seal(&mut self.sealer, take(&mut self.entries), &self.data);
-            self.drafts.push(draft.context("compress for", &self.dir)?);
+            let pending_frame =
+                PendingFrame::compress(&mut self.compressor, take(&mut self.entries), &self.data);
+            self.pending.push(pending_frame.context("compress for", &self.dir)?);
             self.entry_bytes = 0;
             self.data.clear();
         }
@@ -139,16 +142,16 @@ impl FrameWriter {
     }
 
     /// All that has been added, as frames.
-    pub fn take_drafts(&mut self) -> Result<Vec<Draft>> {
-        self.seal()?;
-        Ok(take(&mut self.drafts))
+    pub fn take_pending(&mut self) -> Result<Vec<PendingFrame>> {
+        self.compress()?;
+        Ok(take(&mut self.pending))
     }
 
     /// Appends all that has been added to the log of `archive`, as one atomic batch.
     pub fn commit(&mut self, archive: &Archive) -> Result<()> {
-        let drafts = self.take_drafts()?;
-        if !drafts.is_empty() {
-            archive.commit(archive.log.writer()?, drafts)?;
+        let pending = self.take_pending()?;
+        if !pending.is_empty() {
+            archive.commit(archive.log.writer()?, pending)?;
             self.has_committed = true;
         }
         Ok(())
@@ -157,7 +160,10 @@ impl FrameWriter {
     /// Commits if enough frames are waiting. A long copy calls it wherever the log may end.
     pub fn commit_if_full(&mut self, archive: &Archive) -> Result<()> {
         // A small frame counts for more than its size, because its decoded entries take memory too.
-        let sizes = self.drafts.iter().map(|draft| draft.sealed.len().max(FRAME_BYTES / 4));
+        let sizes = self
+            .pending
+            .iter()
+            .map(|pending_frame| pending_frame.compressed.len().max(FRAME_BYTES / 4));
         if sizes.sum::<usize>() >= BATCH_BYTES { self.commit(archive) } else { Ok(()) }
     }
 }
@@ -170,10 +176,10 @@ impl Extend<Entry> for FrameWriter {
     }
 }
 
-impl Draft {
-    fn seal(sealer: &mut Sealer, entries: Vec<Entry>, data: &[u8]) -> io::Result<Self> {
+impl PendingFrame {
+    fn compress(compressor: &mut Compressor, entries: Vec<Entry>, data: &[u8]) -> io::Result<Self> {
         let encoded = codec::encode(&entries).map_err(io::Error::other)?;
-        Ok(Self { sealed: sealer.seal(&encoded, data)?, entries })
+        Ok(Self { compressed: compressor.compress(&encoded, data)?, entries })
     }
 }
 

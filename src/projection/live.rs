@@ -1,4 +1,4 @@
-//! A projection that many threads query, always as of the log's tip.
+//! A projection that many threads query, always as of the log's end.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -10,32 +10,32 @@ use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{Folded, Need, Projection, SaveWhen, Tables};
 use crate::error::Result;
-use crate::log::{HasTip, Log, Tip};
+use crate::log::{HasLogSnapshot, Log, LogSnapshot};
 
 /// How long the saved file stays open for the next query, which then needs no system call for it.
 const IDLE_TIME: Duration = Duration::from_secs(1);
 
-/// A projection's tables at one tip of the log. It holds no lock, and never changes.
+/// A projection's tables at one point of the log. It holds no lock, and never changes.
 ///
 /// While it lives, redb cannot reuse the pages that later saves free, so it should not be kept idle.
-pub(crate) struct Snapshot {
+pub(crate) struct TablesSnapshot {
     tables: Tables,
-    tip: Tip,
+    log_snapshot: LogSnapshot,
 }
 
-impl Clone for Snapshot {
+impl Clone for TablesSnapshot {
     fn clone(&self) -> Self {
-        Self { tables: self.tables.frozen(), tip: self.tip.clone() }
+        Self { tables: self.tables.frozen(), log_snapshot: self.log_snapshot.clone() }
     }
 }
 
-impl Snapshot {
+impl TablesSnapshot {
     pub fn tables(&self) -> &Tables {
         &self.tables
     }
 
-    pub fn tip(&self) -> &Tip {
-        &self.tip
+    pub fn log_snapshot(&self) -> &LogSnapshot {
+        &self.log_snapshot
     }
 }
 
@@ -56,21 +56,21 @@ impl<P: Projection + Send + Sync + 'static> Live<P> {
     }
 
     /// The tables with every acknowledged event in them.
-    pub fn snapshot(&self, log: &Log, need: Need) -> Result<Snapshot> {
+    pub fn snapshot(&self, log: &Log, need: Need) -> Result<TablesSnapshot> {
         self.was_read.store(true, Relaxed);
-        let tip = log.tip()?;
+        let log_snapshot = log.snapshot()?;
         let folded = self.folded.read();
-        if folded.is_level_with(&tip, need) {
-            return Ok(Snapshot { tables: folded.tables.frozen(), tip });
+        if folded.is_level_with(&log_snapshot, need) {
+            return Ok(TablesSnapshot { tables: folded.tables.frozen(), log_snapshot });
         }
         drop(folded);
 
         let mut folded = self.lock();
-        let tip = folded.catch_up(log)?;
+        let log_snapshot = folded.catch_up(log)?;
         if need == Need::Settled {
             folded.settle()?;
         }
-        Ok(Snapshot { tables: folded.tables.frozen(), tip })
+        Ok(TablesSnapshot { tables: folded.tables.frozen(), log_snapshot })
     }
 
     /// Saves if that is due. Readers and appends go on while the file is written.

@@ -19,9 +19,9 @@ mod unpack;
 pub(crate) use archive::Archive;
 pub(crate) use derived::{Checkpoint, DerivedDir, DerivedFile, RebuildObserver, healing};
 pub(crate) use folded::{Folded, Need, SaveWhen};
-pub(crate) use frame_writer::{Draft, FrameWriter, event_bytes};
+pub(crate) use frame_writer::{FrameWriter, PendingFrame, event_bytes};
 pub use key::Key;
-pub(crate) use live::{Live, Snapshot};
+pub(crate) use live::{Live, TablesSnapshot};
 pub use tables::{Table, Tables};
 pub(crate) use unpack::{decode_frame, frame_data, unpacking_error};
 

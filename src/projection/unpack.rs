@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::log::{StoredFrame, Tip, Volume};
+use crate::log::{EpochDir, LogSnapshot, StoredFrame};
 use crate::model::{Entry, Frame, Offset, codec};
 
-impl Tip {
+impl LogSnapshot {
     /// Every frame of the log, in order.
     pub fn decoded_frames(&self) -> impl Iterator<Item = Result<Frame>> {
-        self.decoded_frames_from(self.volume.start().offset).map(|read| Ok(read?.1))
+        self.decoded_frames_from(self.epoch_dir.start().offset).map(|read| Ok(read?.1))
     }
 
     /// The frames from `from` on, each both as it is stored and decoded.
@@ -21,7 +21,7 @@ impl Tip {
     ) -> impl Iterator<Item = Result<(StoredFrame, Frame)>> {
         self.frames(from).map(|stored| {
             let stored = stored?;
-            let frame = decode_frame(&self.volume, &stored)?;
+            let frame = decode_frame(&self.epoch_dir, &stored)?;
             Ok((stored, frame))
         })
     }
@@ -39,25 +39,30 @@ impl Frame {
     }
 }
 
-pub(crate) fn decode_frame(volume: &Volume, stored: &StoredFrame) -> Result<Frame> {
-    let bytes = stored.entries().map_err(|error| unpacking_error(volume, stored.offset, error))?;
-    let entries = codec::decode(&bytes).map_err(|error| volume.damage(stored.offset, error))?;
-    Ok(Frame { epoch: volume.epoch, offset: stored.offset, entries, skipped: 0 })
+pub(crate) fn decode_frame(epoch_dir: &EpochDir, stored: &StoredFrame) -> Result<Frame> {
+    let bytes =
+        stored.entries().map_err(|error| unpacking_error(epoch_dir, stored.offset, error))?;
+    let entries = codec::decode(&bytes).map_err(|error| epoch_dir.damage(stored.offset, error))?;
+    Ok(Frame { epoch: epoch_dir.epoch, offset: stored.offset, entries, skipped: 0 })
 }
 
 /// A frame's data, of which its entries need at least `len` bytes.
-pub(crate) fn frame_data(volume: &Volume, stored: &StoredFrame, len: usize) -> Result<Vec<u8>> {
-    let data = stored.data().map_err(|error| unpacking_error(volume, stored.offset, error))?;
+pub(crate) fn frame_data(
+    epoch_dir: &EpochDir,
+    stored: &StoredFrame,
+    len: usize,
+) -> Result<Vec<u8>> {
+    let data = stored.data().map_err(|error| unpacking_error(epoch_dir, stored.offset, error))?;
     if data.len() < len {
-        return Err(volume.damage(stored.offset, "a frame lacks its data"));
+        return Err(epoch_dir.damage(stored.offset, "a frame lacks its data"));
     }
     Ok(data.into_owned())
 }
 
 /// Why a section of the frame at `offset` did not unpack: a lack of memory, or else damage.
-pub(crate) fn unpacking_error(volume: &Volume, offset: Offset, error: io::Error) -> Error {
+pub(crate) fn unpacking_error(epoch_dir: &EpochDir, offset: Offset, error: io::Error) -> Error {
     if error.kind() != ErrorKind::OutOfMemory {
-        return volume.damage(offset, error);
+        return epoch_dir.damage(offset, error);
     }
-    Error::Io { action: "unpack a frame of", path: volume.dir().into(), cause: Arc::new(error) }
+    Error::Io { action: "unpack a frame of", path: epoch_dir.dir().into(), cause: Arc::new(error) }
 }

@@ -6,7 +6,8 @@ use crate::index::{Query, SessionFilter};
 use crate::model::SessionId;
 use crate::store::{Found, SearchOptions};
 
-/// A [`Query`] with a scope. The scope is no part of the text, so neither changes how the other is read.
+/// A [`Query`] with a scope. The scope is no part of the text, so neither changes how the other is
+/// read.
 #[derive(Debug, Clone)]
 #[must_use]
 #[non_exhaustive]
@@ -33,7 +34,8 @@ impl Search {
     }
 
     fn scoped(mut self, filter: SessionFilter, shown: String) -> Self {
-        // Only the parser makes a test of a session, so one is made from fixed text and given the filter.
+        // Only the parser makes a test of a session, so one is made from fixed text and given the
+        // filter.
         let parsed = Query::parse("has:error", &jiff::tz::TimeZone::UTC).unwrap_or_default();
         for mut test in parsed.session_tests {
             test.filter = filter.clone();

@@ -12,7 +12,8 @@ use super::number::{self, brief, counted, exact};
 use super::text::fit;
 use super::{Mask, Screen, listing, table};
 
-/// How many lines of a tool's input or output, a thought or a notice are shown, unless all are asked for.
+/// How many lines of a tool's input or output, a thought or a notice are shown, unless all are
+/// asked for.
 const PREVIEW_LINES: usize = 6;
 
 /// Where lines may be of any length, those of a preview still end here.

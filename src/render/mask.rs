@@ -1,7 +1,8 @@
 //! Hides secrets in what is shown or exported. The archive itself keeps every byte.
 //!
 //! All text is shown through a [`Mask`], or through [`sanitise`], which always masks. No way of
-//! showing text leaves secrets in by default. Half a secret is not recognised: mask first, and then cut.
+//! showing text leaves secrets in by default. Half a secret is not recognised: mask first, and then
+//! cut.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

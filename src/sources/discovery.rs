@@ -13,7 +13,7 @@ pub(crate) trait Discovery: Sync {
 
     /// Whether the file at an absolute `path` is this agent's. `head` reads its first bytes, which is
     /// for the cases that the path leaves open.
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised>;
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName>;
 
     /// The start of a home path that is the folder of one project, if the agent has such folders.
     fn project_folder<'a>(&self, _home_path: &'a str) -> Option<&'a str> {
@@ -28,12 +28,12 @@ pub(crate) trait Discovery: Sync {
 
     /// For a session that is spread over many small JSON files, of which `path` is the first: all of
     /// them in order. They become one stream of [rows](super::rows).
-    fn gather(&self, _path: &Path, _list: ListJsonFiles) -> Option<Vec<RowFile>> {
+    fn session_files(&self, _path: &Path, _list: ListJsonFiles) -> Option<Vec<RowFile>> {
         None
     }
 
     /// Whether a folder in the agent's home is too large to walk, and holds nothing to recognise.
-    fn is_barren(&self, _folder: &Path) -> bool {
+    fn skips_folder(&self, _folder: &Path) -> bool {
         false
     }
 }
@@ -45,7 +45,7 @@ pub(crate) type ListJsonFiles<'a> = &'a dyn Fn(&Path) -> Vec<PathBuf>;
 pub(crate) type RowFile = (&'static str, PathBuf);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Recognised {
+pub(crate) struct FileName {
     /// The same wherever the file is moved or copied. It holds all that parsing needs of the path.
     /// Files of different sessions may share it, and are then told apart by their owners.
     pub stream: String,

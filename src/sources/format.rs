@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Output, Parser, ReadResult, Reading, Record, SessionState, SessionWriter};
+use super::{Output, Parser, ReadMode, ReadResult, Record, SessionState, SessionWriter};
 use crate::model::{Refusal, SessionId, codec};
 
 /// A kind of file. The value is what has to be remembered from one record to the next.
@@ -21,18 +21,18 @@ pub(super) trait Format: Serialize + DeserializeOwned + 'static {
 
     /// Reads a file with this value, or on from a saved `state`. `named` is the id in the file's name,
     /// which serves if the first record gives none.
-    fn reading(self, named: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(self, named: &str, state: Option<&[u8]>) -> ReadMode {
         match Self::session_id(&named.escape_debug().to_string()) {
             Ok(id) => self.reading_for(SessionState::provisional(id), state),
-            Err(_) => Reading::Opaque(None),
+            Err(_) => ReadMode::Opaque(None),
         }
     }
 
     /// As [`Self::reading`], for an adapter that makes the session's id itself.
-    fn reading_for(self, session: SessionState, state: Option<&[u8]>) -> Reading {
+    fn reading_for(self, session: SessionState, state: Option<&[u8]>) -> ReadMode {
         // A state was saved by the same version of the adapter, and is under the log's checksums.
         let saved = state.and_then(|state| codec::decode(state).ok());
-        Reading::Lines(Box::new(saved.unwrap_or(FormatParser { session, format: self })))
+        ReadMode::Lines(Box::new(saved.unwrap_or(FormatParser { session, format: self })))
     }
 }
 

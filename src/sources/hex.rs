@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::{Raw, Text, text_or_json};
 use super::{
-    Content, Discovery, Environment, Format, ReadResult, Reading, Recognised, Record,
-    SessionWriter, Source, Unreadable, blocks, has_all, nested, with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, ReadResult, Record, SessionWriter,
+    Source, Unreadable, blocks, has_all, nested, with_parts,
 };
 use crate::model::{Refusal, Role, TitleKind, TurnId};
 
@@ -18,12 +18,12 @@ impl Discovery for Hex {
         vec![environment.home.join(".hex/sessions")]
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let [.., home, "sessions", name] = *parts else { return None };
             let fields = [r#""created_at""#, r#""messages""#, r#""favorite""#];
             (name.ends_with(".json") && (home == ".hex" || has_all(&head(), &fields)))
-                .then(|| Recognised { stream: name.into(), home_path: format!("sessions/{name}") })
+                .then(|| FileName { stream: name.into(), home_path: format!("sessions/{name}") })
         })
     }
 }
@@ -37,7 +37,7 @@ impl Source for Hex {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         Document.reading(stream.trim_end_matches(".json"), state).into_document()
     }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::json::{Object, Raw, Text, text_or_json};
 use super::keys::TimedIds;
 use super::{
-    Content, Discovery, Environment, Format, ReadResult, Reading, Recognised, Record,
-    SessionWriter, Source, Unreadable, blocks, first_line_has, with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, ReadResult, Record, SessionWriter,
+    Source, Unreadable, blocks, first_line_has, with_parts,
 };
 use crate::model::{ImportedTurn, Role, TitleKind};
 
@@ -19,7 +19,7 @@ impl Discovery for Jeff {
         vec![environment.home.join(".jeff/sessions")]
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let name = *parts.last()?;
             let time = name.strip_suffix(".jsonl")?;
@@ -27,7 +27,7 @@ impl Discovery for Jeff {
             let is_jeffs = matches!(parts, [.., ".jeff", "sessions", _])
                 || (is_named && first_line_has(head, &[r#""entry_type""#, r#""conversation_id""#]));
             is_jeffs
-                .then(|| Recognised { stream: name.into(), home_path: format!("sessions/{name}") })
+                .then(|| FileName { stream: name.into(), home_path: format!("sessions/{name}") })
         })
     }
 }
@@ -41,7 +41,7 @@ impl Source for Jeff {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         Entries::default().reading(stream.trim_end_matches(".jsonl"), state)
     }
 

@@ -21,21 +21,25 @@ mod pi;
 pub(crate) mod rows;
 mod session;
 mod source;
+#[cfg(test)]
+pub(crate) mod upgradable;
 
 pub use discovery::Environment;
 use discovery::{Discovery, first_line_has, first_parts, has_all};
-pub(crate) use discovery::{Recognised, with_parts};
+pub(crate) use discovery::{FileName, with_parts};
 use format::Format;
-pub(crate) use json::mend;
+pub(crate) use json::repair_json;
 use output::ReadResult;
 pub(crate) use output::{Output, Record, Unreadable};
 use session::{SessionState, SessionWriter};
-pub(crate) use source::{Content, Parser, Reading, Source};
+pub(crate) use source::{Content, Parser, ReadMode, Source};
 
 use crate::model::SessionId;
 
 /// In the order in which they are asked about a file: the more particular its paths, the earlier.
 pub(crate) const SOURCES: &[&dyn Source] = &[
+    #[cfg(test)]
+    &upgradable::Upgradable,
     &ccvault::Ccvault,
     &opencode::OpenCode,
     &maka::Maka,
@@ -54,7 +58,7 @@ pub(crate) fn source_named(name: &str) -> Option<&'static dyn Source> {
 }
 
 /// Whether a source is another program's archive, whose copies give way to the agents' own files.
-pub(crate) fn is_secondhand(source: &str) -> bool {
+pub(crate) fn is_imported_archive(source: &str) -> bool {
     source == ccvault::Ccvault.name()
 }
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::claude::{self, ClaudeCode};
 use super::{
-    Content, Discovery, Environment, Output, Parser, ReadResult, Reading, Recognised, Record,
+    Content, Discovery, Environment, FileName, Output, Parser, ReadMode, ReadResult, Record,
     Source, first_parts,
 };
-use crate::model::{Claim, Cue, Fact, Revealed, Role, SessionId};
+use crate::model::{Attribute, Claim, Cue, Fact, Role, SessionId};
 
 /// The folder of the groups and the name of a group's home, in each layout.
 const LAYOUTS: [[&str; 2]; 2] = [["sessions", ".claude"], ["v2-sessions", ".claude-shared"]];
@@ -26,15 +26,15 @@ impl Discovery for Nanoclaw {
         Vec::new()
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         let parts: Vec<_> = path.iter().collect();
         let (group, [groups, home]) = parts.windows(4).find_map(|window| {
             let [data, groups, group, home] = window else { return None };
             let layout = LAYOUTS.iter().find(|layout| *groups == layout[0] && *home == layout[1]);
             Some((group.to_string_lossy(), layout.filter(|_| *data == "data")?))
         })?;
-        let Recognised { stream, home_path } = ClaudeCode.recognise(path, head)?;
-        Some(Recognised {
+        let FileName { stream, home_path } = ClaudeCode.recognise(path, head)?;
+        Some(FileName {
             stream: format!("{group}/{stream}"),
             home_path: format!("data/{groups}/{group}/{home}/{home_path}"),
         })
@@ -54,11 +54,11 @@ impl Source for Nanoclaw {
         ClaudeCode.version()
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         let (group, stream) = stream.split_once('/').unwrap_or_default();
         match claude::reading(&IDS, stream, state) {
-            Reading::Lines(claude) => {
-                Reading::Lines(Box::new(InGroup { group: group.into(), claude }))
+            ReadMode::Lines(claude) => {
+                ReadMode::Lines(Box::new(InGroup { group: group.into(), claude }))
             }
             side_file => side_file,
         }
@@ -90,7 +90,7 @@ impl Parser for InGroup {
         for event in &mut out.events[known..] {
             match &mut event.fact {
                 // Every group works in the same folder of its container.
-                Fact::Claim(Claim { what: Revealed::Project(project), .. }) => {
+                Fact::Claim(Claim { what: Attribute::Project(project), .. }) => {
                     *project = format!("nanoclaw/{}", self.group);
                 }
                 Fact::ImportedTurn(turn) => {

@@ -39,7 +39,7 @@ impl Unreadable {
 pub(crate) struct Output {
     pub events: Vec<Event>,
     /// What was odd about the current record, which was read nonetheless.
-    pub doubts: Vec<String>,
+    pub problems: Vec<String>,
     /// Where the current record starts.
     pub offset: u64,
 }

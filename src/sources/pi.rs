@@ -8,8 +8,8 @@ use super::json::{Count, Flag, Object, Parts, Raw, Text, string};
 use super::keys::TimedIds;
 use super::session::branch_of;
 use super::{
-    Content, Discovery, Environment, Format, ReadResult, Reading, Recognised, Record,
-    SessionWriter, Source, Unreadable, blocks, first_line_has, first_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, ReadResult, Record, SessionWriter,
+    Source, Unreadable, blocks, first_line_has, first_parts,
 };
 use crate::model::{Block, ImportedTurn, Response, Role, Time, TitleKind, Usage};
 
@@ -24,7 +24,7 @@ impl Discovery for Pi {
 
     /// A stream is a file's name where that holds its session's id. Extensions give the files of all
     /// subagents one name, in folders of their own, so for those it is the path below `sessions`.
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         let is_named = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.contains("Z_");
         let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
         let [.., above, folder, name] = parts[..] else { return None };
@@ -41,7 +41,7 @@ impl Discovery for Pi {
             None => format!("{folder}/{name}"),
         };
         let home_path = format!("sessions/{below}");
-        Some(Recognised { stream: if is_named { name.into() } else { below }, home_path })
+        Some(FileName { stream: if is_named { name.into() } else { below }, home_path })
     }
 
     fn project_folder<'a>(&self, home_path: &'a str) -> Option<&'a str> {
@@ -58,7 +58,7 @@ impl Source for Pi {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         Entries::default().reading(id_in(stream), state)
     }
 

@@ -9,7 +9,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::json::{Object, Text};
-use super::{Format, ReadResult, Reading, Recognised, Record, SessionWriter, Source, Unreadable};
+use super::{FileName, Format, ReadMode, ReadResult, Record, SessionWriter, Source, Unreadable};
 
 const SCHEMA: &str = "database.schema";
 
@@ -41,7 +41,7 @@ pub(crate) struct Table {
 
 /// The stream of a session's rows.
 #[cfg(feature = "sqlite")]
-pub(crate) fn session_stream(source: &dyn Source, session: &str) -> Recognised {
+pub(crate) fn session_stream(source: &dyn Source, session: &str) -> FileName {
     let escape = |byte: u8| match byte {
         b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'_' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
@@ -50,24 +50,24 @@ pub(crate) fn session_stream(source: &dyn Source, session: &str) -> Recognised {
 }
 
 #[cfg(feature = "sqlite")]
-pub(crate) fn schema_stream(source: &dyn Source) -> Recognised {
+pub(crate) fn schema_stream(source: &dyn Source) -> FileName {
     stream(source, SCHEMA)
 }
 
-pub(super) fn stream(source: &dyn Source, name: &str) -> Recognised {
+pub(super) fn stream(source: &dyn Source, name: &str) -> FileName {
     let stream = format!("{}-rows/{name}.jsonl", source.name());
-    Recognised { home_path: stream.clone(), stream }
+    FileName { home_path: stream.clone(), stream }
 }
 
 /// Recognises a restored stream of rows.
-pub(super) fn recognise(source: &dyn Source, parts: &[&str]) -> Option<Recognised> {
+pub(super) fn recognise(source: &dyn Source, parts: &[&str]) -> Option<FileName> {
     let [.., folder, file] = parts else { return None };
     let name = file.strip_suffix(".jsonl")?;
     (folder.strip_suffix("-rows") == Some(source.name())).then(|| stream(source, name))
 }
 
 /// `None` unless `stream` is one of rows. `of_session` is given the name of a session's.
-pub(super) fn reading(stream: &str, of_session: impl FnOnce(&str) -> Reading) -> Option<Reading> {
+pub(super) fn reading(stream: &str, of_session: impl FnOnce(&str) -> ReadMode) -> Option<ReadMode> {
     let (folder, file) = stream.split_once('/')?;
     Some(match file.strip_suffix(".jsonl").filter(|_| folder.ends_with("-rows"))? {
         SCHEMA => Schema.reading(SCHEMA, None),

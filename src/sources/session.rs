@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Output;
 use crate::model::{
-    CallId, Claim, Cue, Event, Fact, ImportedTurn, Landmark, Origin, OriginKind, Response,
-    Revealed, Role, SessionId, SessionStarted, Span, SubagentParent, Task, Time, TitleKind, TurnId,
+    Attribute, CallId, Claim, Cue, Event, Fact, ImportedTurn, Landmark, Origin, OriginKind,
+    Response, Role, SessionId, SessionStarted, Span, SubagentParent, Task, Time, TitleKind, TurnId,
     Usage, title_of,
 };
 
@@ -108,18 +108,18 @@ impl<'a> SessionWriter<'a> {
 
     /// Reports something odd about the record, which is read nonetheless.
     pub fn report(&mut self, problem: impl ToString) {
-        self.out.doubts.push(problem.to_string());
+        self.out.problems.push(problem.to_string());
     }
 
-    pub fn claim(&mut self, what: Revealed) {
+    pub fn claim(&mut self, what: Attribute) {
         self.claim_at(self.clock, what);
     }
 
-    pub fn claim_at(&mut self, at: Option<Time>, what: Revealed) {
+    pub fn claim_at(&mut self, at: Option<Time>, what: Attribute) {
         self.add(Claim { at, offset: self.out.offset, what });
     }
 
-    pub fn claim_about(&mut self, other: &SessionId, what: Revealed) {
+    pub fn claim_about(&mut self, other: &SessionId, what: Attribute) {
         self.add_to(other, Claim { at: self.clock, offset: self.out.offset, what });
     }
 
@@ -127,7 +127,7 @@ impl<'a> SessionWriter<'a> {
     pub fn set_project(&mut self, project: &str) {
         if !project.is_empty() && !self.has_project {
             self.state.has_project = true;
-            self.claim(Revealed::Project(project.into()));
+            self.claim(Attribute::Project(project.into()));
         }
     }
 
@@ -135,14 +135,14 @@ impl<'a> SessionWriter<'a> {
     pub fn set_git_branch(&mut self, branch: &str) {
         if !branch.is_empty() && branch != self.git_branch {
             self.state.git_branch = branch.into();
-            self.claim(Revealed::GitBranch(branch.into()));
+            self.claim(Attribute::GitBranch(branch.into()));
         }
     }
 
     /// Adds a title that the agent recorded. Returns whether `text` had any words to make one of.
     pub fn add_title(&mut self, at: Option<Time>, kind: TitleKind, text: &str) -> bool {
         let Some(title) = title_of(text) else { return false };
-        self.claim_at(at, Revealed::Title(kind, title));
+        self.claim_at(at, Attribute::Title(kind, title));
         true
     }
 
@@ -214,11 +214,11 @@ impl<'a> SessionWriter<'a> {
 
     /// Records that `call` dispatched `child`.
     pub fn add_dispatch(&mut self, child: &SessionId, call: CallId) {
-        self.claim_about(child, Revealed::DispatchedBy(Cue::Call(call)));
+        self.claim_about(child, Attribute::DispatchedBy(Cue::Call(call)));
     }
 }
 
 /// The claim that a session is a branch of `from`.
-pub(super) fn branch_of(from: SessionId) -> Revealed {
-    Revealed::Origin(Origin { kind: OriginKind::Branch, from, turn_id: None })
+pub(super) fn branch_of(from: SessionId) -> Attribute {
+    Attribute::Origin(Origin { kind: OriginKind::Branch, from, turn_id: None })
 }

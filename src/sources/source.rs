@@ -10,7 +10,7 @@ pub(crate) trait Source: Discovery {
     fn version(&self) -> u32;
 
     /// How to read a stream that `recognise` named, carrying on from a parser's saved `state`.
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading;
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode;
 
     /// The content of a turn that a parser found in `record`.
     fn content(&self, record: &str, part: u32) -> Content;
@@ -39,7 +39,7 @@ pub(crate) trait Source: Discovery {
     }
 }
 
-pub(crate) enum Reading {
+pub(crate) enum ReadMode {
     /// A JSON record on each line.
     Lines(Box<dyn Parser>),
     /// One JSON record, of any number of lines.
@@ -48,7 +48,7 @@ pub(crate) enum Reading {
     Opaque(Option<SessionId>),
 }
 
-impl Reading {
+impl ReadMode {
     /// The same parser, for a file that is one record.
     pub(super) fn into_document(self) -> Self {
         match self {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Store;
 use crate::error::{Error, Result};
-use crate::log::{Frames, HasTip, Log, Tip};
+use crate::log::{Frames, HasLogSnapshot, Log, LogSnapshot};
 use crate::model::{Frame, Offset, Position};
 use crate::projection::decode_frame;
 
@@ -14,10 +14,10 @@ use crate::projection::decode_frame;
 const FIRST_POLL: Duration = Duration::from_millis(1);
 const LAST_POLL: Duration = Duration::from_millis(50);
 
-/// The log's frames, in order. It ends at the tip, and can then [wait](Self::wait) for more.
+/// The log's frames, in order. It ends at the end, and can then [wait](Self::wait) for more.
 pub struct Replay {
     store: Store,
-    tip: Tip,
+    log_snapshot: LogSnapshot,
     frames: Frames,
     /// Where the first frame starts that has not been given out.
     next: Offset,
@@ -40,25 +40,31 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn replay(&self, from: Option<Position>) -> Result<Replay> {
-        let tip = self.archive.log.tip()?;
+        let log_snapshot = self.archive.log.snapshot()?;
         if let Some(from) = from {
-            check_position(&tip, from)?;
+            check_position(&log_snapshot, from)?;
         }
-        let (next, skipped) =
-            from.map_or((tip.volume.start().offset, 0), |from| (from.frame, from.index));
-        Ok(Replay { store: self.clone(), frames: tip.frames(next), tip, next, skipped })
+        let (next, skipped) = from
+            .map_or((log_snapshot.epoch_dir.start().offset, 0), |from| (from.frame, from.index));
+        Ok(Replay {
+            store: self.clone(),
+            frames: log_snapshot.frames(next),
+            log_snapshot,
+            next,
+            skipped,
+        })
     }
 
     /// Fails with [`Error::StalePosition`] unless this log has an event at `position`.
     pub fn check_position(&self, position: Position) -> Result<()> {
-        check_position(&self.archive.log.tip()?, position)
+        check_position(&self.archive.log.snapshot()?, position)
     }
 }
 
-fn check_position(tip: &Tip, position: Position) -> Result<()> {
-    if position.epoch == tip.volume.epoch
-        && let Some(stored) = tip.frame_at(position.frame)?
-        && decode_frame(&tip.volume, &stored)?.event(position.index).is_some()
+fn check_position(log_snapshot: &LogSnapshot, position: Position) -> Result<()> {
+    if position.epoch == log_snapshot.epoch_dir.epoch
+        && let Some(stored) = log_snapshot.frame_at(position.frame)?
+        && decode_frame(&log_snapshot.epoch_dir, &stored)?.event(position.index).is_some()
     {
         return Ok(());
     }
@@ -68,18 +74,19 @@ fn check_position(tip: &Tip, position: Position) -> Result<()> {
 impl Replay {
     /// Waits until any process has appended more, and returns false if none does within `timeout`.
     ///
-    /// The frames then go on to the new tip. After a rewrite of the log it fails with
+    /// The frames then go on to the new end. After a rewrite of the log it fails with
     /// [`Error::StalePosition`], and the reader has to start over.
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        let Some(tip) = wait_past(&self.store.archive.log, &self.tip, timeout)? else {
+        let Some(log_snapshot) = wait_past(&self.store.archive.log, &self.log_snapshot, timeout)?
+        else {
             return Ok(false);
         };
-        let epoch = self.tip.volume.epoch;
-        if tip.volume.epoch != epoch {
+        let epoch = self.log_snapshot.epoch_dir.epoch;
+        if log_snapshot.epoch_dir.epoch != epoch {
             return Err(Error::StalePosition(Position { epoch, frame: self.next, index: 0 }));
         }
-        self.frames = tip.frames(self.next);
-        self.tip = tip;
+        self.frames = log_snapshot.frames(self.next);
+        self.log_snapshot = log_snapshot;
         Ok(true)
     }
 }
@@ -89,20 +96,24 @@ impl Iterator for Replay {
 
     fn next(&mut self) -> Option<Result<Frame>> {
         Some(self.frames.next()?.and_then(|stored| {
-            let frame = decode_frame(&self.tip.volume, &stored)?;
+            let frame = decode_frame(&self.log_snapshot.epoch_dir, &stored)?;
             self.next = stored.end().offset;
             Ok(Frame { skipped: take(&mut self.skipped), ..frame })
         }))
     }
 }
 
-/// The log's tip once it is no longer `known`, or `None` if it still is after `timeout`.
-pub(super) fn wait_past(log: &Log, known: &Tip, timeout: Duration) -> Result<Option<Tip>> {
+/// The log's end once it is no longer `known`, or `None` if it still is after `timeout`.
+pub(super) fn wait_past(
+    log: &Log,
+    known: &LogSnapshot,
+    timeout: Duration,
+) -> Result<Option<LogSnapshot>> {
     let (started, mut pause) = (Instant::now(), FIRST_POLL);
     loop {
-        let tip = log.tip()?;
-        if tip.end != known.end {
-            return Ok(Some(tip));
+        let log_snapshot = log.snapshot()?;
+        if log_snapshot.end != known.end {
+            return Ok(Some(log_snapshot));
         }
         let Some(left) = timeout.checked_sub(started.elapsed()) else { return Ok(None) };
         thread::sleep(pause.min(left));

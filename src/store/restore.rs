@@ -11,7 +11,7 @@ use super::{ArchivedFile, Store};
 use crate::error::{Error, IoContext, Result};
 use crate::log::{FRAME_BYTES, create_private_dir};
 use crate::model::{SessionId, Span, path_text};
-use crate::projection::catalog::{Evidence, FrameCache};
+use crate::projection::catalog::{EvidenceReader, FrameCache};
 
 /// The folder for a file whose place another has taken, below which it is named by its generation.
 const DISPLACED: &str = "same-name";
@@ -151,9 +151,13 @@ impl<'a> Restorer<'a> {
     ) -> Result<()> {
         (0..file.bytes).step_by(FRAME_BYTES).try_for_each(|offset| {
             let span = Span { offset, len: (file.bytes - offset).min(FRAME_BYTES as u64) };
-            take(&self.store.archive.read_files(|tables, tip| {
-                Evidence { tables, volume: &tip.volume, cache: &mut self.cache }
-                    .read(file.generation, span)
+            take(&self.store.archive.read_files(|tables, log_snapshot| {
+                EvidenceReader {
+                    tables,
+                    epoch_dir: &log_snapshot.epoch_dir,
+                    cache: &mut self.cache,
+                }
+                .read(file.generation, span)
             })?)
         })
     }

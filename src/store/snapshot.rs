@@ -11,7 +11,7 @@ use super::*;
 use crate::error::{Error, Result};
 #[cfg(feature = "search")]
 use crate::index::Query;
-use crate::log::Tip;
+use crate::log::LogSnapshot;
 use crate::model::{Bill, SessionId, Turn, TurnId};
 use crate::projection::{self, Need, Tables};
 
@@ -32,16 +32,16 @@ use crate::projection::{self, Need, Tables};
 /// ```
 pub struct Snapshot {
     pub(super) store: Store,
-    catalog: projection::Snapshot,
+    catalog: projection::TablesSnapshot,
     /// The same point, derived again after the first proved damaged.
-    healed: OnceLock<Box<projection::Snapshot>>,
+    healed: OnceLock<Box<projection::TablesSnapshot>>,
 }
 
 impl Store {
     /// The store as it is now, with all that any process has had acknowledged.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let snapshot = self.archive.retrying(|| self.snapshot_for(Need::Settled))?;
-        snapshot.catalog.tip().keep_open();
+        snapshot.catalog.log_snapshot().keep_open();
         Ok(snapshot)
     }
 
@@ -70,14 +70,17 @@ impl Snapshot {
         &self.store
     }
 
-    pub(super) fn read<T>(&self, mut query: impl FnMut(&Tables, &Tip) -> Result<T>) -> Result<T> {
-        self.with_catalog(|catalog| query(catalog.tables(), catalog.tip()))
+    pub(super) fn read<T>(
+        &self,
+        mut query: impl FnMut(&Tables, &LogSnapshot) -> Result<T>,
+    ) -> Result<T> {
+        self.with_catalog(|catalog| query(catalog.tables(), catalog.log_snapshot()))
     }
 
     /// A damaged catalog is derived again. That answers for this snapshot if the log has not grown.
     pub(super) fn with_catalog<T>(
         &self,
-        mut query: impl FnMut(&projection::Snapshot) -> Result<T>,
+        mut query: impl FnMut(&projection::TablesSnapshot) -> Result<T>,
     ) -> Result<T> {
         if let Some(healed) = self.healed.get() {
             return query(healed);
@@ -87,9 +90,9 @@ impl Snapshot {
                 let archive = &self.store.archive;
                 archive.catalog.lock().mend()?;
                 let healed = archive.retrying(|| archive.snapshot())?;
-                let Tip { volume, end } = self.catalog.tip();
-                if healed.tip().end != *end {
-                    let (epoch, frame) = (volume.epoch, end.offset);
+                let LogSnapshot { epoch_dir, end } = self.catalog.log_snapshot();
+                if healed.log_snapshot().end != *end {
+                    let (epoch, frame) = (epoch_dir.epoch, end.offset);
                     return Err(Error::StalePosition(crate::Position { epoch, frame, index: 0 }));
                 }
                 query(self.healed.get_or_init(|| Box::new(healed)))

@@ -10,7 +10,8 @@ const OVERLAPPED_BYTES: u64 = 16 << 20;
 
 impl Store {
     /// Captures what is new in agents' files, all of which is searchable when this returns. Syncs of
-    /// one store take turns; appends and queries go on. If it is stopped, it keeps what it has finished.
+    /// one store take turns; appends and queries go on. If it is stopped, it keeps what it has
+    /// finished.
     ///
     /// It first [reparses](Self::reparse) if an earlier release's adapters read any of the archive. If
     /// the files show that something in the store goes with a forgotten session, it removes that.

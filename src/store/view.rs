@@ -31,7 +31,8 @@ impl Store {
 }
 
 impl<P: Projection> View<P> {
-    /// Folds what is new, and then answers `query`. The query runs again if the saved file proves damaged.
+    /// Folds what is new, and then answers `query`. The query runs again if the saved file proves
+    /// damaged.
     pub fn read<T>(&mut self, mut query: impl FnMut(&P, &Tables) -> Result<T>) -> Result<T> {
         if let Some(refusal) = &self.refusal {
             return Err(refusal.clone());

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::model::codec;
-use crate::sources::mend;
+use crate::sources::repair_json;
 use crate::sources::rows::Table;
 
 /// A hash of a row's table and key. It is the same for every state of the row.
@@ -24,7 +24,7 @@ pub(super) fn row_key(tables: &[Table], line: &[u8]) -> Option<RowKey> {
         #[serde(borrow)]
         row: BTreeMap<String, &'a RawValue>,
     }
-    let text = mend(line);
+    let text = repair_json(line);
     let Line { table, row } = serde_json::from_str(&text).ok()?;
     let mut parts = vec![table.as_bytes()];
     for &column in tables.iter().find(|known| known.name == table)?.key {

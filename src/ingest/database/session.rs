@@ -19,10 +19,10 @@ use crate::ingest::input::{Input, ReadWith, joined};
 use crate::ingest::job::{Job, Worker};
 use crate::ingest::locate::History;
 use crate::ingest::options::SyncOptions;
-use crate::model::{FileStamp, GenerationId, PathKey, Span, codec, path_text};
+use crate::model::{ChangeToken, FileStamp, GenerationId, PathKey, Span, codec, path_text};
 use crate::projection::Archive;
 use crate::projection::catalog;
-use crate::projection::catalog::{Evidence, FrameCache};
+use crate::projection::catalog::{EvidenceReader, FrameCache};
 use crate::sources::{Source, rows};
 
 /// Rows are handed over in chunks of about this size.
@@ -57,9 +57,12 @@ pub(super) fn changed<'a>(
                 PathKey::new(&options.machine, &path_text::encode(path.as_ref())),
             )?;
             // The hash stands in for the time of the last change.
-            let stamp =
-                FileStamp { size: summary.bytes, changed_ns: summary.hash, ..database.stamp };
-            if options.full || cursor.is_none_or(|was| was.stamp.changed_ns != stamp.changed_ns) {
+            let stamp = FileStamp {
+                size: summary.bytes,
+                change: ChangeToken::of_row_hash(summary.hash),
+                ..database.stamp
+            };
+            if options.full || cursor.is_none_or(|was| was.stamp.change != stamp.change) {
                 let name = rows::session_stream(database.source, session);
                 let file = ChangedFile { path: path.into(), name, stamp, cursor, ..*database };
                 let (database, session) = (&*database.path, session.clone());
@@ -116,7 +119,7 @@ impl Job for SessionRows<'_> {
         let input =
             Continued { archived: &archived, fresh: RefCell::new(self.lines_but(known, opening)?) };
         let (generation, len) = worker.capture(self, &history, &input, base)?;
-        self.file.note_sighting((generation, len), worker);
+        self.file.note_file_seen((generation, len), worker);
         Ok(len - base.map_or(0, |(_, archived)| archived))
     }
 }
@@ -131,7 +134,7 @@ impl SessionRows<'_> {
         // If this file has changed, a row in one of its earlier states has gone back to that.
         // Otherwise the file is an older copy of the database, which must undo nothing.
         let has_changed =
-            self.file.cursor.is_some_and(|was| was.stamp.changed_ns != self.file.stamp.changed_ns);
+            self.file.cursor.is_some_and(|was| was.stamp.change != self.file.stamp.change);
         let tables = self.file.source.database().map_or(&[][..], |database| database.tables);
 
         let mut reader = BufReader::with_capacity(CHUNK_BYTES, archived.read_from(0)?);
@@ -217,8 +220,9 @@ impl Input for Archived<'_> {
             let Some((generation, end)) = self.base else { return Ok(0) };
             let span = Span { offset, len: end.saturating_sub(offset).min(buffer.len() as u64) };
             let cache = &mut *self.cache.borrow_mut();
-            let bytes = self.archive.read_files(|tables, tip| {
-                Evidence { tables, volume: &tip.volume, cache }.read(generation, span)
+            let bytes = self.archive.read_files(|tables, log_snapshot| {
+                EvidenceReader { tables, epoch_dir: &log_snapshot.epoch_dir, cache }
+                    .read(generation, span)
             });
             offset += span.len;
             bytes.map_err(io::Error::other)?.as_slice().read(buffer)

@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Statement};
 
 use super::line::{self, unreadable};
 use crate::ingest::input::stamp_of;
-use crate::model::{FileStamp, Time, codec};
+use crate::model::{ChangeToken, FileStamp, Time, codec};
 use crate::sources::rows::{Database, Table};
 
 /// A commit is in the write-ahead log a moment before readers can see it.
@@ -65,8 +65,8 @@ pub(in crate::ingest) fn stamp(path: &Path) -> io::Result<FileStamp> {
         let FileStamp { size, modified_ns, .. } = stamp_of(&log);
         (stamp.size, stamp.modified_ns) = (stamp.size + size, stamp.modified_ns.max(modified_ns));
         if log.modified()?.elapsed().is_ok_and(|age| age < COMMIT_TIME) {
-            // No later stamp equals this one, so the next sync looks again.
-            stamp.changed_ns = -Time::now().microseconds();
+            // A commit may be under way, so the next sync has to look again.
+            stamp.change = ChangeToken::unsettled(Time::now());
         }
     }
     Ok(stamp)

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::PathKey;
 use crate::projection::Archive;
 use crate::projection::catalog;
-use crate::projection::catalog::schema::Cursor;
+use crate::projection::catalog::schema::FileCursor;
 
 /// All are loaded once a walk has met one in so many of the archive's files.
 const LARGE_SHARE: u64 = 16;
@@ -19,7 +19,7 @@ pub(super) struct Cursors<'a> {
     /// How many may be looked up one by one, and how many have been asked for.
     allowance: u64,
     asked: AtomicU64,
-    all: OnceLock<Result<HashMap<PathKey, Cursor>>>,
+    all: OnceLock<Result<HashMap<PathKey, FileCursor>>>,
 }
 
 impl<'a> Cursors<'a> {
@@ -29,7 +29,7 @@ impl<'a> Cursors<'a> {
         Ok(Self { archive, allowance, asked: AtomicU64::new(0), all: OnceLock::new() })
     }
 
-    pub fn get(&self, keys: &[PathKey]) -> Result<Vec<Option<Cursor>>> {
+    pub fn get(&self, keys: &[PathKey]) -> Result<Vec<Option<FileCursor>>> {
         let count = keys.len() as u64;
         if self.asked.fetch_add(count, Relaxed) + count <= self.allowance {
             return self.archive.read_files(|tables, _| {

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::ingest::file::Form;
 use crate::ingest::input::open_unpacked;
 use crate::model::path_text;
-use crate::sources::{Recognised, SOURCES, Source};
+use crate::sources::{FileName, SOURCES, Source};
 
 /// How much of a file an adapter may look at to recognise it.
 pub(in crate::ingest) const HEAD_BYTES: u64 = 64 << 10;
@@ -16,7 +16,7 @@ pub(in crate::ingest) const HEAD_BYTES: u64 = 64 << 10;
 pub(super) fn recognise(
     path: &Path,
     is_asked_for: bool,
-) -> Option<(&'static dyn Source, Recognised, Form)> {
+) -> Option<(&'static dyn Source, FileName, Form)> {
     match may_be_database(path, is_asked_for) {
         #[cfg(feature = "sqlite")]
         true => {
@@ -32,7 +32,7 @@ pub(super) fn may_be_database(path: &Path, is_asked_for: bool) -> bool {
     ends_with(&[".db", ".sqlite"]) || (is_asked_for && !ends_with(&[".json", ".jsonl", ".zst"]))
 }
 
-fn recognise_file(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)> {
+fn recognise_file(path: &Path) -> Option<(&'static dyn Source, FileName, Form)> {
     let is_compressed = path.as_os_str().as_encoded_bytes().ends_with(b".jsonl.zst");
     let (form, named) = if is_compressed {
         (Form::Compressed, &*path.with_extension(""))
@@ -49,7 +49,7 @@ fn recognise_file(path: &Path) -> Option<(&'static dyn Source, Recognised, Form)
     });
     SOURCES.iter().find_map(|&source| {
         let name = source.recognise(Path::new(&*named), &|| head.to_vec())?;
-        let is_gathered = source.gather(path, &|_| Vec::new()).is_some();
+        let is_gathered = source.session_files(path, &|_| Vec::new()).is_some();
         Some((source, name, if is_gathered { Form::Gathered } else { form }))
     })
 }

@@ -210,7 +210,8 @@ impl<'a, 'j> Batch<'a, 'j> {
     /// Reads to their ends the files that may yet change `closure`, and returns whether there were any.
     ///
     /// A subagent that is out while its family stays has to be read for the calls and side files that
-    /// it made. Before another joins it, the whole family is, as a relative may have given the same prompt.
+    /// it made. Before another joins it, the whole family is, as a relative may have given the same
+    /// prompt.
     fn read_further(&mut self, known: &KeptOut, closure: &KeptOut) -> bool {
         let owners = self.files.iter().filter_map(|file| file.probe.owner.as_ref());
         let joining = owners.filter(|id| closure.is_out_alone(id) && !known.has_session(id));

@@ -126,7 +126,8 @@ impl Tool for ListSessions {
     }
 }
 
-/// Some of the projects that `filter` names, if it names several. A hint says so, or that it names none.
+/// Some of the projects that `filter` names, if it names several. A hint says so, or that it names
+/// none.
 pub fn ambiguous_projects(call: &mut Call, filter: &Filter) -> Outcome<Vec<String>> {
     if filter.project.is_none() && filter.project_path.is_none() {
         return Ok(Vec::new());

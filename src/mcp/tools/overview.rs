@@ -17,7 +17,8 @@ use crate::render::usage::caveats;
 /// How many models, and how many projects, are named.
 const TOP: usize = 10;
 
-/// The archive's totals, its most used tools and models, its latest projects, and when it was last synced.
+/// The archive's totals, its most used tools and models, its latest projects, and when it was last
+/// synced.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetStats {}

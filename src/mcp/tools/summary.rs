@@ -17,8 +17,8 @@ use crate::render::{Mask, listing};
 
 const QUOTE_CHARS: u64 = 500;
 
-/// One session at a glance: its first and last prompt, its last reply, the tools that it called and those
-/// that failed, what it cost, and its parent or its count of subagents.
+/// One session at a glance: its first and last prompt, its last reply, the tools that it called and
+/// those that failed, what it cost, and its parent or its count of subagents.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetSummary {

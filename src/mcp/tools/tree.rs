@@ -14,8 +14,8 @@ use crate::render::orient::Spend;
 use crate::render::text::fit;
 use crate::render::tree::label;
 
-/// A session and its subagents at every depth, with what each used. Each node is followed by those below
-/// it, so its parent is the nearest earlier node of a smaller depth.
+/// A session and its subagents at every depth, with what each used. Each node is followed by those
+/// below it, so its parent is the nearest earlier node of a smaller depth.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetTree {

@@ -23,7 +23,8 @@ const CALL_WIDTH: usize = 120;
 /// How many turns are read at a time, where it is not known how many will be needed.
 const BATCH: u64 = 64;
 
-/// Read a session's turns in order, with tool calls, their results and thinking. Turns are numbered from 0.
+/// Read a session's turns in order, with tool calls, their results and thinking. Turns are numbered
+/// from 0.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetTurns {

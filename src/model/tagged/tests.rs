@@ -1,4 +1,5 @@
-//! A store in which a later release has written made-up kinds, put through all that reads or copies a log.
+//! A store in which a later release has written made-up kinds, put through all that reads or copies
+//! a log.
 
 use std::fs;
 use std::path::Path;
@@ -46,7 +47,7 @@ fn turn(name: &str, text: &str) -> Turn {
 }
 
 fn write(dir: &Path, entries: Vec<Entry>) {
-    Archive::open(dir, Arc::new(RealDisk), None).unwrap().commit_all(entries).unwrap();
+    Archive::open(dir, Arc::new(RealDisk), None).unwrap().commit_entries(entries).unwrap();
 }
 
 fn frames(store: &Store) -> Vec<Frame> {
@@ -111,8 +112,11 @@ impl Later {
         fs::create_dir_all(&project).unwrap();
         fs::write(project.join(format!("{IMPORTED}.jsonl")), format!("{line}\n")).unwrap();
         store.sync(&SyncOptions::new([home.path()]), &Control::default()).unwrap();
-        let import: Import =
-            frames(&store).iter().flat_map(Frame::runs).find_map(|(_, run)| run.import).unwrap();
+        let import: Import = frames(&store)
+            .iter()
+            .flat_map(Frame::event_groups)
+            .find_map(|(_, group)| group.import)
+            .unwrap();
 
         let extended =
             Turn { unknown_fields: vec![made_up("field of a turn")], ..turn("t1", "apple") };

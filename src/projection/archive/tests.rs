@@ -20,7 +20,7 @@ fn start_sessions(archive: &Archive, prefix: &str) {
         let id = SessionId::new(format!("{prefix}{number}")).unwrap();
         Entry::push_event(&mut entries, Event::new(&id, SessionStarted::default()), None);
     }
-    archive.commit_all(entries).unwrap();
+    archive.commit_entries(entries).unwrap();
 }
 
 fn sessions(tables: &Tables) -> usize {
@@ -36,7 +36,7 @@ fn a_commit_is_folded_after_an_idle_file_was_closed() {
     archive.catalog.lock().detach();
 
     start_sessions(&archive, "second");
-    let end = archive.log.tip().unwrap().end;
+    let end = archive.log.snapshot().unwrap().end;
     assert!(archive.catalog.lock().reached().is_some_and(|reached| reached.end == end));
 }
 
@@ -106,8 +106,8 @@ fn an_error_deletes_nothing_unless_a_check_proves_damage() {
 #[test]
 fn a_lack_of_memory_is_not_damage_to_the_log() {
     let dir = tempfile::tempdir().unwrap();
-    let volume = open(dir.path()).log.tip().unwrap().volume;
-    let error = |kind: ErrorKind| unpacking_error(&volume, Offset::default(), kind.into());
+    let epoch_dir = open(dir.path()).log.snapshot().unwrap().epoch_dir;
+    let error = |kind: ErrorKind| unpacking_error(&epoch_dir, Offset::default(), kind.into());
     assert!(matches!(error(ErrorKind::OutOfMemory), Error::Io { .. }));
     assert!(matches!(error(ErrorKind::Other), Error::Damaged(_)));
 }

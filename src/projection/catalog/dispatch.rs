@@ -9,7 +9,7 @@ use super::numbers::Number;
 use super::sessions::{SESSIONS, SessionRow};
 use crate::error::Result;
 use crate::model::{
-    CallId, Claim, Cue, CueKey, Landmark, Revealed, SessionId, SpawnedBy, Task, Time, TitleKind,
+    Attribute, CallId, Claim, Cue, CueKey, Landmark, SessionId, SpawnedBy, Task, Time, TitleKind,
     TurnId,
 };
 use crate::projection::{Table, Tables};
@@ -17,7 +17,7 @@ use crate::projection::{Table, Tables};
 pub(super) const CUES: Table<CueKey, CueRow> = Number::Cues.table();
 /// A cue, then each child whose dispatching call depends on it, or once did. No answer comes from
 /// it, and it is the one table that differs with how often the catalog was settled.
-pub(super) const SEEKERS: Table<(CueKey, SessionId), ()> = Number::Seekers.table();
+pub(super) const PENDING_CHILDREN: Table<(CueKey, SessionId), ()> = Number::PendingChildren.table();
 
 /// A prompt that more calls gave says nothing about whose a subagent is, so no more are kept.
 const MAX_CALLS_OF_A_PROMPT: usize = 8;
@@ -92,8 +92,8 @@ pub(super) fn fold_landmark(
         row.places.truncate(MAX_CALLS_OF_A_PROMPT);
     }
     if landmark.family.is_some() {
-        for seeker in tables.scan(SEEKERS, &key) {
-            unsettled.insert(seeker?.0.1);
+        for pending in tables.scan(PENDING_CHILDREN, &key) {
+            unsettled.insert(pending?.0.1);
         }
     }
     row.summary.iter().try_for_each(|summary| give_title(tables, session, summary))?;
@@ -101,7 +101,7 @@ pub(super) fn fold_landmark(
 }
 
 pub(super) fn fold_summary(claim: &Claim, tables: &mut Tables) -> Result<()> {
-    let Revealed::SummaryOf(turn, summary) = &claim.what else { return Ok(()) };
+    let Attribute::SummaryOf(turn, summary) = &claim.what else { return Ok(()) };
     let key = Cue::Turn(turn.clone()).key(None);
     let mut row = tables.get(CUES, &key)?.unwrap_or_default();
     row.places.iter().try_for_each(|place| give_title(tables, &place.session, summary))?;
@@ -150,6 +150,6 @@ pub(super) fn dispatcher(
 
 /// The places that a cue means so far. `child` is settled again when another arrives.
 fn seek(child: &SessionId, key: CueKey, tables: &mut Tables) -> Result<Vec<CuePlace>> {
-    tables.put(SEEKERS, &(key, child.clone()), &())?;
+    tables.put(PENDING_CHILDREN, &(key, child.clone()), &())?;
     Ok(tables.get(CUES, &key)?.unwrap_or_default().places)
 }

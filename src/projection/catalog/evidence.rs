@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use super::schema::{DataPlace, EXTENTS, ExtentBytes};
 use super::{files, rows_read};
 use crate::error::{Error, Result};
-use crate::log::{StoredFrame, Volume};
+use crate::log::{EpochDir, StoredFrame};
 use crate::model::{Epoch, Frame, GenerationId, ImportedTurn, Offset, Span};
 use crate::projection::{Tables, decode_frame, unpacking_error};
-use crate::sources::{Content, mend, source_named};
+use crate::sources::{Content, repair_json, source_named};
 
 const CACHED_FRAMES: usize = 4;
 
@@ -26,11 +26,11 @@ struct CachedFrame {
 }
 
 impl FrameCache {
-    fn load(&mut self, volume: &Volume, offset: Offset) -> Result<&mut CachedFrame> {
-        let key = (volume.epoch, offset);
+    fn load(&mut self, epoch_dir: &EpochDir, offset: Offset) -> Result<&mut CachedFrame> {
+        let key = (epoch_dir.epoch, offset);
         let frame = match self.0.shift_remove(&key) {
             Some(frame) => frame,
-            None => CachedFrame { stored: volume.frame(offset)?, entries: None, data: None },
+            None => CachedFrame { stored: epoch_dir.frame(offset)?, entries: None, data: None },
         };
         if self.0.len() == CACHED_FRAMES {
             self.0.shift_remove_index(0);
@@ -38,22 +38,24 @@ impl FrameCache {
         Ok(self.0.entry(key).or_insert(frame))
     }
 
-    pub fn frame(&mut self, volume: &Volume, offset: Offset) -> Result<Arc<Frame>> {
-        let cached = self.load(volume, offset)?;
+    pub fn frame(&mut self, epoch_dir: &EpochDir, offset: Offset) -> Result<Arc<Frame>> {
+        let cached = self.load(epoch_dir, offset)?;
         Ok(match &cached.entries {
             Some(frame) => frame.clone(),
-            None => cached.entries.insert(Arc::new(decode_frame(volume, &cached.stored)?)).clone(),
+            None => {
+                cached.entries.insert(Arc::new(decode_frame(epoch_dir, &cached.stored)?)).clone()
+            }
         })
     }
 
-    pub fn data(&mut self, volume: &Volume, offset: Offset) -> Result<&[u8]> {
-        let cached = self.load(volume, offset)?;
+    pub fn data(&mut self, epoch_dir: &EpochDir, offset: Offset) -> Result<&[u8]> {
+        let cached = self.load(epoch_dir, offset)?;
         let data = match cached.data.take() {
             Some(data) => data,
             None => cached
                 .stored
                 .data()
-                .map_err(|error| unpacking_error(volume, offset, error))?
+                .map_err(|error| unpacking_error(epoch_dir, offset, error))?
                 .into_owned(),
         };
         Ok(cached.data.insert(data))
@@ -61,13 +63,13 @@ impl FrameCache {
 }
 
 /// The archive's bytes, as of one state of the catalog.
-pub(crate) struct Evidence<'a> {
+pub(crate) struct EvidenceReader<'a> {
     pub tables: &'a Tables,
-    pub volume: &'a Volume,
+    pub epoch_dir: &'a EpochDir,
     pub cache: &'a mut FrameCache,
 }
 
-impl Evidence<'_> {
+impl EvidenceReader<'_> {
     /// The bytes that `span` of a generation holds.
     pub fn read(&mut self, generation: GenerationId, span: Span) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(span.len.min(1 << 30) as usize);
@@ -82,7 +84,7 @@ impl Evidence<'_> {
     pub fn content(&mut self, generation: GenerationId, turn: &ImportedTurn) -> Result<Content> {
         let name = files::generation(self.tables, generation)?.generation.source;
         let source = source_named(&name).ok_or(Error::UnknownSource(name))?;
-        Ok(source.content(&mend(&self.read(generation, turn.record)?), turn.part))
+        Ok(source.content(&repair_json(&self.read(generation, turn.record)?), turn.part))
     }
 
     /// The bytes from `from` up to `end`, or to the end of the extent that `from` lies in.
@@ -90,7 +92,7 @@ impl Evidence<'_> {
         let missing = || Error::Bug(format!("generation {generation} has no byte {from}"));
         let (place, len) = self.find(generation, from, end)?;
         let place = place.ok_or_else(missing)?;
-        let data = self.cache.data(self.volume, place.frame)?;
+        let data = self.cache.data(self.epoch_dir, place.frame)?;
         data.get(place.start as usize..(place.start + len) as usize).ok_or_else(missing)
     }
 

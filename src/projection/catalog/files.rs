@@ -4,16 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::Number;
 use super::schema::{
-    ADAPTER_VERSIONS, BLOBS, CURSORS, Cursor, DataPlace, EXTENTS, Extent, ExtentBytes,
-    FAMILY_FILES, GENERATIONS, GenerationRow, SESSION_FILES, SIGHTINGS, SKIPS, Totals, UNFINISHED,
+    ADAPTER_VERSIONS, BLOBS, CURSORS, DataPlace, EXTENTS, Extent, ExtentBytes, FAMILY_FILES,
+    FILES_SEEN, FileCursor, GENERATIONS, GenerationRow, SESSION_FILES, SKIPS, Totals, UNFINISHED,
 };
 use super::tombstones;
 use crate::error::{Error, Result};
-use crate::model::{Entry, Frame, Generation, GenerationId, Piece, Progress, Sighting};
+use crate::model::{CaptureProgress, Entry, FileSeen, Frame, Generation, GenerationId, Piece};
 use crate::projection::{Table, Tables};
 use crate::sources::family_of;
 
-// A stream's first generation is in neither table, so a file that is never rewritten costs them nothing.
+// A stream's first generation is in neither table, so a file that is never rewritten costs them
+// nothing.
 /// A stream, and what it has after its first generation.
 const REWRITES: Table<GenerationId, Rewrites> = Number::Rewrites.table();
 /// A stream, a digest, and each of its later generations that has it.
@@ -95,9 +96,9 @@ pub(crate) fn generations_of_stream(
     }
 }
 
-/// The latest sighting of a generation at each path.
-pub(crate) fn sightings(tables: &Tables, id: GenerationId) -> Result<Vec<Sighting>> {
-    tables.scan(SIGHTINGS, &id).map(|row| Ok(row?.1)).collect()
+/// The latest `FileSeen` of a generation at each path.
+pub(crate) fn files_seen(tables: &Tables, id: GenerationId) -> Result<Vec<FileSeen>> {
+    tables.scan(FILES_SEEN, &id).map(|row| Ok(row?.1)).collect()
 }
 
 pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Result<()> {
@@ -115,12 +116,14 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
             Entry::Skip(skip) => tables.put(SKIPS, &skip.path, skip)?,
             Entry::Unverified(id, path) => {
                 if let Some(cursor) = tables.get(CURSORS, path)?.filter(|at| at.generation == *id) {
-                    tables.put(CURSORS, path, &Cursor { is_verified: false, ..cursor })?;
+                    tables.put(CURSORS, path, &FileCursor { is_verified: false, ..cursor })?;
                 }
             }
             Entry::Generation(generation) => {
-                let row =
-                    GenerationRow { generation: generation.clone(), progress: Progress::default() };
+                let row = GenerationRow {
+                    generation: generation.clone(),
+                    progress: CaptureProgress::default(),
+                };
                 tables.put(GENERATIONS, &generation.id, &row)?;
                 added.generations += 1;
                 let first = generation.first_of_stream();
@@ -144,12 +147,12 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
                 added.evidence_bytes += span.len;
             }
             Entry::Progress(id, progress) => fold_progress(*id, progress, tables)?,
-            Entry::Sighting(id, sighting) => {
-                let (path, Sighting { stamp, len, .. }) = (sighting.path_key(), sighting);
+            Entry::FileSeen(id, file_seen) => {
+                let (path, FileSeen { stamp, len, .. }) = (file_seen.path_key(), file_seen);
                 let cursor =
-                    Cursor { generation: *id, stamp: *stamp, len: *len, is_verified: true };
+                    FileCursor { generation: *id, stamp: *stamp, len: *len, is_verified: true };
                 tables.put(CURSORS, &path, &cursor)?;
-                tables.put(SIGHTINGS, &(*id, path), sighting)?;
+                tables.put(FILES_SEEN, &(*id, path), file_seen)?;
             }
             Entry::Problem(..) | Entry::Unknown(_) => {}
         }
@@ -157,7 +160,7 @@ pub(crate) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Re
     Ok(())
 }
 
-fn fold_progress(id: GenerationId, progress: &Progress, tables: &mut Tables) -> Result<()> {
+fn fold_progress(id: GenerationId, progress: &CaptureProgress, tables: &mut Tables) -> Result<()> {
     let mut row = generation(tables, id)?;
     if let Some(owner) = progress.owner.as_ref().filter(|_| row.progress.owner != progress.owner) {
         tables.put(SESSION_FILES, &(owner.clone(), id), &())?;
@@ -171,7 +174,7 @@ fn fold_progress(id: GenerationId, progress: &Progress, tables: &mut Tables) -> 
     {
         tables.put(ADAPTER_VERSIONS, source, &version)?;
     }
-    let is_unfinished = |progress: &Progress| progress.parsed < progress.captured.len;
+    let is_unfinished = |progress: &CaptureProgress| progress.parsed < progress.captured.len;
     match (is_unfinished(&row.progress), is_unfinished(progress)) {
         (false, true) => tables.put(UNFINISHED, &id, &())?,
         (true, false) => tables.remove(UNFINISHED, &id),

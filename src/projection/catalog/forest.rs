@@ -11,7 +11,7 @@ use super::listing::Listings;
 use super::rows_read;
 use super::schema::{CHILDREN, FEW_CHILDREN, Listing, ORPHANS, Totals};
 use super::sessions::SESSIONS;
-use super::sessions::{Link, Place, SessionRow};
+use super::sessions::{Link, SessionRow, TreePosition};
 use crate::error::Result;
 use crate::model::{Bill, SessionId, Task};
 use crate::projection::Tables;
@@ -21,7 +21,7 @@ const MAX_FEW_CHILDREN: usize = 32;
 struct Node {
     row: SessionRow,
     /// The new place. The row keeps the old one until the end.
-    place: Place,
+    place: TreePosition,
     /// The parent's index among the nodes.
     parent: Option<usize>,
 }
@@ -51,7 +51,7 @@ pub(super) fn settle(
 fn load(id: &SessionId, tables: &Tables) -> Result<Option<Node>> {
     rows_read::note();
     let Some(row) = tables.get(SESSIONS, id)?.filter(|row| row.exists) else { return Ok(None) };
-    let place = row.place.clone().unwrap_or_else(|| Place {
+    let place = row.place.clone().unwrap_or_else(|| TreePosition {
         link: Link::Root,
         spawned_by: None,
         task: Task::default(),
@@ -195,7 +195,7 @@ fn carry_roots_down(nodes: &mut Nodes, order: &[usize]) {
     }
 }
 
-impl Place {
+impl TreePosition {
     /// What a session passes on to its descendants: their root and their project.
     fn inheritance(&self) -> (SessionId, Option<String>) {
         (self.root.clone(), self.listing.project.clone())
@@ -204,7 +204,7 @@ impl Place {
 
 /// The sessions that gain or lose a child, or whose children change their order.
 fn parents_of_moved(nodes: &Nodes) -> HashSet<SessionId> {
-    let rank = |place: &Place| (place.link.parent().cloned(), place.listing.started);
+    let rank = |place: &TreePosition| (place.link.parent().cloned(), place.listing.started);
     let mut parents = HashSet::default();
     for Node { row, place, .. } in nodes.values() {
         let (old, new) = (row.place.as_ref().map(rank), Some(rank(place)));

@@ -8,7 +8,7 @@ use super::schema::{
     ProjectRow, TOP_LEVEL, Totals,
 };
 use super::sessions::SESSIONS;
-use super::sessions::{Link, Place, SessionRow};
+use super::sessions::{Link, SessionRow, TreePosition};
 use crate::error::Result;
 use crate::model::SessionId;
 use crate::projection::Tables;
@@ -30,7 +30,7 @@ impl<'a> Listings<'a> {
         &mut self,
         id: &SessionId,
         mut row: SessionRow,
-        new: Place,
+        new: TreePosition,
         tables: &mut Tables,
     ) -> Result<()> {
         let old = row.place.take();
@@ -72,7 +72,7 @@ impl<'a> Listings<'a> {
     }
 
     /// Adds a session to the counts, or with a `sign` of -1 takes it out.
-    fn count(&mut self, place: &Place, sign: i64, tables: &Tables) -> Result<()> {
+    fn count(&mut self, place: &TreePosition, sign: i64, tables: &Tables) -> Result<()> {
         let path = project_key(place);
         let known = match self.projects.remove(&path) {
             Some(project) => project,
@@ -108,11 +108,11 @@ impl<'a> Listings<'a> {
     }
 }
 
-fn project_key(place: &Place) -> String {
+fn project_key(place: &TreePosition) -> String {
     place.listing.project.clone().unwrap_or_default()
 }
 
-fn index(id: &SessionId, place: &Place, tables: &mut Tables) -> Result<()> {
+fn index(id: &SessionId, place: &TreePosition, tables: &mut Tables) -> Result<()> {
     let by_start = (place.listing.started, id.clone());
     tables.put(EVERY_SESSION, &by_start, &place.listing)?;
     tables.put(PROJECT_ACTIVITY, &(project_key(place), place.listing.ended, id.clone()), &())?;
@@ -126,7 +126,7 @@ fn index(id: &SessionId, place: &Place, tables: &mut Tables) -> Result<()> {
     tables.put(TOP_LEVEL, &by_start, &place.listing)
 }
 
-fn unindex(id: &SessionId, place: &Place, tables: &mut Tables) {
+fn unindex(id: &SessionId, place: &TreePosition, tables: &mut Tables) {
     let by_start = (place.listing.started, id.clone());
     tables.remove(EVERY_SESSION, &by_start);
     tables.remove(PROJECT_ACTIVITY, &(project_key(place), place.listing.ended, id.clone()));

@@ -1,13 +1,13 @@
 //! The questions that the catalog's tables answer, each named for what it finds.
 
 use super::charges::{OWNED_RESPONSES, ResponseKey};
-use super::dispatch::SEEKERS;
+use super::dispatch::PENDING_CHILDREN;
 use super::ledger::{ACCOUNT_DAYS, Account, DAYS, Day, FILINGS, Filing, Quarter, SESSION_USAGE};
 use super::responses::{RESPONSES, ResponseRow};
 use super::schema::*;
 use super::sessions::{SESSIONS, SessionRow};
 use crate::error::{Error, Result};
-use crate::model::{Bill, BlobId, GenerationId, PathKey, SessionId, Sighting, Skip, Time};
+use crate::model::{Bill, BlobId, FileSeen, GenerationId, PathKey, SessionId, Skip, Time};
 use crate::projection::{Key, Table, Tables};
 
 /// A session in a listing: when it started, and its id.
@@ -51,7 +51,7 @@ pub(crate) fn last_parts_from<'a>(
 
 /// Whether any session names `id` as its parent or its origin.
 pub(crate) fn is_parent_or_origin(tables: &Tables, id: &SessionId) -> Result<bool> {
-    Ok(tables.get(FOREBEARS, id)?.is_some())
+    Ok(tables.get(PARENTS_AND_ORIGINS, id)?.is_some())
 }
 
 /// In the order in which they started.
@@ -218,27 +218,27 @@ pub(crate) fn has_blob(tables: &Tables, blob: &BlobId) -> Result<bool> {
 }
 
 /// What was last seen at a path.
-pub(crate) fn cursor(tables: &Tables, path: PathKey) -> Result<Option<Cursor>> {
+pub(crate) fn cursor(tables: &Tables, path: PathKey) -> Result<Option<FileCursor>> {
     tables.get(CURSORS, &path)
 }
 
-pub(crate) fn cursors(tables: &Tables) -> impl Iterator<Item = Result<(PathKey, Cursor)>> {
+pub(crate) fn cursors(tables: &Tables) -> impl Iterator<Item = Result<(PathKey, FileCursor)>> {
     tables.scan(CURSORS, &())
 }
 
-/// The latest sighting of each generation at each path.
-pub(crate) fn all_sightings(
+/// The latest `FileSeen` of each generation at each path.
+pub(crate) fn all_files_seen(
     tables: &Tables,
-) -> impl Iterator<Item = Result<((GenerationId, PathKey), Sighting)>> {
-    tables.scan(SIGHTINGS, &())
+) -> impl Iterator<Item = Result<((GenerationId, PathKey), FileSeen)>> {
+    tables.scan(FILES_SEEN, &())
 }
 
-pub(crate) fn sighting(
+pub(crate) fn file_seen(
     tables: &Tables,
     id: GenerationId,
     path: PathKey,
-) -> Result<Option<Sighting>> {
-    tables.get(SIGHTINGS, &(id, path))
+) -> Result<Option<FileSeen>> {
+    tables.get(FILES_SEEN, &(id, path))
 }
 
 pub(crate) fn skips(tables: &Tables) -> impl Iterator<Item = Result<(PathKey, Skip)>> {
@@ -256,7 +256,7 @@ pub(crate) fn differences(
     theirs: &Tables,
     found: impl FnMut(u8, &[u8]),
 ) -> Result<()> {
-    ours.differences(theirs, SEEKERS, found)
+    ours.differences(theirs, PENDING_CHILDREN, found)
 }
 
 /// For the tests that put faults into a catalog.

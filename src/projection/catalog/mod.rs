@@ -29,20 +29,20 @@ use parking_lot::Mutex;
 
 pub(crate) use charges::ResponseKey;
 pub(crate) use dispatch::{all_makers, makers_of};
-pub(crate) use evidence::{Evidence, FrameCache, origins};
+pub(crate) use evidence::{EvidenceReader, FrameCache, origins};
 pub(crate) use files::generation;
 pub(crate) use lookups::*;
 pub(crate) use responses::ResponseRow;
-pub(crate) use sessions::{Link, Place, SessionRow};
-pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_keys, shown_turns};
+pub(crate) use sessions::{Link, SessionRow, TreePosition};
+pub(crate) use turns::{TurnKey, TurnPlace, keys as turn_keys, shown_turns};
 
 use super::{Projection, Tables};
 use crate::error::Result;
-use crate::model::{Entry, Fact, Frame, Run, SessionId, TurnId};
+use crate::model::{Entry, EventGroup, Fact, Frame, SessionId, TurnId};
 use charges::Charges;
-use schema::{FOREBEARS, TOTALS, Totals};
+use schema::{PARENTS_AND_ORIGINS, TOTALS, Totals};
 use sessions::SESSIONS;
-use turns::{KnownTurns, RunPlace};
+use turns::{GroupAddress, KnownTurns};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
@@ -69,9 +69,9 @@ impl Projection for Catalog {
         self.known_turns.fold_growth(frame, tables, |tables, id| {
             Ok(tables.get(SESSIONS, id)?.unwrap_or_default().turns)
         })?;
-        provenance::fold_sightings(frame, &mut self.unsettled, tables)?;
+        provenance::fold_files_seen(frame, &mut self.unsettled, tables)?;
         frame.entries.iter().zip(0..).try_for_each(|(entry, index)| match entry {
-            Entry::Events(run) => self.fold_run((frame.offset, index), run, tables),
+            Entry::Events(group) => self.fold_run((frame.offset, index), group, tables),
             _ => Ok(()),
         })
     }
@@ -96,32 +96,39 @@ impl Catalog {
         self.known_turns.find(tables, session, turn)
     }
 
-    fn fold_run(&mut self, at: RunPlace, run: &Run, tables: &mut Tables) -> Result<()> {
-        let id = &run.session;
+    fn fold_run(
+        &mut self,
+        at: GroupAddress,
+        group: &EventGroup,
+        tables: &mut Tables,
+    ) -> Result<()> {
+        let id = &group.session;
         let mut row = tables.get(SESSIONS, id)?.unwrap_or_default();
         let existed = row.exists;
-        for fact in &run.facts {
-            row.learn(fact, run.import.is_some());
+        for fact in &group.facts {
+            row.learn(fact, group.import.is_some());
         }
         if row.has_rivals {
             self.shortcuts.clear();
         }
-        provenance::fold_run(run, &mut row, tables)?;
-        self.known_turns.fold(at, run, &mut row.turns, &mut self.charges, tables)?;
+        provenance::fold_run(group, &mut row, tables)?;
+        self.known_turns.fold(at, group, &mut row.turns, &mut self.charges, tables)?;
         tables.put(SESSIONS, id, &row)?;
 
         self.unsettled.insert(id.clone());
-        self.added.events += run.facts.len() as u64;
+        self.added.events += group.facts.len() as u64;
         if row.exists && !existed {
             responses::claim_awaited(id, &mut self.charges, tables)?;
         }
-        run.facts.iter().try_for_each(|fact| match fact {
+        group.facts.iter().try_for_each(|fact| match fact {
             Fact::Response(response) => responses::fold(id, response, &mut self.charges, tables),
             Fact::Landmark(landmark) => {
                 dispatch::fold_landmark(id, landmark, &mut self.unsettled, tables)
             }
-            Fact::SubagentParent(relation) => tables.put(FOREBEARS, &relation.parent, &()),
-            Fact::Origin(origin) => tables.put(FOREBEARS, &origin.from, &()),
+            Fact::SubagentParent(relation) => {
+                tables.put(PARENTS_AND_ORIGINS, &relation.parent, &())
+            }
+            Fact::Origin(origin) => tables.put(PARENTS_AND_ORIGINS, &origin.from, &()),
             Fact::Claim(claim) => dispatch::fold_summary(claim, tables),
             _ => Ok(()),
         })

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::numbers::Number;
-use super::schema::{PROBLEMS, SIGHTINGS, Totals, UNFINISHED};
+use super::schema::{FILES_SEEN, PROBLEMS, Totals, UNFINISHED};
 use super::{files, rows_read};
 use crate::error::Result;
 use crate::model::{Entry, Frame, GenerationId, Problem, ProblemKind, SessionId};
 use crate::projection::{Table, Tables};
 
 /// Each generation that has problems, in the order in which they are listed, and how many.
-const FILES_IN_ORDER: Table<ListingKey, Count> = Number::FilesInOrder.table();
+const FILES_IN_ORDER: Table<ProblemKey, Count> = Number::FilesInOrder.table();
 /// Where a generation is in `FILES_IN_ORDER`.
-const LISTING_KEYS: Table<GenerationId, ListingKey> = Number::ListingKeys.table();
+const LISTING_KEYS: Table<GenerationId, ProblemKey> = Number::ListingKeys.table();
 /// How many problems start in each block of a generation's bytes.
 const BLOCKS: Table<(GenerationId, u64), u64> = Number::Blocks.table();
 
@@ -20,7 +20,7 @@ const BLOCK_BYTES: u64 = 64 << 10;
 
 /// A generation's path; its length and digest, which order those of one path alike in every store;
 /// and its id.
-type ListingKey = (String, (u64, [u8; 12]), GenerationId);
+type ProblemKey = (String, (u64, [u8; 12]), GenerationId);
 
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 struct Count {
@@ -37,13 +37,13 @@ pub(crate) struct FileProblem {
     pub problem: Problem,
 }
 
-/// It comes after the frame's generations, progress and sightings have been folded.
+/// It comes after the frame's generations, progress and `FileSeen` entries have been folded.
 pub(super) fn fold(frame: &Frame, tables: &mut Tables, added: &mut Totals) -> Result<()> {
     // The generations that the frame tells of, each with its number of new problems.
     let mut touched = BTreeMap::<GenerationId, u64>::new();
     for entry in &frame.entries {
         match entry {
-            Entry::Progress(id, _) | Entry::Sighting(id, _) => {
+            Entry::Progress(id, _) | Entry::FileSeen(id, _) => {
                 touched.entry(*id).or_default();
             }
             Entry::Problem(id, problem) => {
@@ -80,8 +80,8 @@ fn list(id: GenerationId, count: Count, tables: &mut Tables) -> Result<()> {
         return Ok(());
     }
     let row = files::generation(tables, id)?;
-    let sightings = tables.scan(SIGHTINGS, &id).collect::<Result<Vec<_>>>()?;
-    let path = sightings.into_iter().map(|(_, sighting)| sighting.path).min();
+    let files_seen = tables.scan(FILES_SEEN, &id).collect::<Result<Vec<_>>>()?;
+    let path = files_seen.into_iter().map(|(_, file_seen)| file_seen.path).min();
     let captured = row.progress.captured;
     let key = (path.unwrap_or(row.generation.stream), (captured.len, captured.digest), id);
     tables.put(FILES_IN_ORDER, &key, &count)?;

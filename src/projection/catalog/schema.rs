@@ -8,8 +8,8 @@ use serde_bytes::ByteBuf;
 
 use super::numbers::Number;
 use crate::model::{
-    Bill, BlobId, FileStamp, Generation, GenerationId, Offset, PathKey, Problem, Progress,
-    SessionId, Sighting, Skip, Time,
+    Bill, BlobId, CaptureProgress, FileSeen, FileStamp, Generation, GenerationId, Offset, PathKey,
+    Problem, SessionId, Skip, Time,
 };
 use crate::projection::Table;
 
@@ -30,7 +30,7 @@ pub(super) const LAST_PARTS: Table<(String, SessionId), ()> = Number::LastParts.
 /// Sessions whose lineage contradicts itself, and how.
 pub(super) const CONFLICTS: Table<SessionId, String> = Number::Conflicts.table();
 /// Every id that some session declares as its parent or origin. It needs no settling.
-pub(super) const FOREBEARS: Table<SessionId, ()> = Number::Forebears.table();
+pub(super) const PARENTS_AND_ORIGINS: Table<SessionId, ()> = Number::ParentsAndOrigins.table();
 
 pub(super) const PROJECTS: Table<String, ProjectRow> = Number::Projects.table();
 /// A project, then each of its sessions by its end.
@@ -46,7 +46,7 @@ pub(super) const GENERATIONS: Table<GenerationId, GenerationRow> = Number::Gener
 pub(super) const EXTENTS: Table<(GenerationId, u64), Extent> = Number::Extents.table();
 pub(super) const BLOBS: Table<BlobId, DataPlace> = Number::Blobs.table();
 /// The cursors: a hash of machine and path, and what was last seen there.
-pub(super) const CURSORS: Table<PathKey, Cursor> = Number::Cursors.table();
+pub(super) const CURSORS: Table<PathKey, FileCursor> = Number::Cursors.table();
 /// The files that are left out, and the databases that have been read to their end.
 pub(super) const SKIPS: Table<PathKey, Skip> = Number::Skips.table();
 /// A family, then each generation of its subagents' files. Some of those never become sessions.
@@ -54,7 +54,7 @@ pub(super) const FAMILY_FILES: Table<(SessionId, GenerationId), ()> = Number::Fa
 /// For each source, the oldest version of its adapter that has read anything.
 pub(super) const ADAPTER_VERSIONS: Table<String, u32> = Number::AdapterVersions.table();
 /// A generation, then each machine and path that it was seen at.
-pub(super) const SIGHTINGS: Table<(GenerationId, PathKey), Sighting> = Number::Sightings.table();
+pub(super) const FILES_SEEN: Table<(GenerationId, PathKey), FileSeen> = Number::FilesSeen.table();
 /// A session, then each generation of its files.
 pub(super) const SESSION_FILES: Table<(SessionId, GenerationId), ()> = Number::SessionFiles.table();
 pub(super) const PROBLEMS: Table<(GenerationId, u64), Problem> = Number::Problems.table();
@@ -136,11 +136,11 @@ pub(crate) struct ProjectRow {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct GenerationRow {
     pub generation: Generation,
-    pub progress: Progress,
+    pub progress: CaptureProgress,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Cursor {
+pub(crate) struct FileCursor {
     pub generation: GenerationId,
     pub stamp: FileStamp,
     pub len: u64,

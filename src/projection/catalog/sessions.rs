@@ -9,7 +9,7 @@ use super::numbers::Number;
 use super::schema::Listing;
 use super::turns::TurnCounts;
 use crate::model::{
-    Bill, Block, Claim, Cue, Fact, Helper, Origin, Revealed, Role, SessionId, SessionStarted,
+    Attribute, Bill, Block, Claim, Cue, Fact, Helper, Origin, Role, SessionId, SessionStarted,
     SpawnedBy, SubagentParent, Task, Time, TitleKind, Turn, TurnId, title_of,
 };
 use crate::projection::Table;
@@ -53,12 +53,12 @@ pub(crate) struct SessionRow {
     claimed_origin: Option<(Said, Origin)>,
     continues: Option<(Said, TurnId)>,
     /// `None` until the session has been settled.
-    pub place: Option<Place>,
+    pub place: Option<TreePosition>,
 }
 
 /// Where a session stands among the others. It changes only as they are settled.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct TreePosition {
     pub link: Link,
     pub spawned_by: Option<SpawnedBy>,
     pub task: Task,
@@ -172,21 +172,21 @@ impl SessionRow {
     fn learn_claim(&mut self, claim: &Claim) {
         let said = (claim.at, claim.offset);
         match claim.what.clone() {
-            Revealed::Title(kind, title) => self.note_title(kind, said, title),
-            Revealed::Project(path) => keep_least(&mut self.project, (said, path)),
-            Revealed::AgentType(kind) => keep_least(&mut self.agent_type, (said, kind)),
-            Revealed::Continues(turn) => keep_least(&mut self.continues, (said, turn)),
-            Revealed::Helper(helper) => keep_least(&mut self.helper, helper),
-            Revealed::GitBranch(branch) => keep_greatest(&mut self.git_branch, (said, branch)),
-            Revealed::Origin(origin) => keep_greatest(&mut self.claimed_origin, (said, origin)),
-            Revealed::DispatchedBy(cue) => {
+            Attribute::Title(kind, title) => self.note_title(kind, said, title),
+            Attribute::Project(path) => keep_least(&mut self.project, (said, path)),
+            Attribute::AgentType(kind) => keep_least(&mut self.agent_type, (said, kind)),
+            Attribute::Continues(turn) => keep_least(&mut self.continues, (said, turn)),
+            Attribute::Helper(helper) => keep_least(&mut self.helper, helper),
+            Attribute::GitBranch(branch) => keep_greatest(&mut self.git_branch, (said, branch)),
+            Attribute::Origin(origin) => keep_greatest(&mut self.claimed_origin, (said, origin)),
+            Attribute::DispatchedBy(cue) => {
                 let rank = |(said, cue): &(Said, Cue)| (cue.sureness(), *said, cue.clone());
                 self.dispatch =
                     self.dispatch.take().into_iter().chain([(said, cue)]).min_by_key(rank);
             }
             // It is about the session that holds the turn, which the dispatch fold finds.
-            Revealed::SummaryOf(..) => {}
-            Revealed::Contested => self.has_rivals = true,
+            Attribute::SummaryOf(..) => {}
+            Attribute::Contested => self.has_rivals = true,
         }
     }
 

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::charges::Charges;
 use super::numbers::Number;
 use crate::error::{Error, Result};
-use crate::model::{self, Fact, Frame, GenerationId, Offset, Run, SessionId, TurnId, codec};
+use crate::model::{self, EventGroup, Fact, Frame, GenerationId, Offset, SessionId, TurnId, codec};
 use crate::projection::{Table, Tables};
 use edit::{Edit, RIVALS};
 use order::Rank;
@@ -44,7 +44,7 @@ impl TurnKey {
 }
 
 /// A frame, and the index of one of its entries.
-pub(super) type RunPlace = (Offset, u32);
+pub(super) type GroupAddress = (Offset, u32);
 
 /// The event that holds one copy of a turn.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -55,11 +55,11 @@ pub(crate) struct TurnPlace {
 }
 
 impl TurnPlace {
-    /// The event and its run, given the frame that it names.
-    pub fn event_in(self, frame: &Frame) -> Result<(&Run, &Fact)> {
+    /// The event and its group, given the frame that it names.
+    pub fn event_in(self, frame: &Frame) -> Result<(&EventGroup, &Fact)> {
         let found = match frame.entries.get(self.entry as usize) {
-            Some(model::Entry::Events(run)) => {
-                run.facts.get(self.fact as usize).map(|fact| (run, fact))
+            Some(model::Entry::Events(group)) => {
+                group.facts.get(self.fact as usize).map(|fact| (group, fact))
             }
             _ => None,
         };
@@ -138,18 +138,18 @@ pub(super) struct KnownTurns {
 impl KnownTurns {
     pub fn fold(
         &mut self,
-        (frame, entry): RunPlace,
-        run: &Run,
+        (frame, entry): GroupAddress,
+        group: &EventGroup,
         counts: &mut TurnCounts,
         charges: &mut Charges,
         tables: &mut Tables,
     ) -> Result<()> {
-        if !run.facts.iter().any(|fact| matches!(fact, Fact::Turn(_) | Fact::ImportedTurn(_))) {
+        if !group.facts.iter().any(|fact| matches!(fact, Fact::Turn(_) | Fact::ImportedTurn(_))) {
             return Ok(());
         }
-        let (session, before) = (&run.session, counts.distinct);
+        let (session, before) = (&group.session, counts.distinct);
         let mut file = None;
-        if let Some(model::Import { generation, .. }) = run.import {
+        if let Some(model::Import { generation, .. }) = group.import {
             let last = match counts.last_rank(tables, session, generation)? {
                 Some(last) => last,
                 None => Rank::start_of(tables, generation)?,
@@ -158,7 +158,7 @@ impl KnownTurns {
         }
 
         let mut edit = Edit::new(session, counts, self.of(tables, session, before > 0)?);
-        for (fact, index) in run.facts.iter().zip(0..) {
+        for (fact, index) in group.facts.iter().zip(0..) {
             let place = TurnPlace { frame, entry, fact: index };
             match (fact, &mut file) {
                 (Fact::Turn(turn), _) => {
@@ -257,13 +257,4 @@ pub(crate) fn shown_turns(
     let end = ordinals.end.min(counts.distinct) as u32;
     let start = ordinals.start.min(end.into()) as u32;
     Ok(pages::slots(tables, session, start..end)?.iter().map(|slot| slot.place).collect())
-}
-
-/// The key of each turn, in the order in which they are shown.
-pub(crate) fn shown_keys(
-    tables: &Tables,
-    session: &SessionId,
-    counts: &TurnCounts,
-) -> Result<Vec<TurnKey>> {
-    if counts.distinct == 0 { Ok(Vec::new()) } else { keys(tables, session) }
 }

@@ -4,7 +4,7 @@ use std::ops::DerefMut;
 
 use super::{Folded, REBUILD_BYTES};
 use crate::error::{Error, Result};
-use crate::log::{HasTip, Mark, Tip};
+use crate::log::{HasLogSnapshot, LogEnd, LogSnapshot};
 use crate::projection::changes::Changes;
 use crate::projection::database::{self, SavedTables};
 use crate::projection::{Checkpoint, DerivedDir, DerivedFile, Projection, RebuildObserver, Tables};
@@ -58,24 +58,24 @@ impl<P: Projection> Folded<P> {
     pub fn rebuild(
         file: &DerivedFile,
         observer: Option<RebuildObserver>,
-        log: &impl HasTip,
+        log: &impl HasLogSnapshot,
     ) -> Result<()> {
         file.rebuild(|draft| Self::new(Some(draft.clone()), observer).build(draft, log).map(drop))
     }
 
-    /// Lends `compare` tables that were folded from the start of the log to `tip`. If they need a
-    /// file, they use `scratch`, or a temporary one if that cannot be written.
+    /// Lends `compare` tables that were folded from the start of the log to `log_snapshot`. If they
+    /// need a file, they use `scratch`, or a temporary one if that cannot be written.
     pub fn afresh<T>(
         scratch: DerivedFile,
-        tip: &Tip,
+        log_snapshot: &LogSnapshot,
         compare: impl FnOnce(&Tables) -> Result<T>,
     ) -> Result<T> {
         let fold = |file: Option<&DerivedFile>| {
             let mut folded = Self::new(file.cloned(), None);
-            folded.reload(tip)?;
+            folded.reload(log_snapshot)?;
             match file {
-                Some(file) => folded.fold_saving(file, tip, |_| ())?,
-                None => folded.fold_to(tip, |_, _| Ok(()))?,
+                Some(file) => folded.fold_saving(file, log_snapshot, |_| ())?,
+                None => folded.fold_to(log_snapshot, |_, _| Ok(()))?,
             }
             folded.settle()?;
             compare(&folded.tables)
@@ -91,7 +91,7 @@ impl<P: Projection> Folded<P> {
     }
 
     /// Saves if that is due.
-    pub fn save(&mut self, when: SaveWhen, log: &impl HasTip) -> Result<()> {
+    pub fn save(&mut self, when: SaveWhen, log: &impl HasLogSnapshot) -> Result<()> {
         if let Some(saved) = Self::write_backlog(&mut *self, when, log)? {
             self.continue_from(saved);
         }
@@ -102,17 +102,17 @@ impl<P: Projection> Folded<P> {
     pub fn write_backlog(
         mut folded: impl DerefMut<Target = Self>,
         when: SaveWhen,
-        log: &impl HasTip,
+        log: &impl HasLogSnapshot,
     ) -> Result<Option<FinishedSave>> {
         let file = folded.file.as_ref().filter(|file| folded.is_due(when) && file.is_writable());
         let Some(file) = file.cloned() else { return Ok(None) };
         // Whoever holds the lock is saving the same events.
         let saved = file.try_locked(|| {
-            let tip = folded.reload_to_write(&file, log)?;
-            if folded.bytes_behind(&tip) > Some(REBUILD_BYTES) {
-                folded.fold_saving(&file, &tip, |_| ())?;
+            let log_snapshot = folded.reload_to_write(&file, log)?;
+            if folded.bytes_behind(&log_snapshot) > Some(REBUILD_BYTES) {
+                folded.fold_saving(&file, &log_snapshot, |_| ())?;
             } else {
-                folded.fold_to(&tip, |_, _| Ok(()))?;
+                folded.fold_to(&log_snapshot, |_, _| Ok(()))?;
             }
             let pending = if folded.is_due(when) { folded.begin_save()? } else { None };
             drop(folded);
@@ -137,9 +137,13 @@ impl<P: Projection> Folded<P> {
     }
 
     /// Folds and saves a long stretch, with progress shown. The caller holds the lock.
-    pub(super) fn build(&mut self, file: &DerivedFile, log: &impl HasTip) -> Result<Tip> {
-        let tip = self.reload_to_write(file, log)?;
-        let total = self.bytes_behind(&tip).unwrap_or_default();
+    pub(super) fn build(
+        &mut self,
+        file: &DerivedFile,
+        log: &impl HasLogSnapshot,
+    ) -> Result<LogSnapshot> {
+        let log_snapshot = self.reload_to_write(file, log)?;
+        let total = self.bytes_behind(&log_snapshot).unwrap_or_default();
         let observer = self.observer.clone();
         let report = |left: u64| {
             if let Some(observer) = &observer {
@@ -147,18 +151,18 @@ impl<P: Projection> Folded<P> {
             }
         };
         let is_new = self.base.is_none();
-        self.fold_saving(file, &tip, report)?;
+        self.fold_saving(file, &log_snapshot, report)?;
         self.save_locked(file)?;
         if is_new && !file.is_temporary() {
             self.detach();
             if let Err(error) = database::compact(&file.path()) {
                 tracing::info!(%error, "the new file is left uncompacted");
             }
-            self.reload(&tip)?;
-            self.fold_to(&tip, |_, _| Ok(()))?;
+            self.reload(&log_snapshot)?;
+            self.fold_to(&log_snapshot, |_, _| Ok(()))?;
         }
         report(0);
-        Ok(tip)
+        Ok(log_snapshot)
     }
 
     fn is_due(&self, when: SaveWhen) -> bool {
@@ -173,22 +177,31 @@ impl<P: Projection> Folded<P> {
 
     /// As `reload`, for the holder of the lock. A file that is damaged, or that is of another version
     /// or log, is removed. One that merely cannot be read now is an error.
-    fn reload_to_write(&mut self, file: &DerivedFile, log: &impl HasTip) -> Result<Tip> {
+    fn reload_to_write(
+        &mut self,
+        file: &DerivedFile,
+        log: &impl HasLogSnapshot,
+    ) -> Result<LogSnapshot> {
         self.detach();
         let opened = match SavedTables::open_repairing(&file.path()) {
             Err(Error::Derived(why)) => file.discard(&why).map(|()| None)?,
             opened => opened?,
         };
-        let tip = self.attach(opened, log)?;
+        let log_snapshot = self.attach(opened, log)?;
         if self.base.is_none() {
             file.remove()?;
         }
-        Ok(tip)
+        Ok(log_snapshot)
     }
 
     /// Saves as it goes, so that memory stays bounded and a crash loses little.
-    fn fold_saving(&mut self, file: &DerivedFile, tip: &Tip, report: impl Fn(u64)) -> Result<()> {
-        self.fold_to(tip, |folded, left| {
+    fn fold_saving(
+        &mut self,
+        file: &DerivedFile,
+        log_snapshot: &LogSnapshot,
+        report: impl Fn(u64),
+    ) -> Result<()> {
+        self.fold_to(log_snapshot, |folded, left| {
             report(left);
             if folded.is_due(SaveWhen::Busy) { folded.save_locked(file) } else { Ok(()) }
         })
@@ -204,8 +217,8 @@ impl<P: Projection> Folded<P> {
 
     fn begin_save(&mut self) -> Result<Option<PendingSave>> {
         self.settle()?;
-        let Some(Tip { volume, end }) = &self.reached else { return Ok(None) };
-        let to = Checkpoint { version: P::VERSION, epoch: volume.epoch, end: *end };
+        let Some(LogSnapshot { epoch_dir, end }) = &self.reached else { return Ok(None) };
+        let to = Checkpoint { version: P::VERSION, epoch: epoch_dir.epoch, end: *end };
         if self.base == Some(to) {
             return Ok(None);
         }
@@ -213,7 +226,7 @@ impl<P: Projection> Folded<P> {
         Ok(Some(PendingSave { from: self.base, to, changes: self.tables.changes.clone() }))
     }
 
-    fn reached_end(&self) -> Option<Mark> {
+    fn reached_end(&self) -> Option<LogEnd> {
         self.reached.as_ref().map(|reached| reached.end)
     }
 }

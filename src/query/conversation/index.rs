@@ -1,4 +1,5 @@
-//! Where a session's calls and results are. It is built as turns are read, and holds none of their text.
+//! Where a session's calls and results are. It is built as turns are read, and holds none of their
+//! text.
 
 use std::hash::BuildHasher;
 

@@ -6,13 +6,13 @@ use super::agent::Agent;
 use super::content::part_of;
 use super::row::{self, Row, count};
 use crate::model::{
-    Claim, Event, Fact, ImportedTurn, Response, Revealed, Role, SubagentParent, TitleKind, TurnId,
+    Attribute, Claim, Event, Fact, ImportedTurn, Response, Role, SubagentParent, TitleKind, TurnId,
     Usage,
 };
 use crate::sources::json::{Raw, Text, parse, text_or_json};
 use crate::sources::rows::{self, Line};
 use crate::sources::{
-    Format, Output, ReadResult, Reading, Record, SessionWriter, blocks, codex, hex,
+    Format, Output, ReadMode, ReadResult, Record, SessionWriter, blocks, codex, hex,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -68,10 +68,10 @@ impl Import {
         // The catalog keeps the earliest project and the latest branch. With these times, what the
         // agent's own lines say wins.
         if !project.is_empty() {
-            session.claim_at(row::time(&row.ended_at), Revealed::Project(project.into()));
+            session.claim_at(row::time(&row.ended_at), Attribute::Project(project.into()));
         }
         if let Some(branch) = row.git_branch.owned() {
-            session.claim_at(None, Revealed::GitBranch(branch));
+            session.claim_at(None, Attribute::GitBranch(branch));
         }
         let named = session.id.rsplit_once(":agent-").map(|(root, _)| root);
         if let Some(parent) = named.or(row.parent_session_id.get()) {
@@ -98,7 +98,7 @@ impl Import {
             }
         }
         let reading = self.agent.source().reading(&self.stream, self.state.as_deref());
-        let Reading::Lines(mut parser) = reading else { return false };
+        let ReadMode::Lines(mut parser) = reading else { return false };
         let mut parsed = Output { offset: record.span.offset, ..Output::default() };
         if parser.read(Record { text, ..record }, &mut parsed).is_err() {
             return false;
@@ -106,7 +106,7 @@ impl Import {
         // Other parsers number the turns of one instant, so with state a changed row would count twice.
         self.state = is_claudes.then(|| parser.state());
 
-        for problem in parsed.doubts {
+        for problem in parsed.problems {
             session.report(problem);
         }
         for Event { session: id, fact } in parsed.events {
@@ -121,7 +121,7 @@ impl Import {
                 Fact::Response(copy) if copy.usage != Usage::default() => {
                     session.add_to(&id, Response { inherited: true, ..copy });
                 }
-                Fact::Claim(Claim { what: Revealed::Title(_, title), .. }) => {
+                Fact::Claim(Claim { what: Attribute::Title(_, title), .. }) => {
                     session.offer_title(TitleKind::Fallback, &title);
                 }
                 _ => {}

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 #[cfg(feature = "sqlite")]
 use super::rows::{Database, Table};
 use super::{
-    Content, Discovery, Environment, Format, Reading, Recognised, Source, rows, with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, Source, rows, with_parts,
 };
 
 /// A session's turns in an order, each with its place and some columns of its tool calls.
@@ -75,7 +75,7 @@ impl Discovery for Ccvault {
         Vec::new()
     }
 
-    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| rows::recognise(self, parts))
     }
 
@@ -95,9 +95,9 @@ impl Source for Ccvault {
         agent::Agent::ALL.iter().map(|agent| agent.source().version()).sum()
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         rows::reading(stream, |name| import::Import::default().reading(name, state))
-            .unwrap_or(Reading::Opaque(None))
+            .unwrap_or(ReadMode::Opaque(None))
     }
 
     fn content(&self, record: &str, part: u32) -> Content {

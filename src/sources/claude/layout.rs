@@ -10,9 +10,9 @@ use super::model_calls::ModelCalls;
 use super::sidecar::Sidecar;
 use super::transcript::{AgentFile, Transcript};
 use crate::model::RunId;
-use crate::sources::{Format, Reading, Recognised, SessionState, has_all};
+use crate::sources::{FileName, Format, ReadMode, SessionState, has_all};
 
-pub(super) fn recognise(path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+pub(super) fn recognise(path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
     let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
     let parts: Vec<&str> = parts.iter().map(|part| &**part).collect();
     let start = (1..parts.len())
@@ -20,7 +20,7 @@ pub(super) fn recognise(path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recog
         .or_else(|| is_top_level_transcript(&parts, head).then(|| parts.len() - 1))?;
     let stream = parts[start..].join("/");
     let project = parts[..start].last().filter(|_| start > 1).unwrap_or(&"-");
-    Some(Recognised { home_path: format!("projects/{project}/{stream}"), stream })
+    Some(FileName { home_path: format!("projects/{project}/{stream}"), stream })
 }
 
 fn is_in_session_folder(parts: &[&str]) -> bool {
@@ -61,13 +61,13 @@ fn transcript_name(file: &str) -> Option<&str> {
 }
 
 /// Programs that run Claude Code have its files, and `ids` of their own.
-pub(in crate::sources) fn reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> Reading {
+pub(in crate::sources) fn reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> ReadMode {
     parsed_reading(ids, stream, state).unwrap_or_else(|| {
-        Reading::Opaque(stream.split('/').next().and_then(|root| ids.root(root).ok()))
+        ReadMode::Opaque(stream.split('/').next().and_then(|root| ids.root(root).ok()))
     })
 }
 
-fn parsed_reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> Option<Reading> {
+fn parsed_reading(ids: &Ids, stream: &str, state: Option<&[u8]>) -> Option<ReadMode> {
     let parts: Vec<_> = stream.split('/').collect();
     let transcript = |root, agent_file| Transcript::reading(ids, root, agent_file, state);
     let sidecar = |id| Sidecar.reading_for(SessionState::new(id), state).into_document();

@@ -18,7 +18,7 @@ mod usage;
 
 use std::path::{Path, PathBuf};
 
-use super::{Content, Discovery, Environment, Reading, Recognised, Source, first_parts};
+use super::{Content, Discovery, Environment, FileName, ReadMode, Source, first_parts};
 use crate::model::{Cue, SessionId};
 
 pub(super) use ids::Ids;
@@ -40,7 +40,7 @@ impl Discovery for ClaudeCode {
         ]
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         layout::recognise(path, head)
     }
 
@@ -58,7 +58,7 @@ impl Source for ClaudeCode {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         reading(&IDS, stream, state)
     }
 

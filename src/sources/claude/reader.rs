@@ -10,7 +10,7 @@ use super::transcript::AgentFile;
 use super::turn;
 use super::usage::response_key;
 use crate::model::{
-    CallId, Cue, Group, Helper, Response, Revealed, SessionId, SubagentParent, Time, TitleKind,
+    Attribute, CallId, Cue, Group, Helper, Response, SessionId, SubagentParent, Time, TitleKind,
     TurnId, codec, title_of,
 };
 use crate::sources::keys::Occurrences;
@@ -74,7 +74,7 @@ impl LineReader<'_, '_> {
             "ai-title" => self.read_title(TitleKind::Generated, &line.ai_title),
             "summary" => {
                 if let Some((leaf, summary)) = line.leaf_uuid.get().zip(title_of(&line.summary)) {
-                    self.session.claim(Revealed::SummaryOf(TurnId::new(leaf)?, summary));
+                    self.session.claim(Attribute::SummaryOf(TurnId::new(leaf)?, summary));
                 }
             }
             "continued-in" => {
@@ -105,17 +105,17 @@ impl LineReader<'_, '_> {
             ..SubagentParent::new(self.root.clone())
         });
         if let Some(run) = workflow {
-            self.session.claim(Revealed::DispatchedBy(Cue::Run(run)));
+            self.session.claim(Attribute::DispatchedBy(Cue::Run(run)));
         }
         if let Ok(turn) = TurnId::new(&*self.line.parent_uuid) {
-            self.session.claim(Revealed::Continues(turn));
+            self.session.claim(Attribute::Continues(turn));
         }
         if self.is_helper("acompact-") {
-            self.session.claim(Revealed::Helper(Helper::Compaction));
+            self.session.claim(Attribute::Helper(Helper::Compaction));
             self.session.offer_title(TitleKind::Generated, "Compaction");
         } else if self.line.kind.is("assistant") && self.line.version.starts_with("2.0.") {
             // These versions left out the warm-up's prompt.
-            self.session.claim(Revealed::Helper(Helper::Warmup));
+            self.session.claim(Attribute::Helper(Helper::Warmup));
         }
     }
 

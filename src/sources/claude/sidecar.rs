@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CallId, Cue, Revealed, TitleKind};
+use crate::model::{Attribute, CallId, Cue, TitleKind};
 use crate::sources::json::Text;
 use crate::sources::{Format, ReadResult, Record, SessionWriter};
 
@@ -24,10 +24,10 @@ impl Format for Sidecar {
         session.add_title(None, TitleKind::Generated, &fields.description);
         session.add_title(None, TitleKind::Custom, &fields.custom_title);
         if let Some(agent_type) = fields.agent_type.owned() {
-            session.claim(Revealed::AgentType(agent_type));
+            session.claim(Attribute::AgentType(agent_type));
         }
         if let Some(call) = fields.tool_use_id.get() {
-            session.claim(Revealed::DispatchedBy(Cue::Call(CallId::new(call)?)));
+            session.claim(Attribute::DispatchedBy(Cue::Call(CallId::new(call)?)));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::long::truncated;
 use super::reader::{LineReader, Memory};
 use crate::model::{Refusal, RunId, SessionId};
 use crate::sources::{
-    Format, ReadResult, Reading, Record, SessionState, SessionWriter, Unreadable,
+    Format, ReadMode, ReadResult, Record, SessionState, SessionWriter, Unreadable,
 };
 
 /// What the path of an agent's file says.
@@ -37,7 +37,7 @@ impl Transcript {
         root: Option<SessionId>,
         agent_file: Option<AgentFile>,
         state: Option<&[u8]>,
-    ) -> Option<Reading> {
+    ) -> Option<ReadMode> {
         let (ids, inline, memory) = (ids.clone(), Chains::default(), Memory::default());
         let transcript = Self { ids, root, agent_file, inline, has_user_line: false, memory };
         let session = match transcript.root.as_ref().map(|root| transcript.owner(root)) {

@@ -2,7 +2,7 @@
 
 use super::line::{Line, Part};
 use super::prompt::{UserInput, between, user_input};
-use crate::model::{Cue, Helper, ImportedTurn, Revealed, Role, SessionId, TitleKind, TurnId};
+use crate::model::{Attribute, Cue, Helper, ImportedTurn, Role, SessionId, TitleKind, TurnId};
 use crate::sources::SessionWriter;
 use crate::sources::json::{Parts, Text, parse, string};
 
@@ -59,8 +59,8 @@ fn read_prompt(text: &str, summary: Option<&str>, session: &mut SessionWriter) {
     // A subagent's first prompt is the one in the call that dispatched it.
     if session.has_parent && session.title < Some(TitleKind::Prompt) {
         session.claim(match text {
-            "Warmup" => Revealed::Helper(Helper::Warmup),
-            _ => Revealed::DispatchedBy(Cue::prompt(text)),
+            "Warmup" => Attribute::Helper(Helper::Warmup),
+            _ => Attribute::DispatchedBy(Cue::prompt(text)),
         });
     }
     session.offer_title(TitleKind::Prompt, summary.unwrap_or(text));

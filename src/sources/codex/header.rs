@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::line::Payload;
-use crate::model::{Helper, Lifecycle, Revealed, SessionId, SubagentParent};
+use crate::model::{Attribute, Helper, Lifecycle, SessionId, SubagentParent};
 use crate::sources::json::{Object, Raw, Text, parse};
 use crate::sources::session::branch_of;
 use crate::sources::{ReadResult, SessionWriter};
@@ -46,10 +46,10 @@ pub(super) fn read(header: &Payload, session: &mut SessionWriter) -> ReadResult 
     let spawn = subagent.thread_spawn.get();
     let role = spawn.and_then(|spawn| spawn.agent_role.get().or(spawn.agent_type.get()));
     if let Some(kind) = role.or(helper.get()).or(subagent.other.get()) {
-        session.claim(Revealed::AgentType(kind.into()));
+        session.claim(Attribute::AgentType(kind.into()));
     }
     if helper.is("compact") {
-        session.claim(Revealed::Helper(Helper::Compaction));
+        session.claim(Attribute::Helper(Helper::Compaction));
     }
 
     let parent = spawn.and_then(|spawn| spawn.parent_thread_id.get());

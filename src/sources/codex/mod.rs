@@ -9,8 +9,7 @@ mod usage;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Content, Discovery, Environment, Format, Reading, Recognised, Source, first_line_has,
-    with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, Source, first_line_has, with_parts,
 };
 
 pub(super) use usage::total_key;
@@ -24,7 +23,7 @@ impl Discovery for Codex {
     }
 
     /// A stream is a file's name, which stays the same when the thread is archived.
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let name = *parts.last().filter(|name| name.ends_with(".jsonl"))?;
             let folder = match (parts, day_and_thread(name)) {
@@ -36,7 +35,7 @@ impl Discovery for Codex {
                 }
                 _ => return None,
             };
-            Some(Recognised { stream: name.into(), home_path: format!("{folder}/{name}") })
+            Some(FileName { stream: name.into(), home_path: format!("{folder}/{name}") })
         })
     }
 }
@@ -50,7 +49,7 @@ impl Source for Codex {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         let named = day_and_thread(stream).map(|(_, thread)| thread);
         rollout::Rollout::default()
             .reading(named.unwrap_or(stream.trim_end_matches(".jsonl")), state)

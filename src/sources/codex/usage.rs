@@ -42,7 +42,8 @@ pub(super) enum History {
     #[default]
     Own,
     Copied,
-    /// The ids hold no times to tell by. A response that the parent's file also has counts for the parent.
+    /// The ids hold no times to tell by. A response that the parent's file also has counts for the
+    /// parent.
     Unsure,
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{Context, Data, Event};
 use super::usage::UsageTracker;
 use crate::model::{
-    CallId, Cue, ImportedTurn, Landmark, Revealed, Role, SessionId, SubagentParent, Task,
+    Attribute, CallId, Cue, ImportedTurn, Landmark, Role, SessionId, SubagentParent, Task,
     TitleKind, TurnId, title_of,
 };
 use crate::sources::json::{Text, parse};
@@ -69,7 +69,7 @@ impl Format for Events {
         if !subagent.has_parent {
             subagent.start();
             subagent.add_parent(SubagentParent::new(root_id.clone()));
-            subagent.claim(Revealed::DispatchedBy(Cue::Call(call)));
+            subagent.claim(Attribute::DispatchedBy(Cue::Call(call)));
         }
         read_event(&event, &data, &root_id, &mut self.usage, &mut subagent)?;
         if matches!(&*event.kind, "subagent.completed" | "subagent.failed") {
@@ -94,13 +94,13 @@ fn read_event(
             let Some(Context { cwd, branch }) = data.context.get() else { return Ok(()) };
             session.set_project(cwd);
             if let Some(branch) = branch.owned() {
-                session.claim(Revealed::GitBranch(branch));
+                session.claim(Attribute::GitBranch(branch));
             }
         }
         "session.title_changed" => {
             session.add_title(session.clock, TitleKind::Generated, &data.title);
         }
-        "subagent.started" => session.claim(Revealed::AgentType(data.name.to_string())),
+        "subagent.started" => session.claim(Attribute::AgentType(data.name.to_string())),
         _ => {
             usage.read(event, data, session);
             read_turn(event, data, root, session)?;

@@ -7,8 +7,7 @@ mod usage;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Content, Discovery, Environment, Format, Reading, Recognised, Source, first_line_has,
-    with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, Source, first_line_has, with_parts,
 };
 
 pub(super) struct Copilot;
@@ -18,7 +17,7 @@ impl Discovery for Copilot {
         vec![environment.folder_or("COPILOT_HOME", ".copilot").join("session-state")]
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let stream = match *parts {
                 [.., "session-state", name] if name.ends_with(".jsonl") => name.into(),
@@ -30,7 +29,7 @@ impl Discovery for Copilot {
                 }
                 _ => return None,
             };
-            Some(Recognised { home_path: format!("session-state/{stream}"), stream })
+            Some(FileName { home_path: format!("session-state/{stream}"), stream })
         })
     }
 }
@@ -44,7 +43,7 @@ impl Source for Copilot {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         let named = stream.trim_end_matches(".jsonl").trim_end_matches("/events");
         log::Events::default().reading(named, state)
     }

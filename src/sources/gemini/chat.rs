@@ -7,7 +7,7 @@ use super::stem;
 use crate::model::{Block, CallId, ImportedTurn, Role, SubagentParent, Task, TitleKind, TurnId};
 use crate::sources::json::{Text, parse};
 use crate::sources::nested::Item;
-use crate::sources::{Format, ReadResult, Reading, Record, SessionWriter, Unreadable, nested};
+use crate::sources::{Format, ReadMode, ReadResult, Record, SessionWriter, Unreadable, nested};
 
 /// Stands for the project of a file that was found outside its project's folder.
 pub(super) const NO_PROJECT: &str = "-";
@@ -33,7 +33,7 @@ struct AgentArguments<'a> {
     agent_name: Text<'a>,
 }
 
-pub(super) fn reading(stream: &str, state: Option<&[u8]>) -> Reading {
+pub(super) fn reading(stream: &str, state: Option<&[u8]>) -> ReadMode {
     let (folder, rest) = stream.split_once('/').unwrap_or((NO_PROJECT, stream));
     let (parent, file) =
         rest.split_once('/').map_or((None, rest), |(parent, file)| (Some(parent), file));

@@ -7,7 +7,7 @@ mod message;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Content, Discovery, Environment, Reading, Recognised, Source, first_parts, has_all, with_parts,
+    Content, Discovery, Environment, FileName, ReadMode, Source, first_parts, has_all, with_parts,
 };
 
 pub(super) struct Gemini;
@@ -18,7 +18,7 @@ impl Discovery for Gemini {
     }
 
     /// A stream is `<project>/<file>`, or for a subagent `<project>/<parent>/<file>`.
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let name = *parts.last()?;
             stem(name)?;
@@ -33,7 +33,7 @@ impl Discovery for Gemini {
                 _ => return None,
             };
             let home_path = format!("tmp/{project}/chats/{rest}");
-            Some(Recognised { stream: format!("{project}/{rest}"), home_path })
+            Some(FileName { stream: format!("{project}/{rest}"), home_path })
         })
     }
 
@@ -51,7 +51,7 @@ impl Source for Gemini {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         chat::reading(stream, state)
     }
 

@@ -11,7 +11,7 @@ use std::ops::Deref;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-pub(crate) use repair::mend;
+pub(crate) use repair::repair_json;
 
 use crate::model::Time;
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 /// A record as text that serde_json accepts: invalid UTF-8 and lone surrogates become U+FFFD.
-pub(crate) fn mend(record: &[u8]) -> Cow<'_, str> {
+pub(crate) fn repair_json(record: &[u8]) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
     let mut text =
         str::from_utf8(record).map_or_else(|_| String::from_utf8_lossy(record), Cow::Borrowed);
@@ -36,7 +36,7 @@ mod tests {
 
     #[test]
     fn only_lone_surrogates_are_replaced() {
-        let read = |json: &[u8]| serde_json::from_str::<String>(&mend(json)).unwrap();
+        let read = |json: &[u8]| serde_json::from_str::<String>(&repair_json(json)).unwrap();
         assert_eq!(read(br#""a\ud83d b\uDE00""#), "a\u{fffd} b\u{fffd}");
         assert_eq!(read(br#""\ud83d\ud83d\ude00""#), "\u{fffd}😀");
         assert_eq!(read(br#""\\ud83d \\\ud83d""#), "\\ud83d \\\u{fffd}");

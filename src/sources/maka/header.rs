@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::Messages;
 use crate::model::{
-    Group, Lifecycle, Origin, OriginKind, Refusal, Revealed, SessionId, SpawnedBy, SubagentParent,
+    Attribute, Group, Lifecycle, Origin, OriginKind, Refusal, SessionId, SpawnedBy, SubagentParent,
     Time, TitleKind,
 };
 use crate::sources::json::{Count, Flag, Object, Text};
@@ -106,12 +106,12 @@ impl Header<'_> {
             let runtime =
                 self.subagent_runtime.get().and_then(|runtime| runtime.agent_name.owned());
             if let Some(kind) = runtime.or(self.name.owned()) {
-                session.claim(Revealed::AgentType(kind));
+                session.claim(Attribute::AgentType(kind));
             }
         }
         // A subagent with an origin is reported by the catalog, which sees both.
         if let Some(origin) = self.origin()? {
-            session.claim(Revealed::Origin(origin));
+            session.claim(Attribute::Origin(origin));
             return Ok(History::MaybeCopied);
         }
         let Some(import) = self.external_origin.get() else { return Ok(History::Own) };

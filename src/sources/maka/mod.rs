@@ -16,7 +16,7 @@ use super::rows::{Database, Table};
 use messages::Messages;
 
 use super::{
-    Content, Discovery, Environment, Format, Reading, Recognised, Source, first_line_has, rows,
+    Content, Discovery, Environment, FileName, Format, ReadMode, Source, first_line_has, rows,
     with_parts,
 };
 
@@ -69,7 +69,7 @@ impl Discovery for Maka {
         vec![applications.join("Maka/workspaces")]
     }
 
-    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, head: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         with_parts(path, |parts| {
             let (workspace, id) = match *parts {
                 [.., "workspaces", workspace, "sessions", id, "session.jsonl"] => (workspace, id),
@@ -83,7 +83,7 @@ impl Discovery for Maka {
                 _ => return rows::recognise(self, parts),
             };
             let stream = format!("sessions/{id}/session.jsonl");
-            Some(Recognised { home_path: format!("workspaces/{workspace}/{stream}"), stream })
+            Some(FileName { home_path: format!("workspaces/{workspace}/{stream}"), stream })
         })
     }
 
@@ -102,7 +102,7 @@ impl Source for Maka {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         let of_session = |id: &str| Messages::default().reading(id, state);
         rows::reading(stream, of_session)
             .unwrap_or_else(|| of_session(stream.split('/').nth(1).unwrap_or(stream)))

@@ -1,4 +1,5 @@
-//! OpenCode: a SQLite file, whose rows change in place. It also holds credentials, which are never read.
+//! OpenCode: a SQLite file, whose rows change in place. It also holds credentials, which are never
+//! read.
 //!
 //! Older versions kept a file for each session, message and part, with the same ids and data.
 
@@ -11,7 +12,7 @@ use super::discovery::{ListJsonFiles, RowFile};
 #[cfg(feature = "sqlite")]
 use super::rows::{Database, Table};
 use super::{
-    Content, Discovery, Environment, Format, Reading, Recognised, Source, rows, with_parts,
+    Content, Discovery, Environment, FileName, Format, ReadMode, Source, rows, with_parts,
 };
 
 #[cfg(feature = "sqlite")]
@@ -80,7 +81,7 @@ impl Discovery for OpenCode {
         chosen.into_iter().chain([home]).collect()
     }
 
-    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<Recognised> {
+    fn recognise(&self, path: &Path, _: &dyn Fn() -> Vec<u8>) -> Option<FileName> {
         let stored = stored_session(path).map(|id| rows::stream(self, &format!("{id}.files")));
         stored.or_else(|| with_parts(path, |parts| rows::recognise(self, parts)))
     }
@@ -90,7 +91,7 @@ impl Discovery for OpenCode {
         Some(&DATABASE)
     }
 
-    fn gather(&self, path: &Path, list: ListJsonFiles) -> Option<Vec<RowFile>> {
+    fn session_files(&self, path: &Path, list: ListJsonFiles) -> Option<Vec<RowFile>> {
         let (storage, session) = (path.ancestors().nth(3)?, stored_session(path)?);
         let mut files = vec![("session_file", path.to_owned())];
         for message in list(&storage.join("message").join(session)) {
@@ -101,7 +102,7 @@ impl Discovery for OpenCode {
         Some(files)
     }
 
-    fn is_barren(&self, folder: &Path) -> bool {
+    fn skips_folder(&self, folder: &Path) -> bool {
         let above = match folder.file_name().and_then(|name| name.to_str()) {
             Some("bin" | "log" | "snapshot" | "worktree") => "share/opencode",
             Some("message" | "part") => "opencode/storage",
@@ -120,11 +121,11 @@ impl Source for OpenCode {
         2
     }
 
-    fn reading(&self, stream: &str, state: Option<&[u8]>) -> Reading {
+    fn reading(&self, stream: &str, state: Option<&[u8]>) -> ReadMode {
         rows::reading(stream, |name| {
             session::Rows::default().reading(name.trim_end_matches(".files"), state)
         })
-        .unwrap_or(Reading::Opaque(None))
+        .unwrap_or(ReadMode::Opaque(None))
     }
 
     fn content(&self, record: &str, part: u32) -> Content {

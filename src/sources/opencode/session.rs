@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row::{Data, Dispatch, ERROR_PART, RESULT_PART, Row};
 use crate::model::{
-    CallId, ImportedTurn, Response, Revealed, Role, SubagentParent, Task, Time, TitleKind, TurnId,
+    Attribute, CallId, ImportedTurn, Response, Role, SubagentParent, Task, Time, TitleKind, TurnId,
 };
 use crate::sources::json::{Text, parse, text_or_json};
 use crate::sources::rows::{self, Line};
@@ -113,7 +113,7 @@ impl Rows {
         if let Some(parent) = row.parent_id.get() {
             session.add_parent(SubagentParent::new(Self::session_id(parent)?));
             if let Some(agent) = row.agent.owned() {
-                session.claim(Revealed::AgentType(agent));
+                session.claim(Attribute::AgentType(agent));
             }
         }
         Ok(())

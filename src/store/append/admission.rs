@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use crate::error::{Error, Result};
-use crate::log::Volume;
+use crate::log::EpochDir;
 use crate::model::{
     Event, Fact, Origin, Refusal, SessionId, SessionStarted, SubagentParent, Turn, TurnId,
 };
@@ -39,7 +39,7 @@ impl<'a> Lineage<'a> {
         }
     }
 
-    fn forebear(self) -> &'a SessionId {
+    fn ancestor(self) -> &'a SessionId {
         match self {
             Self::Parent(relation) => &relation.parent,
             Self::Origin(origin) => &origin.from,
@@ -48,7 +48,7 @@ impl<'a> Lineage<'a> {
 
     /// Why `session`, which has this link, cannot have `other` too.
     fn refusal_of(self, other: Lineage, session: SessionId) -> Refusal {
-        let held = self.forebear().clone();
+        let held = self.ancestor().clone();
         match (self, other) {
             (Self::Parent(_), Lineage::Parent(_)) => {
                 Refusal::SecondParent { child: session, parent: held }
@@ -61,27 +61,27 @@ impl<'a> Lineage<'a> {
 
 pub(super) struct Admission<'a> {
     catalog: &'a mut Folded<Catalog>,
-    volume: &'a Volume,
+    epoch_dir: &'a EpochDir,
     rows: HashMap<SessionId, SessionRow>,
     starts: Staged<&'a SessionId, &'a SessionStarted>,
     links: Staged<&'a SessionId, Lineage<'a>>,
     turns: Staged<(&'a SessionId, &'a TurnId), &'a Turn>,
     /// Sessions that a staged link leads to.
-    forebears: HashSet<&'a SessionId>,
+    ancestors: HashSet<&'a SessionId>,
     /// Shortcuts that lead through staged links, and so last no longer than those.
     shortcuts: HashMap<SessionId, SessionId>,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(catalog: &'a mut Folded<Catalog>, volume: &'a Volume) -> Self {
+    pub fn new(catalog: &'a mut Folded<Catalog>, epoch_dir: &'a EpochDir) -> Self {
         Self {
             catalog,
-            volume,
+            epoch_dir,
             rows: HashMap::default(),
             starts: Staged::default(),
             links: Staged::default(),
             turns: Staged::default(),
-            forebears: HashSet::default(),
+            ancestors: HashSet::default(),
             shortcuts: HashMap::default(),
         }
     }
@@ -158,7 +158,7 @@ impl<'a> Admission<'a> {
         let Folded { projection, tables, .. } = &mut *self.catalog;
         let is_same = match projection.find_turn(tables, id, &turn.id)? {
             Some(place) => {
-                let frame = projection.frames.get_mut().frame(self.volume, place.frame)?;
+                let frame = projection.frames.get_mut().frame(self.epoch_dir, place.frame)?;
                 matches!(place.event_in(&frame)?.1, Fact::Turn(stored) if stored == turn)
             }
             None => match self.turns.entry((id, &turn.id)) {
@@ -186,11 +186,11 @@ impl<'a> Admission<'a> {
             None => {}
         }
         // Only a session that others come from can close a cycle, so most links need no climb.
-        let forebear = link.forebear();
-        if forebear == id || (self.is_forebear(id)? && self.top_of(forebear)? == *id) {
-            return Err(Refusal::Cycle { child: id.clone(), parent: forebear.clone() }.into());
+        let ancestor = link.ancestor();
+        if ancestor == id || (self.is_parent_or_origin(id)? && self.top_of(ancestor)? == *id) {
+            return Err(Refusal::Cycle { child: id.clone(), parent: ancestor.clone() }.into());
         }
-        self.forebears.insert(forebear);
+        self.ancestors.insert(ancestor);
         self.links.insert(id, link);
         Ok(true)
     }
@@ -203,8 +203,8 @@ impl<'a> Admission<'a> {
         Ok(&self.rows[id])
     }
 
-    fn is_forebear(&self, id: &SessionId) -> Result<bool> {
-        Ok(self.forebears.contains(id) || catalog::is_parent_or_origin(&self.catalog.tables, id)?)
+    fn is_parent_or_origin(&self, id: &SessionId) -> Result<bool> {
+        Ok(self.ancestors.contains(id) || catalog::is_parent_or_origin(&self.catalog.tables, id)?)
     }
 
     /// The ancestor of `id` that has no link, or any one on a cycle that imported files made.
@@ -212,7 +212,7 @@ impl<'a> Admission<'a> {
         let mut climbed = HashSet::default();
         let mut top = self.stored_top_of(id)?;
         while let Some(above) =
-            self.shortcuts.get(&top).or(self.links.get(&top).map(|link| link.forebear())).cloned()
+            self.shortcuts.get(&top).or(self.links.get(&top).map(|link| link.ancestor())).cloned()
             && climbed.insert(top.clone())
         {
             top = self.stored_top_of(&above)?;
@@ -239,6 +239,6 @@ impl<'a> Admission<'a> {
         if let Some(ancestor) = self.catalog.projection.shortcuts.get(id) {
             return Ok(Some(ancestor.clone()));
         }
-        Ok(Lineage::of(self.row(id)?).map(|link| link.forebear().clone()))
+        Ok(Lineage::of(self.row(id)?).map(|link| link.ancestor().clone()))
     }
 }

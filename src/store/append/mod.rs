@@ -18,7 +18,8 @@ pub(super) use commit_queue::CommitQueue;
 pub const MAX_BATCH_BYTES: usize = 64 << 20;
 
 impl Store {
-    /// Appends `events` as one atomic batch, and returns how many of them were new once they are durable.
+    /// Appends `events` as one atomic batch, and returns how many of them were new once they are
+    /// durable.
     ///
     /// An event that is stored already is a no-op, so a retry is safe. If any event breaks a rule,
     /// the batch is [refused](Refusal) and nothing is appended. Threads that append at the same time
@@ -134,8 +135,8 @@ impl Store {
         })?;
         let writer = archive.log.writer()?;
         let verdicts = archive.catalog.lock().healing(|catalog| {
-            catalog.catch_up(writer.tip())?;
-            let mut admission = Admission::new(catalog, &writer.tip().volume);
+            catalog.catch_up(writer.log_snapshot())?;
+            let mut admission = Admission::new(catalog, &writer.log_snapshot().epoch_dir);
             group
                 .iter()
                 .map(|batch| admission.judge(batch.events.iter().map(|(event, _)| event)))
@@ -158,10 +159,10 @@ impl Store {
             }
             outcomes.push(verdict.map(|are_new| are_new.iter().filter(|is_new| **is_new).count()));
         }
-        let drafts = frames.take_drafts()?;
+        let pending = frames.take_pending()?;
         *spare = Some(frames);
-        if !drafts.is_empty() {
-            archive.commit(writer, drafts)?;
+        if !pending.is_empty() {
+            archive.commit(writer, pending)?;
         }
         Ok(outcomes)
     }

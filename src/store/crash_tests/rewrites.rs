@@ -2,7 +2,7 @@
 
 use super::syncs::{ROOT, home_with, sync};
 use super::*;
-use crate::log::HasTip;
+use crate::log::HasLogSnapshot;
 use crate::{Control, Error};
 
 const SECRET: &str = "quokkazebra";
@@ -107,22 +107,22 @@ fn holds_secret(bytes: &[u8]) -> bool {
 
 /// Unpacks every frame, since compression hides the text from a search of the files.
 fn log_holds_secret(store: &Store) -> bool {
-    let tip = store.archive.log.tip().unwrap();
-    let mut frames = tip.frames(tip.volume.start().offset).map(Result::unwrap);
+    let log_snapshot = store.archive.log.snapshot().unwrap();
+    let mut frames = log_snapshot.frames(log_snapshot.epoch_dir.start().offset).map(Result::unwrap);
     frames.any(|frame| {
         holds_secret(&frame.entries().unwrap()) || holds_secret(&frame.data().unwrap())
     })
 }
 
-/// The catalog has the text as a title, and any other volume would have it in a frame.
+/// The catalog has the text as a title, and any other epoch folder would have it in a frame.
 fn assert_no_trace(store: &Store) {
     assert!(!log_holds_secret(store));
-    let volume = store.archive.log.tip().unwrap().volume;
+    let epoch_dir = store.archive.log.snapshot().unwrap().epoch_dir;
     for entry in walkdir::WalkDir::new(store.dir()) {
         let path = entry.unwrap().into_path();
         let bytes = fs::read(&path).unwrap_or_default();
         let is_segment = path.extension().is_some_and(|kind| kind == "seg");
-        assert!(!is_segment || path.starts_with(volume.dir()), "{}", path.display());
+        assert!(!is_segment || path.starts_with(epoch_dir.dir()), "{}", path.display());
         assert!(!holds_secret(&bytes), "{}", path.display());
     }
 }

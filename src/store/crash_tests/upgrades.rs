@@ -1,7 +1,7 @@
 //! The first write to a store of format 1.
 
 use super::*;
-use crate::log::{FORMAT, HasTip};
+use crate::log::{FORMAT, HasLogSnapshot};
 
 struct Upgrade {
     before: Sessions,
@@ -23,8 +23,8 @@ impl Upgrade {
 }
 
 fn frame_count(store: &Store) -> usize {
-    let tip = store.archive.log.tip().unwrap();
-    tip.frames(tip.volume.start().offset).count()
+    let log_snapshot = store.archive.log.snapshot().unwrap();
+    log_snapshot.frames(log_snapshot.epoch_dir.start().offset).count()
 }
 
 impl Scenario for Upgrade {

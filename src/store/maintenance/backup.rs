@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::control::Control;
 use crate::error::{Error, IoContext, Result};
-use crate::log::{Disk, HasTip, Log, Mark, Mirror, Tip, create_private_dir};
+use crate::log::{Disk, HasLogSnapshot, Log, LogEnd, LogSnapshot, Mirror, create_private_dir};
 use crate::store::Store;
 
 /// The file that says whose backup a folder is: this heading, and the store's identity.
@@ -60,7 +60,7 @@ impl Store {
         let backup = Self::open_on(dir, disk, None)?;
         let lock = backup.archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;
-        let job = Job { log, identity, backup: &backup, control };
+        let job = Backup { log, identity, backup: &backup, control };
         match self.archive.across_rewrites(|| job.run()) {
             Ok(report) => backup.archive.clear_leftovers().map(|()| report),
             Err(error) => backup.archive.log.abandon_next().and(Err(error)),
@@ -87,24 +87,24 @@ impl Store {
 }
 
 /// One run of a backup, whose capture lock is held.
-struct Job<'a> {
+struct Backup<'a> {
     log: &'a Log,
     identity: String,
     backup: &'a Store,
     control: &'a Control<'a>,
 }
 
-impl Job<'_> {
+impl Backup<'_> {
     fn run(&self) -> Result<BackupReport> {
         let (dir, backup_log) = (self.backup.dir(), &self.backup.archive.log);
-        let source = self.log.tip()?;
+        let source = self.log.snapshot()?;
         let mut mirror = Mirror::of(backup_log, self.log.format()?)?;
-        let held = mirror.tip().clone();
+        let held = mirror.log_snapshot().clone();
         let continues = mirror.is_start_of(&source)?;
         let replaced = !continues && !mirror.is_empty();
         if replaced {
             self.refuse_unless_replaceable(&held, &source)?;
-            if held.volume.epoch == source.volume.epoch {
+            if held.epoch_dir.epoch == source.epoch_dir.epoch {
                 drop((mirror, held));
                 // A store that was put back to an earlier state can go another way within one epoch.
                 // Both logs would then need the same folder, so a rewrite gives the backup's another.
@@ -118,7 +118,7 @@ impl Job<'_> {
 
         let log_bytes = source.size();
         let total = log_bytes - if continues { held.size() } else { 0 };
-        let mut go_on = |end: Mark| {
+        let mut go_on = |end: LogEnd| {
             let done = total.saturating_sub(source.bytes_after(end.offset));
             self.control.report(done, total);
             end == source.end || !self.control.is_stopped()
@@ -127,13 +127,13 @@ impl Job<'_> {
             mirror.replace(&source, &mut go_on)?;
         } else if !continues {
             // There is nothing to protect, so the copy is made in place, where it can be resumed.
-            let nothing = Tip { end: source.volume.start(), ..source.clone() };
+            let nothing = LogSnapshot { end: source.epoch_dir.start(), ..source.clone() };
             mirror.replace(&nothing, &mut go_on)?;
         }
         let end = mirror.extend(&source, &mut go_on)?;
         // Two stores that back up to each other must not wait for each other's lock.
         drop(mirror);
-        if let Err(error) = self.log.record_copy(&held, &Tip { end, ..source.clone() }) {
+        if let Err(error) = self.log.record_copy(&held, &LogSnapshot { end, ..source.clone() }) {
             tracing::debug!("the store keeps no record of this backup: {error}");
         }
         if end != source.end {
@@ -143,12 +143,13 @@ impl Job<'_> {
     }
 
     /// Only this store's backup may be replaced, and it may lose only what was forgotten.
-    fn refuse_unless_replaceable(&self, held: &Tip, source: &Tip) -> Result<()> {
+    fn refuse_unless_replaceable(&self, held: &LogSnapshot, source: &LogSnapshot) -> Result<()> {
         let dir = self.backup.dir();
         if !self.log.has_had_identity(&read_label(dir)?.unwrap_or_default())? {
             return Err(wrong(dir, "is a backup of another store"));
         }
-        if source.volume.descends_from(held) || contents::has_all_of(source, held, self.control)? {
+        if source.epoch_dir.descends_from(held) || contents::has_all_of(source, held, self.control)?
+        {
             return Ok(());
         }
         Err(wrong(dir, "holds something that this store lacks; merge it, then back up again"))

@@ -92,7 +92,11 @@ impl Prices {
     /// The models of `bill` that have tokens without a price, in order. An unnamed one is empty.
     pub fn unpriced_models<'a>(&self, bill: &'a Bill) -> Vec<&'a str> {
         let mut models = Vec::new();
-        self.itemise(bill, |model, _, price| models.extend(price.is_none().then_some(model)));
+        self.itemise(bill, |model, _, price| {
+            if price.is_none() {
+                models.push(model);
+            }
+        });
         models.dedup();
         models
     }
@@ -103,9 +107,11 @@ impl Prices {
             let model = &lines[0].0.model;
             let price = self.get(model).unwrap_or_default();
             let items = lines.iter().flat_map(|(rate, tally)| price.at(rate).beside(&tally.usage));
-            items
-                .filter(|&(tokens, _)| tokens > 0)
-                .for_each(|(tokens, price)| visit(model, tokens, price));
+            for (tokens, price) in items {
+                if tokens > 0 {
+                    visit(model, tokens, price);
+                }
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(in crate::store) use identity::{File, every_file, file_of};
 
 use crate::error::Result;
-use crate::model::{GenerationId, SessionId, Sighting, Time};
+use crate::model::{ChangeToken, FileSeen, GenerationId, SessionId, Time};
 use crate::projection::Tables;
 use crate::projection::catalog;
 use crate::projection::catalog::makers_of;
@@ -135,7 +135,7 @@ pub(in crate::store) fn listed(tables: &Tables, files: Vec<File>) -> Result<Vec<
 }
 
 /// Whether its path still held it at the last sync, and then when it was written.
-type Recency = (bool, i64, i64);
+type Recency = (bool, i64, ChangeToken);
 
 /// What one file has held at one place below its agent's home.
 pub(in crate::store) struct Place {
@@ -148,7 +148,7 @@ pub(in crate::store) fn places_of(tables: &Tables, file: &File) -> Result<Vec<Pl
     let session = makers(tables, file)?.into_iter().next().or(file.owner.clone());
     let mut by_path = BTreeMap::<&str, Vec<(Recency, ArchivedFile)>>::new();
     let mut last_path = &*file.stream;
-    for (row, sightings) in &file.generations {
+    for (row, files_seen) in &file.generations {
         let id = row.generation.id;
         let whole = |home_path: &str| ArchivedFile {
             source: file.source.clone(),
@@ -160,13 +160,13 @@ pub(in crate::store) fn places_of(tables: &Tables, file: &File) -> Result<Vec<Pl
             session: session.clone(),
             last_seen: None,
         };
-        let Some(longest) = sightings.iter().max_by_key(|seen| seen.len) else {
+        let Some(longest) = files_seen.iter().max_by_key(|seen| seen.len) else {
             by_path.entry(last_path).or_default().push((Recency::default(), whole(last_path)));
             continue;
         };
         last_path = &longest.home_path;
-        for seen in sightings {
-            let Sighting { machine, path, home_path, stamp, len, at } = seen.clone();
+        for seen in files_seen {
+            let FileSeen { machine, path, home_path, stamp, len, at } = seen.clone();
             let mut copy = whole(&home_path);
             copy.last_seen = Some(LastSeen { machine, path, at });
             // A file that was cut back comes back whole. A short copy elsewhere stays short.
@@ -175,7 +175,7 @@ pub(in crate::store) fn places_of(tables: &Tables, file: &File) -> Result<Vec<Pl
             }
             let cursor = catalog::cursor(tables, seen.path_key())?;
             let is_current = cursor.is_some_and(|at| at.generation == id);
-            let recency = (is_current, stamp.modified_ns, stamp.changed_ns);
+            let recency = (is_current, stamp.modified_ns, stamp.change);
             by_path.entry(&seen.home_path).or_default().push((recency, copy));
         }
     }

@@ -106,10 +106,11 @@ fn link_continuations(
         let id = nodes[holder].session.id.clone();
         let followers =
             turn_keys(tables, &id)?.into_iter().filter_map(|key| continued_turns.remove(&key));
-        followers
-            .flatten()
-            .filter(|&node| node != holder)
-            .for_each(|node| nodes[node].continues = Some(id.clone()));
+        for node in followers.flatten() {
+            if node != holder {
+                nodes[node].continues = Some(id.clone());
+            }
+        }
     }
     Ok(())
 }

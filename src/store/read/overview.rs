@@ -83,7 +83,7 @@ pub enum ProjectOrder {
 impl Snapshot {
     /// The store's totals and health.
     pub fn stats(&self) -> Result<Stats> {
-        self.read(|tables, tip| {
+        self.read(|tables, log_snapshot| {
             let totals = catalog::totals(tables)?;
             let named = |(source, counts): (&Option<String>, &Counts)| {
                 (source.as_deref().unwrap_or(APPENDED).into(), *counts)
@@ -99,7 +99,7 @@ impl Snapshot {
                 files: totals.generations,
                 archived_bytes: totals.evidence_bytes,
                 problems: totals.problems + totals.unfinished.cast_unsigned() + totals.conflicts,
-                log_bytes: size_of_folder(tip.volume.dir()),
+                log_bytes: size_of_folder(log_snapshot.epoch_dir.dir()),
                 derived_bytes: size_of_folder(&self.store.archive.derived_dir()),
                 last_sync: self.store.last_sync(),
             })

@@ -10,7 +10,7 @@ use crate::index::{Excerpt, Query, Searcher, SessionFilter, SessionKey, Snippet,
 use crate::model::{Role, SessionId, Time, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog;
-use crate::projection::catalog::{TurnKey, shown_keys};
+use crate::projection::catalog::{TurnKey, turn_keys};
 use crate::sources::source_names;
 use crate::store::read::lineage;
 use crate::store::read::session;
@@ -226,7 +226,7 @@ fn hits(tables: &Tables, excerpts: &[Excerpt]) -> Result<Vec<Hit>> {
     let mut loaded = HashMap::default();
     for (id, turns) in wanted {
         let (row, place) = session::row(tables, id)?;
-        let numbered = shown_keys(tables, id, &row.turns)?.into_iter().zip(0..);
+        let numbered = turn_keys(tables, id)?.into_iter().zip(0..);
         let ordinals: HashMap<_, u64> = numbered.filter(|(key, _)| turns.contains(key)).collect();
         loaded.insert(id, (session::from_row(tables, id, &row, place)?, ordinals));
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
-use crate::model::{Bill, Group, Helper, Lifecycle, Origin, SessionId, Sighting, SpawnedBy, Time};
+use crate::model::{Bill, FileSeen, Group, Helper, Lifecycle, Origin, SessionId, SpawnedBy, Time};
 use crate::projection::Tables;
 use crate::projection::catalog;
-use crate::projection::catalog::{Link, Place, SessionRow};
+use crate::projection::catalog::{Link, SessionRow, TreePosition};
 use crate::store::Snapshot;
 
 /// The [source](Session::source) of sessions that a runtime appended.
@@ -120,17 +120,24 @@ impl Snapshot {
 fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> {
     let mut found = BTreeSet::new();
     for entry in catalog::session_rows_from(tables, prefix) {
-        match entry? {
-            (id, _) if !id.starts_with(&**prefix) || found.len() == MAX_CANDIDATES => break,
-            (id, row) if row.exists && id == *prefix => return Ok(vec![id]),
-            (id, row) => found.extend(row.exists.then_some(id)),
+        let (id, row) = entry?;
+        if !id.starts_with(&**prefix) || found.len() == MAX_CANDIDATES {
+            break;
+        }
+        if row.exists && id == *prefix {
+            return Ok(vec![id]);
+        }
+        if row.exists {
+            found.insert(id);
         }
     }
     let mut same_last_part = Vec::new();
     for entry in catalog::last_parts_from(tables, prefix).take(MAX_CANDIDATES) {
-        match entry? {
-            (last_part, id) if last_part == **prefix => same_last_part.push(id),
-            (last_part, id) => found.extend(last_part.starts_with(&**prefix).then_some(id)),
+        let (last_part, id) = entry?;
+        if last_part == **prefix {
+            same_last_part.push(id);
+        } else if last_part.starts_with(&**prefix) {
+            found.insert(id);
         }
     }
     // As a whole id does, a whole last part wins over longer ones that start with it.
@@ -142,7 +149,7 @@ fn starting_with(tables: &Tables, prefix: &SessionId) -> Result<Vec<SessionId>> 
 }
 
 /// The row of a session that exists, and its place.
-pub(in crate::store) fn row(tables: &Tables, id: &SessionId) -> Result<(SessionRow, Place)> {
+pub(in crate::store) fn row(tables: &Tables, id: &SessionId) -> Result<(SessionRow, TreePosition)> {
     let placed = catalog::session_row(tables, id)?
         .and_then(|row| row.place.clone().map(|place| (row, place)));
     placed.ok_or_else(|| Error::UnknownSession(id.to_string()))
@@ -157,7 +164,7 @@ pub(in crate::store) fn from_row(
     tables: &Tables,
     id: &SessionId,
     row: &SessionRow,
-    place: Place,
+    place: TreePosition,
 ) -> Result<Session> {
     let (parent, parent_missing) = match place.link {
         Link::Under(parent) => (Some(parent), false),
@@ -200,8 +207,8 @@ pub(in crate::store) fn from_row(
 fn source_file(tables: &Tables, id: &SessionId, row: &SessionRow) -> Result<Option<String>> {
     let mut newest = None;
     for generation in row.turns.generations(tables, id)? {
-        for Sighting { stamp, path, .. } in catalog::files::sightings(tables, generation)? {
-            newest = newest.max(Some((stamp.modified_ns, stamp.changed_ns, path)));
+        for FileSeen { stamp, path, .. } in catalog::files::files_seen(tables, generation)? {
+            newest = newest.max(Some((stamp.modified_ns, stamp.change, path)));
         }
     }
     Ok(newest.map(|(.., path)| path))

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::model::{GenerationId, ImportedTurn};
 use crate::projection::Tables;
 use crate::projection::catalog::files;
-use crate::sources::is_secondhand;
+use crate::sources::is_imported_archive;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Rank {
@@ -49,7 +49,7 @@ impl Rank {
     /// The rank before a generation's first turn.
     pub fn start_of(tables: &Tables, generation: GenerationId) -> Result<Self> {
         let start = FilePosition::default();
-        if is_secondhand(&files::generation(tables, generation)?.generation.source) {
+        if is_imported_archive(&files::generation(tables, generation)?.generation.source) {
             Ok(Self::Secondhand(start))
         } else {
             Ok(Self::Transcript(start))

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::model::{
-    Fingerprint, Generation, Import, ImportedTurn, Progress, Role, SessionId, Span, Time,
+    CaptureProgress, Fingerprint, Generation, Import, ImportedTurn, Role, SessionId, Span, Time,
 };
 use crate::projection::Projection;
 use crate::projection::catalog::sessions::SESSIONS;
@@ -52,11 +52,14 @@ impl Folding {
             })
         });
         let import = Some(Import { generation: id, adapter_version: 1 });
-        let run = Run { session: session(), import, facts: facts.collect() };
+        let group = EventGroup { session: session(), import, facts: facts.collect() };
         let (len, digest) = (lines.len() as u64, [file as u8; 12]);
         let captured = Fingerprint { len, digest, ..Fingerprint::default() };
-        entries.push(model::Entry::Events(run));
-        entries.push(model::Entry::Progress(id, Progress { captured, ..Progress::default() }));
+        entries.push(model::Entry::Events(group));
+        entries.push(model::Entry::Progress(
+            id,
+            CaptureProgress { captured, ..CaptureProgress::default() },
+        ));
 
         let offset = Offset { segment: 0, byte: self.frames.len() as u32 };
         let frame = Frame { epoch: model::Epoch(0), offset, entries, skipped: 0 };

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::kinship::{Kinship, Member};
+use super::expected::{ExpectedForest, Member};
 use super::{Check, Violation};
 use crate::error::{Error, Result};
 use crate::model::{SessionId, Tally};
@@ -12,11 +12,11 @@ use crate::projection::catalog::schema::Counts;
 use crate::store::Session;
 use crate::store::read::session;
 
-pub(super) fn check(tables: &Tables, kinship: &Kinship) -> Result<Vec<Violation>> {
-    let mut comparison = Comparison { tables, kinship, found: Vec::new() };
+pub(super) fn check(tables: &Tables, expected: &ExpectedForest) -> Result<Vec<Violation>> {
+    let mut comparison = Comparison { tables, expected, found: Vec::new() };
     let indexed = comparison.check_index()?;
     comparison.check_reach(&indexed)?;
-    for (member, id, _) in kinship.census.sessions() {
+    for (member, id, _) in expected.log_facts.sessions() {
         let (row, place) = match session::row(tables, id) {
             Err(Error::UnknownSession(_)) => {
                 comparison.report(
@@ -28,7 +28,7 @@ pub(super) fn check(tables: &Tables, kinship: &Kinship) -> Result<Vec<Violation>
             }
             found => found?,
         };
-        let declared = kinship.census.dossiers[member].about.declared();
+        let declared = expected.log_facts.sessions[member].about.declared();
         comparison.compare(
             Check::OneParent,
             Some(id),
@@ -46,14 +46,14 @@ pub(super) fn check(tables: &Tables, kinship: &Kinship) -> Result<Vec<Violation>
 
 struct Comparison<'a> {
     tables: &'a Tables,
-    kinship: &'a Kinship<'a>,
+    expected: &'a ExpectedForest<'a>,
     found: Vec<Violation>,
 }
 
 impl Comparison<'_> {
     fn report(&mut self, check: Check, session: Option<&SessionId>, detail: String) {
-        let dossier = session.and_then(|id| self.kinship.census.dossiers.get(id));
-        let position = dossier.map(|dossier| dossier.first);
+        let facts = session.and_then(|id| self.expected.log_facts.sessions.get(id));
+        let position = facts.map(|facts| facts.first);
         self.found.push(Violation { check, position, session: session.cloned(), detail });
     }
 
@@ -76,12 +76,12 @@ impl Comparison<'_> {
 
     /// Returns the children that the index lists under each member.
     fn check_index(&mut self) -> Result<Vec<Vec<usize>>> {
-        let Kinship { census, members, .. } = self.kinship;
+        let ExpectedForest { log_facts, members, .. } = self.expected;
         let (mut indexed, mut is_indexed) =
             (vec![Vec::new(); members.len()], vec![false; members.len()]);
         for entry in catalog::child_links(self.tables) {
             let (parent_id, child_id) = entry?;
-            let link = census.index_of(&parent_id).zip(census.index_of(&child_id));
+            let link = log_facts.index_of(&parent_id).zip(log_facts.index_of(&child_id));
             if let Some((parent, child)) = link {
                 indexed[parent].push(child);
             }
@@ -94,9 +94,9 @@ impl Comparison<'_> {
                 }
             }
         }
-        for (child, id, _) in census.sessions().filter(|&(child, ..)| !is_indexed[child]) {
+        for (child, id, _) in log_facts.sessions().filter(|&(child, ..)| !is_indexed[child]) {
             if let Some(parent) = members[child].parent {
-                let detail = format!("it is not listed under {}", self.kinship.id(parent));
+                let detail = format!("it is not listed under {}", self.expected.id(parent));
                 self.report(Check::DerivedIndex, Some(id), detail);
             }
         }
@@ -104,7 +104,7 @@ impl Comparison<'_> {
     }
 
     fn check_reach(&mut self, indexed: &[Vec<usize>]) -> Result<()> {
-        let census = self.kinship.census;
+        let log_facts = self.expected.log_facts;
         let listings = [
             (catalog::Listed::TopLevel, "top-level listing", true),
             (catalog::Listed::All, "full listing", false),
@@ -113,7 +113,7 @@ impl Comparison<'_> {
             let (mut visits, mut pending) = (vec![0_u64; indexed.len()], Vec::new());
             for entry in catalog::latest_sessions(self.tables, listed, None) {
                 let (id, _) = entry?;
-                match census.index_of(&id) {
+                match log_facts.index_of(&id) {
                     Some(member) => pending.push(member),
                     None => self.report(
                         Check::Reachable,
@@ -128,7 +128,8 @@ impl Comparison<'_> {
                     pending.extend(&indexed[member]);
                 }
             }
-            for (member, id, _) in census.sessions().filter(|&(member, ..)| visits[member] != 1) {
+            for (member, id, _) in log_facts.sessions().filter(|&(member, ..)| visits[member] != 1)
+            {
                 let detail = format!("the {listing} leads to it {} times", visits[member]);
                 self.report(Check::Reachable, Some(id), detail);
             }
@@ -137,8 +138,8 @@ impl Comparison<'_> {
     }
 
     fn check_lineage(&mut self, index: usize, shown: &Session) -> Result<()> {
-        let kinship = self.kinship;
-        let (member, about) = (&kinship.members[index], &kinship.census.dossiers[index].about);
+        let expected = self.expected;
+        let (member, about) = (&expected.members[index], &expected.log_facts.sessions[index].about);
         let id = Some(&shown.id);
         let (parent, call) =
             if member.is_cut { (None, None) } else { (member.dispatcher, member.call) };
@@ -152,7 +153,7 @@ impl Comparison<'_> {
         self.compare(link_check, id, "its dispatching call", shown_call, call);
         let origin = about.origin().filter(|_| !about.is_mixed());
         self.compare(Check::UnmixedLineage, id, "its origin", shown.origin.as_ref(), origin);
-        self.compare(Check::Reachable, id, "its root", &shown.root, kinship.id(member.root));
+        self.compare(Check::Reachable, id, "its root", &shown.root, expected.id(member.root));
         self.compare(
             Check::Reachable,
             id,
@@ -161,7 +162,7 @@ impl Comparison<'_> {
             member.is_orphan(),
         );
 
-        if kinship.is_in_conflict(index) && !catalog::has_conflict(self.tables, &shown.id)? {
+        if expected.is_in_conflict(index) && !catalog::has_conflict(self.tables, &shown.id)? {
             let check = if about.is_mixed() { Check::UnmixedLineage } else { link_check };
             self.report(
                 check,
@@ -173,8 +174,8 @@ impl Comparison<'_> {
     }
 
     fn check_counts(&mut self, index: usize, shown: &Session, indexed: &[usize]) -> Result<()> {
-        let kinship = self.kinship;
-        let (member, about) = (&kinship.members[index], &kinship.census.dossiers[index].about);
+        let expected = self.expected;
+        let (member, about) = (&expected.members[index], &expected.log_facts.sessions[index].about);
         let id = Some(&shown.id);
         if shown.subagent_count != indexed.len() as u64 {
             let detail =
@@ -182,7 +183,7 @@ impl Comparison<'_> {
             self.report(Check::SubagentCount, id, detail);
         }
         let children = catalog::children(self.tables, &shown.id)?;
-        if !children.iter().eq(indexed.iter().map(|&child| kinship.id(child))) {
+        if !children.iter().eq(indexed.iter().map(|&child| expected.id(child))) {
             self.report(
                 Check::SubagentCount,
                 id,
@@ -216,13 +217,13 @@ impl Comparison<'_> {
     }
 
     fn check_totals(&mut self) -> Result<()> {
-        let kinship = self.kinship;
+        let expected = self.expected;
         let totals = catalog::totals(self.tables)?;
         let (mut sessions, mut top_level, mut usage) = (0, 0, Tally::default());
-        for (index, ..) in kinship.census.sessions() {
+        for (index, ..) in expected.log_facts.sessions() {
             sessions += 1;
-            top_level += u64::from(kinship.members[index].parent.is_none());
-            usage += kinship.members[index].own;
+            top_level += u64::from(expected.members[index].parent.is_none());
+            usage += expected.members[index].own;
         }
         let counted = totals.by_source.values().sum::<Counts>().sessions;
         self.compare(Check::Reachable, None, "the count of sessions", counted, sessions);
@@ -238,7 +239,7 @@ impl Comparison<'_> {
             None,
             "the count of orphans",
             totals.orphans,
-            kinship.orphans(),
+            expected.orphans(),
         );
         self.compare(Check::UsageOnce, None, "the total usage", totals.bill.total(), usage);
         Ok(())

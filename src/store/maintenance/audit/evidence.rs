@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::{Check, Violation};
 use crate::error::Result;
 use crate::ingest::Fingerprinter;
-use crate::log::Volume;
+use crate::log::EpochDir;
 use crate::model::{
     BlobId, Entry, Fact, Fingerprint, Frame, GenerationId, Offset, Piece, Position, SessionId, Span,
 };
@@ -18,7 +18,7 @@ pub(super) struct Inventory {
     files: IndexMap<GenerationId, File, foldhash::fast::RandomState>,
     /// Each extent, as its file's index and its own, in the order of the log.
     order: Vec<(usize, usize)>,
-    blobs: HashMap<BlobId, Place>,
+    blobs: HashMap<BlobId, DataAddress>,
 }
 
 #[derive(Default)]
@@ -26,18 +26,18 @@ struct File {
     stream: String,
     owner: Option<SessionId>,
     first_event: Option<Position>,
-    extents: Vec<(Span, Whence)>,
+    extents: Vec<(Span, Stored)>,
     stated: Option<Fingerprint>,
     /// The end of the last record that a turn points at.
     cited: u64,
 }
 
 /// A frame, and a byte of its data.
-type Place = (Offset, usize);
+type DataAddress = (Offset, usize);
 
 #[derive(Clone, Copy)]
-enum Whence {
-    Inline(Place),
+enum Stored {
+    Inline(DataAddress),
     Blob(BlobId),
     Copied(GenerationId, u64),
 }
@@ -66,10 +66,10 @@ impl Inventory {
                 }
                 Entry::Evidence(_, span, piece) => {
                     let whence = match *piece {
-                        Piece::Here => Whence::Inline(here),
-                        Piece::Blob(blob) => Whence::Blob(blob),
-                        Piece::Shared(earlier) => Whence::Copied(earlier, span.offset),
-                        Piece::Copied(earlier, offset) => Whence::Copied(earlier, offset),
+                        Piece::Here => Stored::Inline(here),
+                        Piece::Blob(blob) => Stored::Blob(blob),
+                        Piece::Shared(earlier) => Stored::Copied(earlier, span.offset),
+                        Piece::Copied(earlier, offset) => Stored::Copied(earlier, offset),
                     };
                     self.order.push((index, file.extents.len()));
                     file.extents.push((*span, whence));
@@ -77,7 +77,7 @@ impl Inventory {
                 _ => {}
             }
         }
-        for (first, run) in frame.runs() {
+        for (first, run) in frame.event_groups() {
             let Some(import) = run.import else { continue };
             let file = self.files.entry(import.generation).or_default();
             file.first_event.get_or_insert(first);
@@ -90,10 +90,10 @@ impl Inventory {
     }
 
     /// It goes through the log once, and holds the hash of a file only until its last extent.
-    pub fn verify(self, volume: &Volume) -> Result<Vec<Violation>> {
-        let mut reader = Reader {
+    pub fn verify(self, epoch_dir: &EpochDir) -> Result<Vec<Violation>> {
+        let mut reader = Reassembler {
             inventory: &self,
-            volume,
+            epoch_dir,
             inline: FrameCache::default(),
             elsewhere: FrameCache::default(),
         };
@@ -136,26 +136,26 @@ impl File {
     }
 }
 
-struct Reader<'a> {
+struct Reassembler<'a> {
     inventory: &'a Inventory,
-    volume: &'a Volume,
+    epoch_dir: &'a EpochDir,
     /// Follows the log, and is kept while blobs and copied bytes are fetched from `elsewhere`.
     inline: FrameCache,
     elsewhere: FrameCache,
 }
 
-impl Reader<'_> {
+impl Reassembler<'_> {
     /// Hashes as much of an extent as the log has.
-    fn feed(&mut self, span: Span, whence: Whence, hasher: &mut Fingerprinter) -> Result<()> {
+    fn feed(&mut self, span: Span, whence: Stored, hasher: &mut Fingerprinter) -> Result<()> {
         while hasher.len() < span.end()
             && let Some(((frame, start), len)) = self.locate(span, whence, hasher.len())
         {
-            let cache = if matches!(whence, Whence::Inline(_)) {
+            let cache = if matches!(whence, Stored::Inline(_)) {
                 &mut self.inline
             } else {
                 &mut self.elsewhere
             };
-            let data = cache.data(self.volume, frame)?;
+            let data = cache.data(self.epoch_dir, frame)?;
             let Some(bytes) = data.get(start..).and_then(|rest| rest.get(..len)) else { break };
             hasher.update(bytes);
         }
@@ -163,16 +163,21 @@ impl Reader<'_> {
     }
 
     /// Where byte `from` of an extent is stored, and how many of its bytes follow it there.
-    fn locate(&self, mut span: Span, mut whence: Whence, mut from: u64) -> Option<(Place, usize)> {
+    fn locate(
+        &self,
+        mut span: Span,
+        mut whence: Stored,
+        mut from: u64,
+    ) -> Option<(DataAddress, usize)> {
         let Inventory { files, blobs, .. } = self.inventory;
         let mut len = span.end() - from;
         // Any longer way leads in a circle.
         for _ in 0..=files.len() {
             let into = from.checked_sub(span.offset)?;
             let (frame, start) = match whence {
-                Whence::Inline(place) => place,
-                Whence::Blob(blob) => *blobs.get(&blob)?,
-                Whence::Copied(earlier, offset) => {
+                Stored::Inline(place) => place,
+                Stored::Blob(blob) => *blobs.get(&blob)?,
+                Stored::Copied(earlier, offset) => {
                     from = offset.checked_add(into)?;
                     let extents = &files.get(&earlier)?.extents;
                     let next = extents.partition_point(|(span, _)| span.end() <= from);

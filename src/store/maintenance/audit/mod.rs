@@ -1,13 +1,14 @@
 //! Checks the log, the archived bytes and the nine invariants.
 //!
-//! The catalog is what is on trial, so nothing here uses its folds to learn what is true. `census`
-//! gathers what the log says, `kinship` works out the forest from that in the plainest way, and
-//! `answers` holds the catalog against it. Only the ninth invariant runs the folds, as it must.
+//! The catalog is what is being checked, so nothing here uses its folds to learn what is true.
+//! `log_facts` gathers what the log says, `expected` works out the forest from that in the plainest
+//! way, and `answers` holds the catalog against it. Only the ninth invariant runs the folds, as it
+//! must.
 
 mod answers;
-mod census;
 mod evidence;
-mod kinship;
+mod expected;
+mod log_facts;
 #[cfg(test)]
 mod tests;
 
@@ -15,15 +16,15 @@ use std::panic::resume_unwind;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use crate::error::{Damage, Error, IoContext, Result};
-use crate::log::{HasTip, Tip};
+use crate::log::{HasLogSnapshot, LogSnapshot};
 use crate::model::{Position, SessionId};
 use crate::projection::catalog;
 use crate::projection::catalog::Catalog;
 use crate::projection::{Folded, Key, Tables};
 use crate::store::Store;
-use census::Census;
 use evidence::Inventory;
-use kinship::Kinship;
+use expected::ExpectedForest;
+use log_facts::LogFacts;
 
 /// One wrong row makes many differ, so only the first are listed.
 const MAX_DIFFERING_ROWS: usize = 100;
@@ -130,10 +131,10 @@ impl Store {
     }
 
     fn audit_once(&self) -> Result<AuditReport> {
-        let (mut report, mut census) = (AuditReport::default(), Census::default());
-        match self.examine(&mut census, &mut report) {
+        let (mut report, mut log_facts) = (AuditReport::default(), LogFacts::default());
+        match self.examine(&mut log_facts, &mut report) {
             Err(Error::Damaged(damage)) => {
-                let (position, detail) = (census.last_position, damage.to_string());
+                let (position, detail) = (log_facts.last_position, damage.to_string());
                 report.violations.push(Violation {
                     check: Check::Log,
                     position,
@@ -144,38 +145,38 @@ impl Store {
             }
             examined => examined?,
         }
-        report.events = census.events;
-        report.sessions = census.sessions().count() as u64;
+        report.events = log_facts.events;
+        report.sessions = log_facts.sessions().count() as u64;
         report.violations.sort();
         Ok(report)
     }
 
-    fn examine(&self, census: &mut Census, report: &mut AuditReport) -> Result<()> {
+    fn examine(&self, log_facts: &mut LogFacts, report: &mut AuditReport) -> Result<()> {
         let log = &self.archive.log;
         let snapshot = match self.archive.snapshot() {
             Err(damaged @ Error::Damaged(_)) => {
-                return read_log(&log.tip()?, census, report).and(Err(damaged));
+                return read_log(&log.snapshot()?, log_facts, report).and(Err(damaged));
             }
             snapshot => snapshot?,
         };
-        let (tables, tip) = (snapshot.tables(), snapshot.tip());
+        let (tables, log_snapshot) = (snapshot.tables(), snapshot.log_snapshot());
         thread::scope(|scope| {
-            let differing = self.start(scope, || self.rows_unlike_rebuilt(tables, tip))?;
-            let inventory = read_log(tip, census, report)?;
+            let differing = self.start(scope, || self.rows_unlike_rebuilt(tables, log_snapshot))?;
+            let inventory = read_log(log_snapshot, log_facts, report)?;
             (report.files, report.archived_bytes) = inventory.size();
-            let evidence = self.start(scope, || inventory.verify(&tip.volume))?;
+            let evidence = self.start(scope, || inventory.verify(&log_snapshot.epoch_dir))?;
 
-            let kinship = Kinship::of(census);
-            (report.orphans, report.conflicts) = (kinship.orphans(), kinship.conflicts());
-            report.violations.extend(kinship.broken_rules());
-            report.violations.extend(answers::check(tables, &kinship)?);
+            let expected = ExpectedForest::of(log_facts);
+            (report.orphans, report.conflicts) = (expected.orphans(), expected.conflicts());
+            report.violations.extend(expected.broken_rules());
+            report.violations.extend(answers::check(tables, &expected)?);
             report.violations.extend(finish(evidence)?);
-            report.violations.extend(finish(differing)?.iter().map(|row| row.violation(census)));
+            report.violations.extend(finish(differing)?.iter().map(|row| row.violation(log_facts)));
             Ok::<_, Error>(())
         })?;
         #[cfg(feature = "search")]
         self.search.mend(&self.archive)?;
-        log.checked_tip().map(drop)
+        log.checked_snapshot().map(drop)
     }
 
     fn start<'scope, T: Send + 'scope>(
@@ -186,9 +187,13 @@ impl Store {
         thread::Builder::new().spawn_scoped(scope, work).context("start a thread for", self.dir())
     }
 
-    fn rows_unlike_rebuilt(&self, tables: &Tables, tip: &Tip) -> Result<Vec<DifferingRow>> {
+    fn rows_unlike_rebuilt(
+        &self,
+        tables: &Tables,
+        log_snapshot: &LogSnapshot,
+    ) -> Result<Vec<DifferingRow>> {
         let scratch = self.archive.derived.database("audit");
-        Folded::<Catalog>::afresh(scratch, tip, |rebuilt| {
+        Folded::<Catalog>::afresh(scratch, log_snapshot, |rebuilt| {
             let mut rows = Vec::new();
             catalog::differences(tables, rebuilt, |table, key| {
                 if rows.len() < MAX_DIFFERING_ROWS {
@@ -200,12 +205,16 @@ impl Store {
     }
 }
 
-fn read_log(tip: &Tip, census: &mut Census, report: &mut AuditReport) -> Result<Inventory> {
+fn read_log(
+    log_snapshot: &LogSnapshot,
+    log_facts: &mut LogFacts,
+    report: &mut AuditReport,
+) -> Result<Inventory> {
     let mut inventory = Inventory::default();
-    for frame in tip.decoded_frames() {
+    for frame in log_snapshot.decoded_frames() {
         let frame = frame?;
         for event in frame.events() {
-            census.note(event);
+            log_facts.note(event);
         }
         inventory.note(&frame);
         report.frames += 1;
@@ -224,9 +233,9 @@ struct DifferingRow {
 
 impl DifferingRow {
     /// It names the session that the key starts with or ends with, if there is one.
-    fn violation(&self, census: &Census) -> Violation {
+    fn violation(&self, log_facts: &LogFacts) -> Violation {
         let mut ids = (0..self.key.len()).filter_map(|at| SessionId::read(&mut &self.key[at..]));
-        let known = ids.find_map(|id| census.dossiers.get(&id).map(|dossier| (id, dossier.first)));
+        let known = ids.find_map(|id| log_facts.sessions.get(&id).map(|facts| (id, facts.first)));
         let (session, position) = known.unzip();
         let detail =
             format!("a row of the catalog's table {} differs from a rebuilt one", self.table);

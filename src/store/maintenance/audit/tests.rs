@@ -5,12 +5,12 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
-use crate::log::{Compression, Sealer};
+use crate::log::{Compression, Compressor};
 use crate::model::*;
-use crate::projection::Draft;
+use crate::projection::PendingFrame;
 use crate::projection::catalog::raw::*;
 use crate::projection::catalog::schema::*;
-use crate::projection::catalog::{Link, Place, SessionRow};
+use crate::projection::catalog::{Link, SessionRow, TreePosition};
 
 const USAGE: Usage = Usage {
     input_tokens: 5,
@@ -59,15 +59,17 @@ impl Family {
 
     fn write(&self, entries: Vec<Entry>, data: &[u8]) {
         let archive = &self.store.archive;
-        let mut sealer = Sealer::new(Compression::Fast).unwrap();
-        let sealed = sealer.seal(&codec::encode(&entries).unwrap(), data).unwrap();
-        archive.commit(archive.log.writer().unwrap(), vec![Draft { entries, sealed }]).unwrap();
+        let mut compressor = Compressor::new(Compression::Fast).unwrap();
+        let compressed = compressor.compress(&codec::encode(&entries).unwrap(), data).unwrap();
+        archive
+            .commit(archive.log.writer().unwrap(), vec![PendingFrame { entries, compressed }])
+            .unwrap();
     }
 
     /// Writes an event that admission has not seen, and returns its position.
     fn plant(&self, session: &str, fact: impl Into<Fact>) -> Position {
-        let run = Run { session: id(session), import: None, facts: vec![fact.into()] };
-        self.write(vec![Entry::Events(run)], &[]);
+        let group = EventGroup { session: id(session), import: None, facts: vec![fact.into()] };
+        self.write(vec![Entry::Events(group)], &[]);
         self.positions(session).pop().unwrap()
     }
 
@@ -88,7 +90,7 @@ impl Family {
         self.tamper(|tables| tables.update(SESSIONS, &id(session), change).unwrap());
     }
 
-    fn tamper_with_place(&self, session: &str, change: impl FnOnce(&mut Place)) {
+    fn tamper_with_place(&self, session: &str, change: impl FnOnce(&mut TreePosition)) {
         self.tamper_with_row(session, |row| change(row.place.as_mut().unwrap()));
     }
 
@@ -163,7 +165,7 @@ fn a_cycle_breaks_the_fourth() {
 fn a_cycle_that_is_left_uncut_or_unreported_breaks_the_fourth() {
     let family = Family::new();
     family.plant("lead", under("helper"));
-    family.plant("lead", Claim { at: None, offset: 0, what: Revealed::Contested });
+    family.plant("lead", Claim { at: None, offset: 0, what: Attribute::Contested });
     family.tamper_with_place("helper", |place| place.link = Link::Under(id("scout")));
     family.expect_until_rebuilt(Check::NoCycle, "helper");
     family.tamper(|tables| tables.remove(CONFLICTS, &id("helper")));
@@ -221,7 +223,7 @@ fn any_row_that_a_rebuild_would_not_give_breaks_the_ninth() {
 fn what_a_merge_contests_is_a_conflict_and_an_absent_parent_an_orphan() {
     let family = Family::new();
     family.plant("helper", under("coder"));
-    family.plant("helper", Claim { at: None, offset: 0, what: Revealed::Contested });
+    family.plant("helper", Claim { at: None, offset: 0, what: Attribute::Contested });
     family.plant("loner", under("absent"));
     let report = family.store.audit().unwrap();
     assert_eq!((report.conflicts, report.orphans, report.violations), (1, 1, vec![]));
@@ -244,7 +246,11 @@ fn archived_bytes_are_held_against_their_digest() {
         captured.update(b"as it was");
         let (source, stream) = ("claude-code".to_owned(), "notes.txt".to_owned());
         let file = GenerationId::new(&source, &stream, 0);
-        let progress = Progress { captured: captured.finish(), parsed: 9, ..Progress::default() };
+        let progress = CaptureProgress {
+            captured: captured.finish(),
+            parsed: 9,
+            ..CaptureProgress::default()
+        };
         let entries = vec![
             Entry::Generation(Generation { id: file, source, stream }),
             Entry::Evidence(file, Span { offset: 0, len: stored.len() as u64 }, Piece::Here),
@@ -264,8 +270,8 @@ fn archived_bytes_are_held_against_their_digest() {
 fn damage_is_reported_with_the_last_event_before_it() {
     let family = Family::new();
     let (before, hit) = (family.positions("loner")[0], family.positions("scout")[0]);
-    let volume = family.store.archive.log.tip().unwrap().volume;
-    let Error::Damaged(expected) = volume.damage(hit.frame, "a frame fails its checksum") else {
+    let epoch_dir = family.store.archive.log.snapshot().unwrap().epoch_dir;
+    let Error::Damaged(expected) = epoch_dir.damage(hit.frame, "a frame fails its checksum") else {
         panic!("it is not damage")
     };
     let mut bytes = fs::read(&expected.file).unwrap();

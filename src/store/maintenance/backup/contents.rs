@@ -6,19 +6,23 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::ingest::Fingerprinter;
 use crate::kept_out::{FileTraces, KeptOut};
-use crate::log::Tip;
+use crate::log::LogSnapshot;
 use crate::model::codec::{self, digest};
 use crate::model::{
-    AsStored, Entry, Fact, Fingerprint, GenerationId, Run, SessionId, Tombstone, TombstoneId,
-    UnknownEntry,
+    AsStored, Entry, EventGroup, Fact, Fingerprint, GenerationId, SessionId, Tombstone,
+    TombstoneId, UnknownEntry,
 };
 use crate::projection::Tables;
 use crate::projection::catalog::schema::Totals;
-use crate::projection::catalog::{Evidence, FrameCache, files};
+use crate::projection::catalog::{EvidenceReader, FrameCache, files};
 
 /// Whether the log at `store` has every archived byte, appended event and tombstone of the one at
 /// `backup`, except for what it has forgotten.
-pub(super) fn has_all_of(store: &Tip, backup: &Tip, control: &Control) -> Result<bool> {
+pub(super) fn has_all_of(
+    store: &LogSnapshot,
+    backup: &LogSnapshot,
+    control: &Control,
+) -> Result<bool> {
     let (store, backup) = (Contents::read(store, control)?, Contents::read(backup, control)?);
     // What a backup holds after it saw a tombstone lifted came later, and was never forgotten.
     let mut applicable: Vec<_> = store.tombstones.values().cloned().collect();
@@ -34,7 +38,7 @@ type Digest = [u8; 16];
 
 /// All of a log that nothing else could give again.
 struct Contents {
-    tip: Tip,
+    log_snapshot: LogSnapshot,
     tombstones: HashMap<TombstoneId, Tombstone>,
     /// Each session's appended events, as pairs of [`digests`].
     events: HashMap<SessionId, HashSet<(Digest, Digest)>>,
@@ -55,16 +59,16 @@ struct File {
 }
 
 impl Contents {
-    fn read(tip: &Tip, control: &Control) -> Result<Self> {
+    fn read(log_snapshot: &LogSnapshot, control: &Control) -> Result<Self> {
         let mut contents = Self {
-            tip: tip.clone(),
+            log_snapshot: log_snapshot.clone(),
             tombstones: HashMap::default(),
             events: HashMap::default(),
             unknown_entries: HashSet::default(),
             files: HashMap::default(),
             extents: Tables::default(),
         };
-        for frame in tip.decoded_frames() {
+        for frame in log_snapshot.decoded_frames() {
             control.check()?;
             let mut frame = frame?;
             for entry in &frame.entries {
@@ -84,14 +88,14 @@ impl Contents {
             self.unknown_entries.insert(unknown.clone());
         }
         match entry {
-            Entry::Sighting(id, seen) => {
+            Entry::FileSeen(id, seen) => {
                 self.files.entry(*id).or_default().home_paths.insert(seen.home_path.clone());
             }
-            Entry::Events(Run { session, import: None, facts }) => {
+            Entry::Events(EventGroup { session, import: None, facts }) => {
                 self.events.entry(session.clone()).or_default().extend(facts.iter().map(digests));
             }
             // A file that names no owner goes with its first session.
-            Entry::Events(Run { session, import: Some(import), .. }) => {
+            Entry::Events(EventGroup { session, import: Some(import), .. }) => {
                 let file = self.files.entry(import.generation).or_default();
                 file.owner.get_or_insert_with(|| session.clone());
             }
@@ -143,7 +147,11 @@ impl Contents {
             }
         }
         let cache = &mut FrameCache::default();
-        let mut evidence = Evidence { tables: &self.extents, volume: &self.tip.volume, cache };
+        let mut evidence = EvidenceReader {
+            tables: &self.extents,
+            epoch_dir: &self.log_snapshot.epoch_dir,
+            cache,
+        };
         'files: for theirs in other.files.values() {
             let candidates = || theirs.names().filter_map(|name| by_name.get(&name)).flatten();
             if theirs.bytes.len == 0
@@ -180,7 +188,11 @@ impl File {
     }
 }
 
-fn starts_with(evidence: &mut Evidence, id: GenerationId, start: Fingerprint) -> Result<bool> {
+fn starts_with(
+    evidence: &mut EvidenceReader,
+    id: GenerationId,
+    start: Fingerprint,
+) -> Result<bool> {
     let mut found = Fingerprinter::default();
     while found.len() < start.len {
         found.update(evidence.extent(id, found.len(), start.len)?);

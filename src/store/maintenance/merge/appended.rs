@@ -10,12 +10,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::OtherStore;
 use super::fork::{self, TurnDigest};
-use super::history::{Histories, Union, appended_runs, contested};
+use super::history::{Histories, Union, appended_groups, contested};
 use crate::control::Control;
 use crate::error::Result;
 use crate::kept_out::{self, KeptOut, Ties};
-use crate::log::{Compression, HasTip, Tip};
-use crate::model::{Entry, Event, Fact, Run, SessionId, Turn};
+use crate::log::{Compression, HasLogSnapshot, LogSnapshot};
+use crate::model::{Entry, Event, EventGroup, Fact, SessionId, Turn};
 use crate::projection::catalog::tombstones;
 use crate::projection::{Archive, FrameWriter, event_bytes};
 use crate::store::Store;
@@ -31,17 +31,19 @@ impl Store {
         }
         let lock = self.archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;
-        let (mut ours, mut previous, mut left_out) = (Histories::default(), None::<Tip>, 0);
+        let (mut ours, mut previous, mut left_out) = (Histories::default(), None::<LogSnapshot>, 0);
         for _ in 0..MAX_PASSES {
-            let tip = self.archive.log.tip()?;
-            let from = match previous.replace(tip.clone()) {
-                Some(previous) if previous.volume.epoch == tip.volume.epoch => previous.end,
+            let log_snapshot = self.archive.log.snapshot()?;
+            let from = match previous.replace(log_snapshot.clone()) {
+                Some(previous) if previous.epoch_dir.epoch == log_snapshot.epoch_dir.epoch => {
+                    previous.end
+                }
                 _ => {
                     ours = Histories::default();
-                    tip.volume.start()
+                    log_snapshot.epoch_dir.start()
                 }
             };
-            for read in tip.decoded_frames_from(from.offset) {
+            for read in log_snapshot.decoded_frames_from(from.offset) {
                 ours.note(&read?.1);
                 control.check()?;
             }
@@ -50,8 +52,8 @@ impl Store {
             left_out = forgotten.len() as u64;
             let pass = Pass {
                 store: self,
-                our_tip: tip,
-                their_tip: &other.tip,
+                our_log: log_snapshot,
+                their_log: &other.log_snapshot,
                 union,
                 forgotten,
                 control,
@@ -64,7 +66,8 @@ impl Store {
     }
 }
 
-/// The other store's sessions that are forgotten, or descend from one that is and now join its tombstone.
+/// The other store's sessions that are forgotten, or descend from one that is and now join its
+/// tombstone.
 fn forgotten_among<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'a SessionId>> {
     let theirs = &union.theirs.sessions;
     let mut ties = Ties::default();
@@ -78,16 +81,16 @@ fn forgotten_among<'a>(archive: &Archive, union: Union<'a>) -> Result<HashSet<&'
     let known = KeptOut::by(&standing);
     let closure = known.closure(&ties);
     let additions = kept_out::additions(&standing, &closure.learnt_since(&known, &ties));
-    archive.commit_all(additions.into_iter().map(Entry::from).collect())?;
+    archive.commit_entries(additions.into_iter().map(Entry::from).collect())?;
     Ok(theirs.keys().filter(|id| closure.has_session(id)).collect())
 }
 
 /// One comparison of the two stores, and the writing of their difference.
 struct Pass<'a> {
     store: &'a Store,
-    our_tip: Tip,
-    their_tip: &'a Tip,
-    /// What the two logs hold up to those tips.
+    our_log: LogSnapshot,
+    their_log: &'a LogSnapshot,
+    /// What the two logs hold up to those snapshots.
     union: Union<'a>,
     forgotten: HashSet<&'a SessionId>,
     control: &'a Control<'a>,
@@ -172,9 +175,9 @@ impl<'a> Pass<'a> {
         if behind.is_empty() {
             return Ok(());
         }
-        for frame in self.their_tip.decoded_frames() {
-            let runs = appended_runs(frame?).filter(|run| behind.contains(&run.session));
-            for Run { session, facts, .. } in runs {
+        for frame in self.their_log.decoded_frames() {
+            let groups = appended_groups(frame?).filter(|group| behind.contains(&group.session));
+            for EventGroup { session, facts, .. } in groups {
                 let is_fork = forks.contains_key(&session);
                 for fact in facts {
                     let is_joined_later = is_fork && matches!(fact, Fact::Turn(_));
@@ -200,7 +203,7 @@ impl<'a> Pass<'a> {
         if forks.is_empty() {
             return Ok(reordered);
         }
-        let (ours, theirs) = (turns_of(forks, &self.our_tip)?, turns_of(forks, self.their_tip)?);
+        let (ours, theirs) = (turns_of(forks, &self.our_log)?, turns_of(forks, self.their_log)?);
         for (&id, &first_difference) in forks {
             let histories = [&ours, &theirs].map(|all| all.get(id).map_or(&[][..], Vec::as_slice));
             let joined = fork::join(histories, first_difference);
@@ -223,13 +226,15 @@ impl<'a> Pass<'a> {
         for (id, turns) in histories {
             let metadata = self.union.metadata(id).into_iter().cloned();
             for fact in metadata.chain(turns.into_iter().map(Fact::from)) {
-                let run = Run { session: id.clone(), import: None, facts: vec![fact] };
-                first.push(Entry::Events(run));
+                let group = EventGroup { session: id.clone(), import: None, facts: vec![fact] };
+                first.push(Entry::Events(group));
             }
             sessions.insert(id);
         }
         let keep = |entry: &Entry| match entry {
-            Entry::Events(Run { session, import: None, facts }) if sessions.contains(session) => {
+            Entry::Events(EventGroup { session, import: None, facts })
+                if sessions.contains(session) =>
+            {
                 !facts.iter().all(|fact| ours.has(session, fact) || theirs.has(session, fact))
             }
             _ => true,
@@ -245,15 +250,15 @@ fn add(out: &mut FrameWriter, session: &SessionId, fact: Fact) -> Result<()> {
 }
 
 /// The turns that one log has of each fork, each once.
-fn turns_of(forks: &Forks, tip: &Tip) -> Result<HashMap<SessionId, Vec<Turn>>> {
+fn turns_of(forks: &Forks, log_snapshot: &LogSnapshot) -> Result<HashMap<SessionId, Vec<Turn>>> {
     let (mut turns, mut seen) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
-    for frame in tip.decoded_frames() {
-        for run in appended_runs(frame?).filter(|run| forks.contains_key(&run.session)) {
-            for fact in run.facts {
+    for frame in log_snapshot.decoded_frames() {
+        for group in appended_groups(frame?).filter(|group| forks.contains_key(&group.session)) {
+            for fact in group.facts {
                 if let Fact::Turn(turn) = fact
-                    && seen.insert((run.session.clone(), TurnDigest::of(&turn)))
+                    && seen.insert((group.session.clone(), TurnDigest::of(&turn)))
                 {
-                    turns.entry(run.session.clone()).or_default().push(turn);
+                    turns.entry(group.session.clone()).or_default().push(turn);
                 }
             }
         }

@@ -5,7 +5,9 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::fork::{Renames, TurnDigest};
-use crate::model::{Claim, Entry, Fact, Frame, Run, SessionId, SubagentParent, UnknownEntry};
+use crate::model::{
+    Claim, Entry, EventGroup, Fact, Frame, SessionId, SubagentParent, UnknownEntry,
+};
 
 /// The appended sessions of one log.
 #[derive(Default)]
@@ -34,9 +36,9 @@ impl Histories {
             }
             self.unknown_entries.insert(unknown.clone());
         }
-        for (_, run) in frame.runs().filter(|(_, run)| run.import.is_none()) {
-            let history = self.sessions.entry(run.session.clone()).or_default();
-            for fact in &run.facts {
+        for (_, group) in frame.event_groups().filter(|(_, group)| group.import.is_none()) {
+            let history = self.sessions.entry(group.session.clone()).or_default();
+            for fact in &group.facts {
                 match fact {
                     Fact::Turn(turn) => {
                         history.turns.insert(history.renames.original(turn).1);
@@ -66,15 +68,15 @@ impl History {
     }
 }
 
-pub(super) fn appended_runs(frame: Frame) -> impl Iterator<Item = Run> {
+pub(super) fn appended_groups(frame: Frame) -> impl Iterator<Item = EventGroup> {
     frame.entries.into_iter().filter_map(|entry| match entry {
-        Entry::Events(run) if run.import.is_none() => Some(run),
+        Entry::Events(group) if group.import.is_none() => Some(group),
         _ => None,
     })
 }
 
-/// Marks a session whose events contradict each other. If it is its turns that do, `first_difference` is the
-/// first of them, counted from 1, on which the stores differed.
+/// Marks a session whose events contradict each other. If it is its turns that do,
+/// `first_difference` is the first of them, counted from 1, on which the stores differed.
 pub(super) fn contested(first_difference: Option<usize>) -> Fact {
     Claim::contested(first_difference).into()
 }

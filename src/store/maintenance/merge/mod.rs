@@ -14,8 +14,8 @@ use indexmap::IndexMap;
 
 use crate::control::Control;
 use crate::error::{IoContext, Result};
-use crate::ingest::recapture::{Holdings, Tombstones, recapture};
-use crate::log::{Log, Tip};
+use crate::ingest::reimport::{FileIndex, Tombstones, reimport};
+use crate::log::{Log, LogSnapshot};
 use crate::model::{SessionId, Tombstone, TombstoneId};
 use crate::projection::catalog;
 use crate::projection::catalog::schema::{Counts, Totals};
@@ -63,8 +63,8 @@ pub struct MergeReport {
 /// All that one reading of another store's log tells.
 struct OtherStore {
     dir: PathBuf,
-    tip: Tip,
-    holdings: Holdings,
+    log_snapshot: LogSnapshot,
+    file_index: FileIndex,
     survey: FileSurvey,
     histories: Histories,
     tombstones: IndexMap<TombstoneId, Tombstone>,
@@ -73,11 +73,11 @@ struct OtherStore {
 impl OtherStore {
     fn read(dir: &Path) -> Result<Self> {
         let is_folder = dir.metadata().context("read", dir)?.is_dir();
-        let tip = if is_folder { Log::peek(&dir.join("log"))? } else { None };
-        let tip = tip.ok_or_else(|| wrong(dir, "is not a kinlog store"))?;
+        let log_snapshot = if is_folder { Log::peek(&dir.join("log"))? } else { None };
+        let log_snapshot = log_snapshot.ok_or_else(|| wrong(dir, "is not a kinlog store"))?;
         let (mut survey, mut histories) = (FileSurvey::default(), Histories::default());
         let mut tombstones = IndexMap::<_, Tombstone>::new();
-        let holdings = Holdings::of(&tip, |frame| {
+        let file_index = FileIndex::of(&log_snapshot, |frame| {
             survey.note(frame);
             histories.note(frame);
             for entry in &frame.entries {
@@ -87,7 +87,7 @@ impl OtherStore {
             }
             Ok(())
         })?;
-        Ok(Self { dir: dir.into(), tip, holdings, survey, histories, tombstones })
+        Ok(Self { dir: dir.into(), log_snapshot, file_index, survey, histories, tombstones })
     }
 }
 
@@ -144,7 +144,7 @@ impl Store {
         let lock = archive.log.capture_lock()?;
         let _guard = lock.acquire_unless_stopped(control)?;
         new_files::copy(other, archive, control)?;
-        let report = recapture(&other.holdings, archive, Tombstones::Heed, control)?;
+        let report = reimport(&other.file_index, archive, Tombstones::Heed, control)?;
         archive.save().map(|()| report.files_forgotten)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Generations are numbered within their stream, so those of a new stream keep their ids. Nothing is
 //! parsed, and a frame that is wanted whole is not even unpacked. Whatever this passes over is left to
-//! a recapture, which gives the same answers.
+//! a reimport, which gives the same answers.
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,7 +10,9 @@ use super::OtherStore;
 use crate::control::Control;
 use crate::error::Result;
 use crate::log::Compression;
-use crate::model::{BlobId, Entry, Frame, GenerationId, Import, Piece, Progress, Run};
+use crate::model::{
+    BlobId, CaptureProgress, Entry, EventGroup, Frame, GenerationId, Import, Piece,
+};
 use crate::projection::catalog::{self, tombstones};
 use crate::projection::{Archive, FrameWriter, Tables};
 use crate::sources::source_named;
@@ -54,8 +56,10 @@ impl FileSurvey {
                 Entry::Evidence(.., Piece::Blob(blob)) => {
                     self.blob_users.insert((id, *blob));
                 }
-                Entry::Events(Run { import: Some(Import { adapter_version, .. }), .. })
-                | Entry::Progress(_, Progress { adapter_version, .. }) => {
+                Entry::Events(EventGroup {
+                    import: Some(Import { adapter_version, .. }), ..
+                })
+                | Entry::Progress(_, CaptureProgress { adapter_version, .. }) => {
                     self.adapter_versions.insert((id, *adapter_version));
                 }
                 _ => {}
@@ -67,7 +71,7 @@ impl FileSurvey {
 fn is_mid_step_after(entry: &Entry, was_mid_step: bool) -> bool {
     match entry {
         Entry::Progress(..) => false,
-        Entry::Sighting(..) | Entry::Unverified(..) | Entry::Blob(..) => was_mid_step,
+        Entry::FileSeen(..) | Entry::Unverified(..) | Entry::Blob(..) => was_mid_step,
         _ => true,
     }
 }
@@ -79,8 +83,8 @@ struct Wanted {
 }
 
 impl Wanted {
-    fn of(OtherStore { holdings, survey, .. }: &OtherStore, tables: &Tables) -> Result<Self> {
-        let names = holdings.generations.values().filter_map(|held| held.name.as_ref());
+    fn of(OtherStore { file_index, survey, .. }: &OtherStore, tables: &Tables) -> Result<Self> {
+        let names = file_index.generations.values().filter_map(|held| held.name.as_ref());
         let streams: HashMap<_, _> =
             names.map(|name| (name.id, (&name.source, &name.stream))).collect();
 
@@ -123,7 +127,7 @@ impl Wanted {
 
 /// The caller holds the capture lock of `into`.
 pub(super) fn copy(other: &OtherStore, into: &Archive, control: &Control) -> Result<()> {
-    // Only a recapture screens files for what is forgotten.
+    // Only a reimport screens files for what is forgotten.
     if !into.read_files(|tables, _| tombstones::standing(tables))?.is_empty() {
         return Ok(());
     }
@@ -131,13 +135,13 @@ pub(super) fn copy(other: &OtherStore, into: &Archive, control: &Control) -> Res
     if wanted.generations.is_empty() {
         return Ok(());
     }
-    let (tip, volume) = (&other.tip, &*other.tip.volume);
-    let total = tip.bytes_after(volume.start().offset);
+    let (log_snapshot, epoch_dir) = (&other.log_snapshot, &*other.log_snapshot.epoch_dir);
+    let total = log_snapshot.bytes_after(epoch_dir.start().offset);
     let mut frames = FrameWriter::new(into, Compression::Normal)?;
     let mut is_mid_step = false;
-    for read in tip.decoded_frames_from(volume.start().offset) {
+    for read in log_snapshot.decoded_frames_from(epoch_dir.start().offset) {
         let (stored, frame) = read?;
-        frames.copy(volume, (&stored, frame), 0, |entry| {
+        frames.copy(epoch_dir, (&stored, frame), 0, |entry| {
             let is_wanted = wanted.takes(entry);
             if is_wanted {
                 is_mid_step = is_mid_step_after(entry, is_mid_step);
@@ -147,7 +151,7 @@ pub(super) fn copy(other: &OtherStore, into: &Archive, control: &Control) -> Res
         if !is_mid_step {
             frames.commit_if_full(into)?;
         }
-        control.report(total.saturating_sub(tip.bytes_after(stored.end().offset)), total);
+        control.report(total.saturating_sub(log_snapshot.bytes_after(stored.end().offset)), total);
         control.check()?;
     }
     frames.commit(into)

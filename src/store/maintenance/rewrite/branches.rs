@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use crate::error::Result;
-use crate::log::HasTip;
+use crate::log::HasLogSnapshot;
 use crate::model::{Fact, Origin, OriginKind, SessionId, Turn, TurnId, codec};
 use crate::projection::Tables;
 use crate::projection::catalog;
@@ -70,8 +70,8 @@ impl Store {
     /// Each appended origin, and how many turns its session had then, if that was appended too.
     fn forks(&self) -> Result<HashMap<SessionId, (Origin, Option<usize>)>> {
         let (mut forks, mut turns) = (HashMap::default(), HashMap::<SessionId, usize>::default());
-        let tip = self.archive.log.tip()?;
-        for frame in tip.decoded_frames() {
+        let log_snapshot = self.archive.log.snapshot()?;
+        for frame in log_snapshot.decoded_frames() {
             let frame = frame?;
             for event in frame.events().filter(|event| event.imported_from.is_none()) {
                 match event.fact {

@@ -4,12 +4,12 @@ use indexmap::IndexSet;
 
 use super::holders::{self, Holder};
 use super::removal::Removal;
-use super::{ForgetTarget, RewriteReport, Successor, branches, only_copies};
+use super::{ForgetTarget, NewLog, RewriteReport, branches, only_copies};
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::recapture::Holdings;
-use crate::log::HasTip;
-use crate::model::{Entry, Fact, Run, SessionHash, SessionId, Time, Tombstone};
+use crate::ingest::reimport::FileIndex;
+use crate::log::HasLogSnapshot;
+use crate::model::{Entry, EventGroup, Fact, SessionHash, SessionId, Time, Tombstone};
 use crate::projection::catalog::tombstones;
 use crate::store::read::session;
 use crate::store::{Session, Store};
@@ -57,7 +57,7 @@ impl Store {
 
     /// What taking in `tombstones`, which may be another store's, would remove.
     pub(crate) fn plan_removal(&self, tombstones: Vec<Tombstone>) -> Result<ForgetPlan> {
-        self.archive.read(|tables, tip| {
+        self.archive.read(|tables, log_snapshot| {
             let removal = Removal::of(tables, &tombstones)?;
             let sessions = removal.sessions.iter().map(|id| session::load(tables, id));
             Ok(ForgetPlan {
@@ -65,7 +65,7 @@ impl Store {
                 files: removal.files.len() as u64,
                 bytes: removal.files.iter().map(|file| file.bytes()).sum(),
                 only_copies: only_copies::among(tables, &removal.files)?,
-                holders: holders::of(tables, tip, &removal)?,
+                holders: holders::of(tables, log_snapshot, &removal)?,
                 tombstones: tombstones.clone(),
             })
         })
@@ -76,9 +76,9 @@ impl Store {
     ///
     /// See [`vacuum`](Self::vacuum) for what all rewrites have in common.
     pub fn forget(&self, plan: &ForgetPlan, control: &Control) -> Result<RewriteReport> {
-        let bytes_before = self.archive.log.tip()?.size();
+        let bytes_before = self.archive.log.snapshot()?.size();
         self.remove(plan.tombstones.clone(), control)?;
-        Ok(RewriteReport { bytes_before, bytes_after: self.archive.log.tip()?.size() })
+        Ok(RewriteReport { bytes_before, bytes_after: self.archive.log.snapshot()?.size() })
     }
 
     /// Takes in `copies` of tombstones, and returns how many sessions that removed.
@@ -99,7 +99,7 @@ impl Store {
                     self.rewrite_without(&removal, entries, control)?;
                     removed += removal.sessions.len() as u64;
                 } else if !entries.is_empty() {
-                    self.archive.commit_all(entries)?;
+                    self.archive.commit_entries(entries)?;
                 } else {
                     return Ok(removed);
                 }
@@ -128,7 +128,7 @@ impl Store {
             let row = self.archive.read(|tables, _| session::row(tables, &session))?.0;
             let start = Fact::from(row.start.unwrap_or_default());
             for fact in [start].into_iter().chain(turns.into_iter().map(Fact::from)) {
-                first.push(Entry::Events(Run {
+                first.push(Entry::Events(EventGroup {
                     session: session.clone(),
                     import: None,
                     facts: vec![fact],
@@ -137,14 +137,15 @@ impl Store {
         }
 
         let keep = |entry: &Entry| removal.spares(entry);
-        let mut next = Successor::begin(&self.archive, &keep, control)?;
+        let mut next = NewLog::begin(&self.archive, &keep, control)?;
         for entry in first {
             next.add(entry)?;
         }
         if !removal.namesakes.is_empty() {
-            let mut holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
-            holdings.generations.retain(|id, _| removal.namesakes.contains(id));
-            next.recapture_exactly(&holdings)?;
+            let mut file_index =
+                FileIndex::of(&self.archive.log.snapshot()?, |_| next.control.check())?;
+            file_index.generations.retain(|id, _| removal.namesakes.contains(id));
+            next.reimport_exactly(&file_index)?;
         }
         // What a salvage set aside holds the text too, so it goes when the new log takes over.
         self.archive.log.remove_set_aside()?;
@@ -176,7 +177,7 @@ impl Store {
         for tombstone in &mut lifted {
             tombstone.is_lifted = true;
         }
-        self.archive.commit_all(lifted.iter().cloned().map(Entry::from).collect())?;
+        self.archive.commit_entries(lifted.iter().cloned().map(Entry::from).collect())?;
         Ok(lifted)
     }
 }

@@ -7,8 +7,8 @@ use foldhash::HashSet;
 use super::branches;
 use super::removal::Removal;
 use crate::error::Result;
-use crate::log::Tip;
-use crate::model::{Fact, Revealed, SessionId, TurnId};
+use crate::log::LogSnapshot;
+use crate::model::{Attribute, Fact, SessionId, TurnId};
 use crate::projection::Tables;
 use crate::projection::catalog::{TurnKey, turn_keys};
 use crate::store::read::session;
@@ -42,17 +42,21 @@ pub enum Copies {
     History,
 }
 
-pub(super) fn of(tables: &Tables, tip: &Tip, removal: &Removal) -> Result<Vec<Holder>> {
-    Search::new(tables, removal)?.finish(tip)
+pub(super) fn of(
+    tables: &Tables,
+    log_snapshot: &LogSnapshot,
+    removal: &Removal,
+) -> Result<Vec<Holder>> {
+    HolderSearch::new(tables, removal)?.finish(log_snapshot)
 }
 
-struct Search<'a> {
+struct HolderSearch<'a> {
     removal: &'a Removal,
     turns: HashSet<TurnKey>,
     found: BTreeMap<SessionId, Copies>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> HolderSearch<'a> {
     /// Starts with the holders that the removed sessions themselves name.
     fn new(tables: &Tables, removal: &'a Removal) -> Result<Self> {
         let mut search = Self { removal, turns: HashSet::default(), found: BTreeMap::new() };
@@ -78,9 +82,9 @@ impl<'a> Search<'a> {
     }
 
     /// Adds those that only the events of surviving files reveal.
-    fn finish(mut self, tip: &Tip) -> Result<Vec<Holder>> {
+    fn finish(mut self, log_snapshot: &LogSnapshot) -> Result<Vec<Holder>> {
         if !self.removal.generations.is_empty() {
-            for frame in tip.decoded_frames() {
+            for frame in log_snapshot.decoded_frames() {
                 let frame = frame?;
                 for event in frame.events() {
                     let survives = event
@@ -107,8 +111,8 @@ impl<'a> Search<'a> {
                 copy.requested_by.as_ref().is_some_and(is_removed).then_some(Copies::Progress)
             }
             Fact::Claim(claim) => match &claim.what {
-                Revealed::Origin(origin) => is_removed(&origin.from).then_some(Copies::Turns),
-                Revealed::SummaryOf(turn, _) => is_copied(turn).then_some(Copies::Summary),
+                Attribute::Origin(origin) => is_removed(&origin.from).then_some(Copies::Turns),
+                Attribute::SummaryOf(turn, _) => is_copied(turn).then_some(Copies::Summary),
                 _ => None,
             },
             _ => None,

@@ -3,10 +3,10 @@
 mod branches;
 mod forget;
 mod holders;
+mod new_log;
 mod only_copies;
 mod removal;
 mod salvage;
-mod successor;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -20,13 +20,13 @@ pub use targets::ForgetTarget;
 
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::recapture::Holdings;
-use crate::log::HasTip;
+use crate::ingest::reimport::FileIndex;
+use crate::log::HasLogSnapshot;
 use crate::model::Entry;
 use crate::projection::catalog;
 use crate::sources::source_named;
 use crate::store::Store;
-use successor::Successor;
+use new_log::NewLog;
 
 /// What a rewrite did to the log.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -43,15 +43,15 @@ impl Store {
     /// dropped. Every event and every archived byte stays.
     ///
     /// Like every rewrite, it waits for a running sync and makes the next one wait, while appends and
-    /// queries go on. Until it switches to the new log it changes nothing, and `control` can end it with
-    /// [`Error::Stopped`](crate::Error::Stopped). After that, earlier positions are stale.
+    /// queries go on. Until it switches to the new log it changes nothing, and `control` can end it
+    /// with [`Error::Stopped`](crate::Error::Stopped). After that, earlier positions are stale.
     pub fn vacuum(&self, control: &Control) -> Result<RewriteReport> {
         self.rewriting(control, || {
-            let (generations, sightings, cursors, skips) =
+            let (generations, files_seen, cursors, skips) =
                 self.archive.read_files(|tables, _| {
                     Ok((
                         catalog::generations(tables).collect::<Result<HashMap<_, _>>>()?,
-                        catalog::all_sightings(tables).collect::<Result<HashMap<_, _>>>()?,
+                        catalog::all_files_seen(tables).collect::<Result<HashMap<_, _>>>()?,
                         catalog::cursors(tables).collect::<Result<HashMap<_, _>>>()?,
                         catalog::skips(tables).collect::<Result<HashMap<_, _>>>()?,
                     ))
@@ -60,14 +60,14 @@ impl Store {
                 Entry::Progress(id, progress) => {
                     generations.get(id).is_none_or(|last| last.progress == *progress)
                 }
-                Entry::Sighting(id, seen) => {
-                    sightings.get(&(*id, seen.path_key())).is_none_or(|last| last == seen)
+                Entry::FileSeen(id, seen) => {
+                    files_seen.get(&(*id, seen.path_key())).is_none_or(|last| last == seen)
                 }
                 Entry::Unverified(_, path) => cursors.get(path).is_none_or(|at| !at.is_verified),
                 Entry::Skip(skip) => skips.get(&skip.path).is_none_or(|last| last == skip),
                 _ => true,
             };
-            Successor::begin(&self.archive, &is_current, control)?.finish()
+            NewLog::begin(&self.archive, &is_current, control)?.finish()
         })
     }
 
@@ -111,9 +111,9 @@ impl Store {
     }
 
     fn read_again(&self, control: &Control) -> Result<RewriteReport> {
-        let mut next = Successor::begin(&self.archive, &is_original, control)?;
-        let holdings = Holdings::of(&self.archive.log.tip()?, |_| next.control.check())?;
-        next.recapture_exactly(&holdings)?;
+        let mut next = NewLog::begin(&self.archive, &is_original, control)?;
+        let file_index = FileIndex::of(&self.archive.log.snapshot()?, |_| next.control.check())?;
+        next.reimport_exactly(&file_index)?;
         next.finish()
     }
 
@@ -124,7 +124,7 @@ impl Store {
         keep: &dyn Fn(&Entry) -> bool,
         control: &Control,
     ) -> Result<()> {
-        let mut next = Successor::begin(&self.archive, keep, control)?;
+        let mut next = NewLog::begin(&self.archive, keep, control)?;
         first.into_iter().try_for_each(|entry| next.add(entry))?;
         next.finish().map(drop)
     }

@@ -5,7 +5,7 @@ use std::fs;
 use foldhash::HashMap;
 
 use crate::error::Result;
-use crate::model::{Sighting, path_text};
+use crate::model::{FileSeen, path_text};
 use crate::projection::Tables;
 use crate::projection::catalog;
 use crate::store::read::files::File;
@@ -15,8 +15,8 @@ pub(super) fn among(tables: &Tables, files: &[File]) -> Result<Vec<String>> {
     let (mut databases, mut only_copies) = (Databases::default(), Vec::new());
     for file in files {
         let mut is_there = false;
-        for (row, sightings) in file.fullest_generations() {
-            for seen in sightings.iter().filter(|seen| seen.len == row.progress.captured.len) {
+        for (row, files_seen) in file.fullest_generations() {
+            for seen in files_seen.iter().filter(|seen| seen.len == row.progress.captured.len) {
                 let cursor = catalog::cursor(tables, seen.path_key())?;
                 let is_current = cursor.is_some_and(|at| at.generation == row.generation.id);
                 is_there |= is_current && (is_on_disk(seen) || databases.hold(file, seen));
@@ -30,7 +30,7 @@ pub(super) fn among(tables: &Tables, files: &[File]) -> Result<Vec<String>> {
     Ok(only_copies)
 }
 
-fn is_on_disk(seen: &Sighting) -> bool {
+fn is_on_disk(seen: &FileSeen) -> bool {
     fs::metadata(path_text::decode(&seen.path)).is_ok_and(|file| file.len() >= seen.stamp.size)
 }
 
@@ -40,7 +40,7 @@ struct Databases(HashMap<String, Vec<String>>);
 
 impl Databases {
     /// A database's session is seen at `<database>#<session>`.
-    fn hold(&mut self, file: &File, seen: &Sighting) -> bool {
+    fn hold(&mut self, file: &File, seen: &FileSeen) -> bool {
         let Some((database, session)) = seen.path.rsplit_once('#') else { return false };
         let read = || crate::ingest::sessions_in(&file.source, &path_text::decode(database));
         let sessions = self.0.entry(database.into()).or_insert_with(read);

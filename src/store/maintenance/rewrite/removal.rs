@@ -62,7 +62,7 @@ impl Removal {
     pub fn spares(&self, entry: &Entry) -> bool {
         match (entry.generation(), entry) {
             (Some(id), _) => !self.generations.contains(&id) && !self.namesakes.contains(&id),
-            (None, Entry::Events(run)) => !self.sessions.contains(&run.session),
+            (None, Entry::Events(group)) => !self.sessions.contains(&group.session),
             (None, Entry::Unknown(unknown)) => {
                 unknown.session().is_none_or(|id| !self.sessions.contains(id))
             }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
-use super::{Successor, is_original};
+use super::{NewLog, is_original};
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::ingest::recapture::Holdings;
-use crate::log::{Disk, Find, Log, RealDisk, Volume};
+use crate::ingest::reimport::FileIndex;
+use crate::log::{Disk, EpochDir, Log, RealDisk, Scavenged};
 use crate::model::{
     Entry, Event, Fact, Frame, Generation, GenerationId, Offset, SessionId, SessionStarted, Time,
     Tombstone,
@@ -91,7 +91,9 @@ impl Memory {
         }
         for row in catalog::session_rows(tables) {
             let (id, row) = row?;
-            memory.turns.extend(row.exists.then_some((id, row.turns.distinct)));
+            if row.exists {
+                memory.turns.insert(id, row.turns.distinct);
+            }
         }
         Ok(memory)
     }
@@ -127,8 +129,8 @@ impl Store {
 }
 
 fn read_through(archive: &Archive) -> Result<()> {
-    let tip = archive.log.writer()?.tip().clone();
-    for frame in tip.decoded_frames() {
+    let log_snapshot = archive.log.writer()?.log_snapshot().clone();
+    for frame in log_snapshot.decoded_frames() {
         frame?;
     }
     Ok(())
@@ -137,12 +139,12 @@ fn read_through(archive: &Archive) -> Result<()> {
 fn rewrite_around_damage(archive: &Archive, control: &Control) -> Result<Salvage> {
     let memory = archive.read_saved(Memory::of).unwrap_or_default();
     let writers_excluded = archive.log.exclude_writers()?;
-    let volume = archive.log.current_volume()?;
-    let mut next = Successor::begin(archive, &is_original, control)?;
-    let (mut holdings, mut starts) = (Holdings::new(volume.clone()), Starts::default());
-    let gaps = scavenge(&volume, &mut next, |frame| {
+    let epoch_dir = archive.log.current_epoch_dir()?;
+    let mut next = NewLog::begin(archive, &is_original, control)?;
+    let (mut file_index, mut starts) = (FileIndex::new(epoch_dir.clone()), Starts::default());
+    let gaps = scavenge(&epoch_dir, &mut next, |frame| {
         starts.note(frame);
-        holdings.note(frame)
+        file_index.note(frame)
     })?;
 
     let mut added: Vec<_> = memory.tombstones.iter().cloned().map(Entry::from).collect();
@@ -154,14 +156,14 @@ fn rewrite_around_damage(archive: &Archive, control: &Control) -> Result<Salvage
         );
     }
     added.into_iter().try_for_each(|entry| next.add(entry))?;
-    let files = name_and_measure(&mut holdings, &memory)?;
-    next.recapture(&holdings)?;
+    let files = name_and_measure(&mut file_index, &memory)?;
+    next.reimport(&file_index)?;
     // A backup may hold what was lost, so none must follow this rewrite.
     archive.log.draw_identity()?;
     next.switch(writers_excluded)?;
 
     archive.clear_stale_derived()?;
-    let damaged_log = archive.log.set_aside(volume.epoch)?;
+    let damaged_log = archive.log.set_aside(epoch_dir.epoch)?;
     archive.clear_leftovers()?;
     let sessions = archive.read(|tables, _| short_sessions(tables, &memory, &starts))?;
     Ok(Salvage { was_damaged: true, gaps, files, sessions, damaged_log })
@@ -169,18 +171,20 @@ fn rewrite_around_damage(archive: &Archive, control: &Control) -> Result<Salvage
 
 /// Shows each sound frame to `note`, and copies it.
 fn scavenge(
-    volume: &Volume,
-    next: &mut Successor,
+    epoch_dir: &EpochDir,
+    next: &mut NewLog,
     mut note: impl FnMut(&Frame) -> Result<()>,
 ) -> Result<Vec<Gap>> {
     let mut gaps = Vec::new();
     let mut lose =
         |Offset { segment, byte }, len| gaps.push(Gap { segment, byte: byte.into(), len });
-    volume.scavenge(|find| {
+    epoch_dir.scavenge(|find| {
         match find {
-            Find::Gap(start, len) => lose(start, len),
-            Find::Frame(stored) => match decode_frame(volume, &stored) {
-                Ok(frame) => note(&frame).and_then(|()| next.copy_frame(volume, &stored, frame))?,
+            Scavenged::Gap(start, len) => lose(start, len),
+            Scavenged::Frame(stored) => match decode_frame(epoch_dir, &stored) {
+                Ok(frame) => {
+                    note(&frame).and_then(|()| next.copy_frame(epoch_dir, &stored, frame))?
+                }
                 Err(_) => lose(
                     stored.offset,
                     Some((stored.end().offset.byte - stored.offset.byte).into()),
@@ -221,20 +225,20 @@ impl Starts {
 }
 
 /// Gives back the names that damage took, where anything else tells them, and lists the losses.
-fn name_and_measure(holdings: &mut Holdings, memory: &Memory) -> Result<Vec<ShortFile>> {
+fn name_and_measure(file_index: &mut FileIndex, memory: &Memory) -> Result<Vec<ShortFile>> {
     let ids: indexmap::IndexSet<_> =
-        holdings.generations.keys().chain(memory.generations.keys()).copied().collect();
+        file_index.generations.keys().chain(memory.generations.keys()).copied().collect();
     let mut short = Vec::new();
     for id in ids {
         let remembered = memory.generations.get(&id);
-        let found = holdings.generations.get(&id);
+        let found = file_index.generations.get(&id);
         let bytes = found.map(|held| held.len).max(remembered.map(|(_, len)| *len)).unwrap_or(0);
         let name =
             match found.and_then(|held| held.name.as_ref()).or(remembered.map(|(name, _)| name)) {
                 Some(name) => Some(name.clone()),
-                None => name_from_paths(holdings, id)?,
+                None => name_from_paths(file_index, id)?,
             };
-        let lost_bytes = if name.is_some() { holdings.lost_bytes(id, bytes)? } else { bytes };
+        let lost_bytes = if name.is_some() { file_index.lost_bytes(id, bytes)? } else { bytes };
         if lost_bytes > 0 {
             short.push(ShortFile {
                 name: name.as_ref().map(|name| name.stream.clone()),
@@ -242,16 +246,16 @@ fn name_and_measure(holdings: &mut Holdings, memory: &Memory) -> Result<Vec<Shor
                 lost_bytes,
             });
         }
-        holdings.generations.entry(id).and_modify(|held| held.name = name);
+        file_index.generations.entry(id).and_modify(|held| held.name = name);
     }
     Ok(short)
 }
 
 /// An id is a hash of its generation's name, so a guess from where the file lay can be checked.
-fn name_from_paths(holdings: &Holdings, id: GenerationId) -> Result<Option<Generation>> {
-    for sighting in holdings.sightings(id)? {
+fn name_from_paths(file_index: &FileIndex, id: GenerationId) -> Result<Option<Generation>> {
+    for file_seen in file_index.files_seen(id)? {
         for source in SOURCES {
-            let Some(name) = source.recognise(sighting.path.as_ref(), &Vec::new) else { continue };
+            let Some(name) = source.recognise(file_seen.path.as_ref(), &Vec::new) else { continue };
             let mut ids = (0..MAX_GUESSED_GENERATIONS)
                 .map(|number| GenerationId::new(source.name(), &name.stream, number));
             if ids.any(|guess| guess == id) {

@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
 use crate::kept_out::FileTraces;
-use crate::model::{Generation, GenerationId, SessionId, Sighting};
+use crate::model::{FileSeen, Generation, GenerationId, SessionId};
 use crate::projection::Tables;
 use crate::projection::catalog;
-use crate::projection::catalog::files::{generation, generations_of_stream, sightings};
+use crate::projection::catalog::files::{files_seen, generation, generations_of_stream};
 use crate::projection::catalog::schema::GenerationRow;
 
 /// One of an agent's files, with all that it has ever held.
@@ -18,7 +18,7 @@ pub(in crate::store) struct File {
     pub stream: String,
     pub owner: Option<SessionId>,
     /// Oldest first, each with where it was seen.
-    pub generations: Vec<(GenerationRow, Vec<Sighting>)>,
+    pub generations: Vec<(GenerationRow, Vec<FileSeen>)>,
     /// The [fullness](Self::fullness) of those that hold a part of a conversation.
     transcripts: BTreeMap<GenerationId, (u64, u64)>,
 }
@@ -62,25 +62,25 @@ pub(in crate::store) fn file_of(tables: &Tables, id: GenerationId) -> Result<Fil
 fn files_named(tables: &Tables, source: &str, stream: &str) -> Result<Vec<File>> {
     let (mut generations, mut owners_by_path) = (Vec::new(), BTreeMap::new());
     for row in generations_of_stream(tables, source, stream)?.0 {
-        let sightings = sightings(tables, row.generation.id)?;
+        let files_seen = files_seen(tables, row.generation.id)?;
         let speaker =
             catalog::sessions_in_generation(tables, row.generation.id)?.into_iter().next();
         let is_transcript = speaker.is_some();
         let owner = row.progress.owner.clone().or(speaker);
         if let Some(owner) = &owner {
-            owners_by_path.extend(sightings.iter().map(|seen| (seen.path_key(), owner.clone())));
+            owners_by_path.extend(files_seen.iter().map(|seen| (seen.path_key(), owner.clone())));
         }
-        generations.push((row, sightings, owner, is_transcript));
+        generations.push((row, files_seen, owner, is_transcript));
     }
 
     let mut files = BTreeMap::new();
-    for (row, sightings, owner, is_transcript) in generations {
+    for (row, files_seen, owner, is_transcript) in generations {
         // Bytes that name no owner, such as NULs, are of the file that lay at the same path.
         let of_path =
-            || sightings.iter().find_map(|seen| owners_by_path.get(&seen.path_key()).cloned());
+            || files_seen.iter().find_map(|seen| owners_by_path.get(&seen.path_key()).cloned());
         let owner = owner.or_else(of_path);
         let place =
-            sightings.first().filter(|_| owner.is_none()).map(|seen| seen.home_path.clone());
+            files_seen.first().filter(|_| owner.is_none()).map(|seen| seen.home_path.clone());
         let file = files.entry((owner.clone(), place)).or_insert_with(|| File {
             source: source.into(),
             stream: stream.into(),
@@ -91,7 +91,7 @@ fn files_named(tables: &Tables, source: &str, stream: &str) -> Result<Vec<File>>
         if is_transcript {
             file.transcripts.insert(row.generation.id, (row.progress.lines, row.progress.parsed));
         }
-        file.generations.push((row, sightings));
+        file.generations.push((row, files_seen));
     }
     Ok(files.into_values().collect())
 }
@@ -117,8 +117,8 @@ impl File {
 
     /// Where it has lain below its agent's home, the latest generation's places first.
     pub fn home_paths(&self) -> Vec<&str> {
-        let sightings = self.generations.iter().rev().flat_map(|(_, sightings)| sightings);
-        let paths: IndexSet<_> = sightings.map(|seen| &*seen.home_path).collect();
+        let files_seen = self.generations.iter().rev().flat_map(|(_, files_seen)| files_seen);
+        let paths: IndexSet<_> = files_seen.map(|seen| &*seen.home_path).collect();
         // A file whose sync was cut short has only its name.
         if paths.is_empty() { vec![&self.stream] } else { paths.into_iter().collect() }
     }
@@ -137,7 +137,7 @@ impl File {
     }
 
     /// The generations than which none holds more.
-    pub fn fullest_generations(&self) -> impl Iterator<Item = &(GenerationRow, Vec<Sighting>)> {
+    pub fn fullest_generations(&self) -> impl Iterator<Item = &(GenerationRow, Vec<FileSeen>)> {
         let most = self.generation_ids().map(|id| self.fullness(id)).max().flatten();
         self.generations.iter().filter(move |(row, _)| self.fullness(row.generation.id) == most)
     }

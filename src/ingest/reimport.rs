@@ -3,7 +3,7 @@
 //! Each generation is compared with what the other has of its stream and read by today's adapter, as
 //! if it were found on disk. So doing it twice adds nothing, and doing it again resumes it.
 
-mod holdings;
+mod file_index;
 mod naming;
 
 use std::io::{self, Read};
@@ -13,7 +13,7 @@ use std::thread::{self, ThreadId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-pub(crate) use holdings::Holdings;
+pub(crate) use file_index::FileIndex;
 
 use super::failure::Failure;
 use super::input::Input;
@@ -22,10 +22,10 @@ use super::locate::History;
 use super::options::SyncOptions;
 use super::pipeline;
 use super::report::{SyncFailure, SyncReport};
-use super::screen::Screen;
+use super::screen::Screener;
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::model::{Entry, GenerationId, PathKey, Sighting, Time};
+use crate::model::{Entry, FileSeen, GenerationId, PathKey, Time};
 use crate::projection::catalog;
 use crate::projection::catalog::{FrameCache, tombstones};
 use crate::projection::{Archive, Tables};
@@ -41,118 +41,121 @@ pub(crate) enum Tombstones {
     Ignore,
 }
 
-/// Takes the generations of `from`, with their sightings, into `into`, whose capture lock the caller
-/// holds. After a stop, what was finished stays.
-pub(crate) fn recapture(
-    from: &Holdings,
+/// Takes the generations of `from`, with where they were seen, into `into`, whose capture lock the
+/// caller holds. After a stop, what was finished stays.
+pub(crate) fn reimport(
+    from: &FileIndex,
     into: &Archive,
     tombstones: Tombstones,
     control: &Control,
 ) -> Result<SyncReport> {
     let options = &SyncOptions::default();
-    let known = into.read_files(|tables, _| Known::of(tables))?;
-    let shared = Shared { from, known, caches: Mutex::default(), unverified: Mutex::default() };
-    let archived = shared.jobs()?;
+    let known = into.read_files(|tables, _| AlreadyHeld::of(tables))?;
+    let other_log =
+        OtherLog { from, known, caches: Mutex::default(), unverified: Mutex::default() };
+    let archived = other_log.jobs()?;
     let mut jobs: Vec<&dyn Job> = archived.iter().map(|job| job as _).collect();
     let mut report = SyncReport::default();
     if tombstones == Tombstones::Heed {
-        let mut screen = Screen::new(into, options)?;
+        let mut screen = Screener::new(into, options)?;
         jobs = screen.admit(&jobs, &mut report)?.jobs;
         if let Some(SyncFailure::Unreadable(path, cause)) = report.failures.pop() {
             return Err(Error::Io { action: "read the archived", path, cause });
         }
         let additions = screen.finish().additions;
-        into.commit_all(into.read_files(|tables, _| tombstones::entries_for(tables, &additions))?)?;
+        into.commit_entries(
+            into.read_files(|tables, _| tombstones::entries_for(tables, &additions))?,
+        )?;
     }
     pipeline::run(into, &jobs, options, &mut report, control)?;
     if report.stopped {
         return Err(Error::Stopped);
     }
     let mut entries = into.read_files(|tables, _| displaced_cursors(tables))?;
-    entries.append(&mut shared.unverified.lock());
-    into.commit_all(entries)?;
+    entries.append(&mut other_log.unverified.lock());
+    into.commit_entries(entries)?;
     Ok(report)
 }
 
-/// A path's cursor follows its last sighting in the log, and these came by generation, not by time.
+/// A path's cursor follows its last `FileSeen` in the log, and these came by generation, not by time.
 fn displaced_cursors(tables: &Tables) -> Result<Vec<Entry>> {
     let mut latest = HashMap::<PathKey, (Time, GenerationId)>::default();
-    for row in catalog::all_sightings(tables) {
-        let ((generation, path), sighting) = row?;
-        let seen = (sighting.at, generation);
+    for row in catalog::all_files_seen(tables) {
+        let ((generation, path), file_seen) = row?;
+        let seen = (file_seen.at, generation);
         latest.entry(path).and_modify(|best| *best = seen.max(*best)).or_insert(seen);
     }
     let mut entries = Vec::new();
     for row in catalog::cursors(tables) {
         let (path, cursor) = row?;
         if let Some(&(_, id)) = latest.get(&path).filter(|(_, id)| *id != cursor.generation)
-            && let Some(seen) = catalog::sighting(tables, id, path)?
+            && let Some(seen) = catalog::file_seen(tables, id, path)?
         {
-            entries.push(Entry::Sighting(id, seen));
+            entries.push(Entry::FileSeen(id, seen));
         }
     }
     Ok(entries)
 }
 
 /// What the receiving archive has already.
-struct Known {
+struct AlreadyHeld {
     /// By source, stream and digest.
     generations: HashMap<(String, String, [u8; 12]), GenerationId>,
-    sightings: HashMap<(GenerationId, PathKey), Time>,
+    files_seen: HashMap<(GenerationId, PathKey), Time>,
 }
 
-impl Known {
+impl AlreadyHeld {
     fn of(tables: &Tables) -> Result<Self> {
         let generations = catalog::generations(tables).map(|row| {
             let (id, row) = row?;
             Ok(((row.generation.source, row.generation.stream, row.progress.captured.digest), id))
         });
-        let sightings =
-            catalog::all_sightings(tables).map(|row| row.map(|(key, seen)| (key, seen.at)));
+        let files_seen =
+            catalog::all_files_seen(tables).map(|row| row.map(|(key, seen)| (key, seen.at)));
         Ok(Self {
             generations: generations.collect::<Result<_>>()?,
-            sightings: sightings.collect::<Result<_>>()?,
+            files_seen: files_seen.collect::<Result<_>>()?,
         })
     }
 
-    fn lacks(&self, generation: GenerationId, sighting: &Sighting) -> bool {
-        let key = (generation, sighting.path_key());
-        self.sightings.get(&key).is_none_or(|&at| at < sighting.at)
+    fn lacks(&self, generation: GenerationId, file_seen: &FileSeen) -> bool {
+        let key = (generation, file_seen.path_key());
+        self.files_seen.get(&key).is_none_or(|&at| at < file_seen.at)
     }
 }
 
-struct Shared<'a> {
-    from: &'a Holdings,
-    known: Known,
+struct OtherLog<'a> {
+    from: &'a FileIndex,
+    known: AlreadyHeld,
     /// Neighbouring files share a frame, so each worker keeps its frames from job to job.
     caches: Mutex<HashMap<ThreadId, FrameCache>>,
-    /// These go in last, because any later sighting would undo them.
+    /// These go in last, because any later `FileSeen` would undo them.
     unverified: Mutex<Vec<Entry>>,
 }
 
-impl Shared<'_> {
+impl OtherLog<'_> {
     fn jobs(&self) -> Result<Vec<Archived<'_>>> {
         let mut jobs = Vec::new();
         for (&id, held) in &self.from.generations {
             let Some(name) = &held.name else { continue };
             let source = source_named(&name.source);
             let source = source.ok_or_else(|| Error::UnknownSource(name.source.clone()))?;
-            let mut sightings = self.from.sightings(id)?;
+            let mut files_seen = self.from.files_seen(id)?;
             if self.from.lost_bytes(id, held.len)? > 0 {
-                for seen in &mut sightings {
+                for seen in &mut files_seen {
                     seen.stamp = seen.stamp.voided();
                 }
             }
             // Earlier releases never compared the middle of a file that had grown.
             let is_outdated = held.adapter_version < source.version();
-            for file in naming::files_of(self.from, source, (name, held), sightings) {
+            for file in naming::files_of(self.from, source, (name, held), files_seen) {
                 let key = (name.source.clone(), file.name.stream.clone(), held.captured.digest);
                 let twin =
                     self.known.generations.get(&key).copied().filter(|_| file.len == held.len);
                 let lacks_any =
-                    |twin| file.sightings.iter().any(|seen| self.known.lacks(twin, seen));
+                    |twin| file.files_seen.iter().any(|seen| self.known.lacks(twin, seen));
                 if twin.is_none_or(lacks_any) {
-                    jobs.push(Archived { shared: self, source, id, file, twin, is_outdated });
+                    jobs.push(Archived { other_log: self, source, id, file, twin, is_outdated });
                 }
             }
         }
@@ -162,7 +165,7 @@ impl Shared<'_> {
 
 /// One file of the other log.
 struct Archived<'a> {
-    shared: &'a Shared<'a>,
+    other_log: &'a OtherLog<'a>,
     source: &'static dyn Source,
     /// The generation that holds its bytes there.
     id: GenerationId,
@@ -206,17 +209,17 @@ impl Job for Archived<'_> {
             Some(twin) => twin,
             None => worker.capture(self, &history, self, None).map_err(as_fatal)?.0,
         };
-        // A generation that is new to the archive has no sightings there.
+        // A generation that is new to the archive has not been seen anywhere by it.
         let known = worker.locator.generation(&history, generation)?;
-        let known = known.map(|known| known.sightings).unwrap_or_default();
-        for seen in &self.file.sightings {
+        let known = known.map(|known| known.files_seen).unwrap_or_default();
+        for seen in &self.file.files_seen {
             let path = seen.path_key();
             if known.iter().any(|known| known.path_key() == path && known.at >= seen.at) {
                 continue;
             }
-            worker.packer.entries.push(Entry::Sighting(generation, seen.clone()));
-            if self.is_outdated || !self.shared.from.is_verified(seen)? {
-                self.shared.unverified.lock().push(Entry::Unverified(generation, path));
+            worker.packer.entries.push(Entry::FileSeen(generation, seen.clone()));
+            if self.is_outdated || !self.other_log.from.is_verified(seen)? {
+                self.other_log.unverified.lock().push(Entry::Unverified(generation, path));
             }
         }
         Ok(self.expected_bytes())
@@ -235,27 +238,27 @@ fn as_fatal(failure: Failure) -> Failure {
 
 impl Input for Archived<'_> {
     fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
-        Ok(Box::new(Reader { job: self, next: offset, stretch: io::Cursor::default() }))
+        Ok(Box::new(GenerationReader { job: self, next: offset, stretch: io::Cursor::default() }))
     }
 }
 
-struct Reader<'a> {
+struct GenerationReader<'a> {
     job: &'a Archived<'a>,
     /// Where `stretch` ends.
     next: u64,
     stretch: io::Cursor<Vec<u8>>,
 }
 
-impl Read for Reader<'_> {
+impl Read for GenerationReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Archived { shared, id, file: PlacedFile { len, .. }, .. } = self.job;
+        let Archived { other_log, id, file: PlacedFile { len, .. }, .. } = self.job;
         if self.stretch.position() == self.stretch.get_ref().len() as u64 && self.next < *len {
             let (worker, mut bytes) =
                 (thread::current().id(), std::mem::take(self.stretch.get_mut()));
             bytes.clear();
-            let mut cache = shared.caches.lock().remove(&worker).unwrap_or_default();
-            shared.from.read(*id, self.next..*len, &mut cache, &mut bytes)?;
-            shared.caches.lock().insert(worker, cache);
+            let mut cache = other_log.caches.lock().remove(&worker).unwrap_or_default();
+            other_log.from.read(*id, self.next..*len, &mut cache, &mut bytes)?;
+            other_log.caches.lock().insert(worker, cache);
             self.next += bytes.len() as u64;
             self.stretch = io::Cursor::new(bytes);
         }

@@ -7,7 +7,7 @@ use foldhash::{HashMap, quality};
 use indexmap::IndexMap;
 
 use crate::model::{
-    AsStored, CallId, Claim, Cue, Fact, Landmark, Origin, Position, Response, Revealed, SessionId,
+    AsStored, Attribute, CallId, Claim, Cue, Fact, Landmark, Origin, Position, Response, SessionId,
     SessionStarted, StoredEvent, SubagentParent, Tally, Time, Turn, TurnId, Usage, codec,
 };
 
@@ -15,9 +15,9 @@ use crate::model::{
 type Said = (Option<Time>, u64);
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct LogFacts {
     /// Every id that an event is about, whether it is a session or not.
-    pub dossiers: IndexMap<SessionId, Dossier, foldhash::fast::RandomState>,
+    pub sessions: IndexMap<SessionId, SessionFacts, foldhash::fast::RandomState>,
     /// For a family and a cue, the places that it may mean, best first.
     pub sites: HashMap<(SessionId, Cue), BTreeSet<Site>>,
     pub responses: HashMap<[u8; 16], Copies>,
@@ -26,7 +26,7 @@ pub(super) struct Census {
     hasher: quality::RandomState,
 }
 
-pub(super) struct Dossier {
+pub(super) struct SessionFacts {
     pub first: Position,
     pub about: Statements,
 }
@@ -78,24 +78,24 @@ pub(super) struct Copies {
     pub requesters: Vec<SessionId>,
 }
 
-impl Census {
-    /// The ids that are sessions, each with its index among the dossiers.
-    pub fn sessions(&self) -> impl Iterator<Item = (usize, &SessionId, &Dossier)> {
-        let all = self.dossiers.iter().enumerate().map(|(at, (id, dossier))| (at, id, dossier));
-        all.filter(|(.., dossier)| dossier.about.is_session)
+impl LogFacts {
+    /// The ids that are sessions, each with its index in `sessions`.
+    pub fn sessions(&self) -> impl Iterator<Item = (usize, &SessionId, &SessionFacts)> {
+        let all = self.sessions.iter().enumerate().map(|(at, (id, facts))| (at, id, facts));
+        all.filter(|(.., facts)| facts.about.is_session)
     }
 
     pub fn index_of(&self, id: &SessionId) -> Option<usize> {
-        let (index, _, dossier) = self.dossiers.get_full(id)?;
-        dossier.about.is_session.then_some(index)
+        let (index, _, facts) = self.sessions.get_full(id)?;
+        facts.about.is_session.then_some(index)
     }
 
     pub fn note(&mut self, event: StoredEvent) {
         let StoredEvent { position, session, fact, imported_from } = event;
         self.events += 1;
         self.last_position = Some(position);
-        let new = || Dossier { first: position, about: Statements::default() };
-        let about = &mut self.dossiers.entry(session.clone()).or_insert_with(new).about;
+        let new = || SessionFacts { first: position, about: Statements::default() };
+        let about = &mut self.sessions.entry(session.clone()).or_insert_with(new).about;
         about.is_imported |= imported_from.is_some()
             && matches!(fact, Fact::SessionStarted(_) | Fact::ImportedTurn(_) | Fact::Response(_));
         match fact {
@@ -176,11 +176,11 @@ impl Statements {
     fn note_claim(&mut self, claim: &Claim) {
         let said = (claim.at, claim.offset);
         match &claim.what {
-            Revealed::Contested => self.is_contested = true,
-            Revealed::Origin(origin) => {
+            Attribute::Contested => self.is_contested = true,
+            Attribute::Origin(origin) => {
                 self.claimed_origins.insert((said, origin.clone()));
             }
-            Revealed::DispatchedBy(cue) => {
+            Attribute::DispatchedBy(cue) => {
                 let offered = (cue.sureness(), said, cue.clone());
                 if self.cue.as_ref().is_none_or(|best| offered < *best) {
                     self.cue = Some(offered);

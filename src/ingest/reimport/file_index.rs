@@ -8,25 +8,25 @@ use indexmap::IndexMap;
 
 use crate::error::{IoContext, Result};
 use crate::ingest::fingerprint::Fingerprinter;
-use crate::log::{FRAME_BYTES, Tip, Volume};
-use crate::model::{BlobId, Entry, Fingerprint, Frame, Generation, GenerationId, Piece, Sighting};
+use crate::log::{EpochDir, FRAME_BYTES, LogSnapshot};
+use crate::model::{BlobId, Entry, FileSeen, Fingerprint, Frame, Generation, GenerationId, Piece};
 use crate::projection::catalog;
 use crate::projection::catalog::schema::Totals;
-use crate::projection::catalog::{Evidence, FrameCache, files};
+use crate::projection::catalog::{EvidenceReader, FrameCache, files};
 use crate::projection::{Tables, decode_frame};
 
 /// It needs no `derived/`, so it serves for another's store, and for a log that lacks some frames.
-pub(crate) struct Holdings {
-    volume: Arc<Volume>,
-    /// Only extents, blobs and sightings.
+pub(crate) struct FileIndex {
+    epoch_dir: Arc<EpochDir>,
+    /// Only extents, blobs and `FileSeen` entries.
     tables: Tables,
     blobs: HashSet<BlobId>,
     /// In the order of the log, so that a stream's come oldest first.
-    pub generations: IndexMap<GenerationId, Held>,
+    pub generations: IndexMap<GenerationId, IndexedGeneration>,
 }
 
 #[derive(Default)]
-pub(crate) struct Held {
+pub(crate) struct IndexedGeneration {
     /// `None` if damage took the entry that opened it.
     pub name: Option<Generation>,
     pub len: u64,
@@ -35,10 +35,10 @@ pub(crate) struct Held {
     pub adapter_version: u32,
 }
 
-impl Holdings {
-    pub fn new(volume: Arc<Volume>) -> Self {
+impl FileIndex {
+    pub fn new(epoch_dir: Arc<EpochDir>) -> Self {
         Self {
-            volume,
+            epoch_dir,
             tables: Tables::default(),
             blobs: HashSet::default(),
             generations: IndexMap::new(),
@@ -46,14 +46,17 @@ impl Holdings {
     }
 
     /// Reads a whole log. `also` sees each of its frames.
-    pub fn of(tip: &Tip, mut also: impl FnMut(&Frame) -> Result<()>) -> Result<Self> {
-        let mut holdings = Self::new(tip.volume.clone());
-        for stored in tip.frames(tip.volume.start().offset) {
-            let frame = decode_frame(&tip.volume, &stored?)?;
+    pub fn of(
+        log_snapshot: &LogSnapshot,
+        mut also: impl FnMut(&Frame) -> Result<()>,
+    ) -> Result<Self> {
+        let mut file_index = Self::new(log_snapshot.epoch_dir.clone());
+        for stored in log_snapshot.frames(log_snapshot.epoch_dir.start().offset) {
+            let frame = decode_frame(&log_snapshot.epoch_dir, &stored?)?;
             also(&frame)?;
-            holdings.note(&frame)?;
+            file_index.note(&frame)?;
         }
-        Ok(holdings)
+        Ok(file_index)
     }
 
     /// Takes in the log's next sound frame.
@@ -77,34 +80,34 @@ impl Holdings {
                 held.captured = progress.captured;
                 held.adapter_version = progress.adapter_version;
             }
-            Entry::Sighting(_, sighting) => held.len = held.len.max(sighting.len),
+            Entry::FileSeen(_, file_seen) => held.len = held.len.max(file_seen.len),
             Entry::Evidence(_, span, _) => held.len = held.len.max(span.end()),
             _ => {}
         }
         match entry {
             Entry::Evidence(.., Piece::Blob(blob)) => self.blobs.contains(blob),
-            _ => matches!(entry, Entry::Evidence(..) | Entry::Sighting(..) | Entry::Unverified(..)),
+            _ => matches!(entry, Entry::Evidence(..) | Entry::FileSeen(..) | Entry::Unverified(..)),
         }
     }
 
     /// The latest at each path.
-    pub fn sightings(&self, id: GenerationId) -> Result<Vec<Sighting>> {
-        files::sightings(&self.tables, id)
+    pub fn files_seen(&self, id: GenerationId) -> Result<Vec<FileSeen>> {
+        files::files_seen(&self.tables, id)
     }
 
     /// Whether all of the file's bytes had been compared when it was last seen there.
-    pub(super) fn is_verified(&self, sighting: &Sighting) -> Result<bool> {
-        Ok(catalog::cursor(&self.tables, sighting.path_key())?.is_none_or(|at| at.is_verified))
+    pub(super) fn is_verified(&self, file_seen: &FileSeen) -> Result<bool> {
+        Ok(catalog::cursor(&self.tables, file_seen.path_key())?.is_none_or(|at| at.is_verified))
     }
 
     /// Whether a generation's bytes are those that its digest stands for.
-    pub fn matches_digest(&self, id: GenerationId, held: &Held) -> Result<bool> {
+    pub fn matches_digest(&self, id: GenerationId, held: &IndexedGeneration) -> Result<bool> {
         let (mut whole, mut cache, mut bytes) =
             (Fingerprinter::default(), FrameCache::default(), Vec::new());
         while whole.len() < held.len {
             bytes.clear();
             self.read(id, whole.len()..held.len, &mut cache, &mut bytes)
-                .context("read", self.volume.dir())?;
+                .context("read", self.epoch_dir.dir())?;
             whole.update(&bytes);
         }
         Ok(whole.finish() == held.captured)
@@ -144,7 +147,7 @@ impl Holdings {
         }
     }
 
-    fn evidence<'a>(&'a self, cache: &'a mut FrameCache) -> Evidence<'a> {
-        Evidence { tables: &self.tables, volume: &self.volume, cache }
+    fn evidence<'a>(&'a self, cache: &'a mut FrameCache) -> EvidenceReader<'a> {
+        EvidenceReader { tables: &self.tables, epoch_dir: &self.epoch_dir, cache }
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::disk::{Access, Disk, LogFile};
 use super::frame::{self, CHAIN_BYTES, Header, StoredFrame};
 use super::head::Head;
-use super::{FORMAT, Mark, Tip, current, segment};
+use super::{FORMAT, LogEnd, LogSnapshot, current, segment};
 use crate::error::{Damage, Error, IoContext, Result};
 use crate::model::{Epoch, Offset, Position};
 
@@ -21,7 +21,7 @@ const MAX_OPEN_SEGMENTS: usize = 32;
 /// A read that overlaps a write of `HEAD` may be torn, so it is tried this many times.
 const HEAD_READS: usize = 4;
 
-pub(crate) struct Volume {
+pub(crate) struct EpochDir {
     pub epoch: Epoch,
     dir: PathBuf,
     access: Access,
@@ -35,7 +35,7 @@ pub(super) fn epochs_in(log_dir: &Path) -> Result<Vec<Epoch>> {
     Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
 }
 
-impl Volume {
+impl EpochDir {
     pub(super) fn open(log_dir: &Path, epoch: Epoch) -> Self {
         let dir = log_dir.join(epoch.to_string());
         Self {
@@ -51,19 +51,19 @@ impl Volume {
         Self { access: Access::Read, ..self }
     }
 
-    /// Creates an empty, closed volume of a new epoch, durably.
+    /// Creates an empty, closed epoch folder of a new epoch, durably.
     pub(super) fn create(log_dir: &Path, disk: &dyn Disk) -> Result<Self> {
         let epoch = getrandom::u64().map_err(io::Error::other).context("name", log_dir)?;
-        let volume = Self::open(log_dir, Epoch(epoch));
-        disk.create_dir(&volume.dir)?;
-        let end = volume.start_segment(disk, segment::NOTHING)?;
-        volume.write_head(disk, Head { end, closed: true })?;
+        let epoch_dir = Self::open(log_dir, Epoch(epoch));
+        disk.create_dir(&epoch_dir.dir)?;
+        let end = epoch_dir.start_segment(disk, segment::NOTHING)?;
+        epoch_dir.write_head(disk, Head { end, closed: true })?;
         disk.sync_dir(log_dir)?;
-        Ok(volume)
+        Ok(epoch_dir)
     }
 
-    /// The mark that the first frame follows.
-    pub fn start(&self) -> Mark {
+    /// The point that the first frame follows.
+    pub fn start(&self) -> LogEnd {
         segment::header(self.epoch, segment::NOTHING).1
     }
 
@@ -116,7 +116,7 @@ impl Volume {
         }
     }
 
-    /// Makes `HEAD` durable, which only a volume that is about to take another's place needs.
+    /// Makes `HEAD` durable, which only an epoch folder that is about to take another's place needs.
     pub(super) fn sync_head(&self, disk: &dyn Disk) -> Result<()> {
         if let Some(file) = self.head_file()? {
             disk.sync(file)?;
@@ -133,7 +133,7 @@ impl Volume {
     }
 
     /// Creates the segment that follows `previous`, whole or not at all.
-    pub(super) fn start_segment(&self, disk: &dyn Disk, previous: Mark) -> Result<Mark> {
+    pub(super) fn start_segment(&self, disk: &dyn Disk, previous: LogEnd) -> Result<LogEnd> {
         let (header, start) = segment::header(self.epoch, previous);
         disk.replace(&self.dir, &segment::file_name(start.offset.segment), &header)?;
         Ok(start)
@@ -157,7 +157,7 @@ impl Volume {
         Ok(file)
     }
 
-    /// A segment is missing either through damage, or because a rewrite has replaced the volume.
+    /// A segment is missing either through damage, or because a rewrite has replaced the epoch folder.
     fn missing(&self, number: u32) -> Error {
         let frame = Offset { segment: number, byte: 0 };
         match self.dir.parent().map(current::read) {
@@ -169,7 +169,7 @@ impl Volume {
     }
 
     /// Where segment `number` says that the one before it ends.
-    pub(super) fn end_before(&self, number: u32) -> Result<Mark> {
+    pub(super) fn end_before(&self, number: u32) -> Result<LogEnd> {
         let mut header = [0; segment::HEADER_BYTES as usize];
         let filled = self.segment(number)?.read(0, &mut header)?;
         segment::previous_end(&header[..filled], self.epoch, number).ok_or_else(|| {
@@ -177,13 +177,13 @@ impl Volume {
         })
     }
 
-    /// Whether the log has the mark's checksum at its offset. Checksums are chained, so the log then
-    /// also has all that came before the mark.
-    pub fn has(&self, mark: Mark) -> Result<bool> {
+    /// Whether the log has this very checksum at this offset. Checksums are chained, so the log then
+    /// also has all that came before that point.
+    pub fn has(&self, log_end: LogEnd) -> Result<bool> {
         let mut chain = [0; CHAIN_BYTES];
-        let at = u64::from(mark.offset.byte).saturating_sub(CHAIN_BYTES as u64);
-        self.segment(mark.offset.segment)?.read(at, &mut chain)?;
-        Ok(chain == mark.chain)
+        let at = u64::from(log_end.offset.byte).saturating_sub(CHAIN_BYTES as u64);
+        self.segment(log_end.offset.segment)?.read(at, &mut chain)?;
+        Ok(chain == log_end.chain)
     }
 
     /// Reads and verifies the frame at `offset`.
@@ -212,15 +212,15 @@ impl Volume {
     }
 }
 
-impl Tip {
+impl LogSnapshot {
     /// Fails with [`Error::StalePosition`] if it is not in the log of `epoch`.
     #[cfg(feature = "search")]
     pub fn refuse_unless_of(&self, epoch: Epoch) -> Result<()> {
-        if self.volume.epoch == epoch {
+        if self.epoch_dir.epoch == epoch {
             return Ok(());
         }
         Err(Error::StalePosition(Position {
-            epoch: self.volume.epoch,
+            epoch: self.epoch_dir.epoch,
             frame: self.end.offset,
             index: 0,
         }))
@@ -231,21 +231,21 @@ impl Tip {
         let last = self.end.offset.segment;
         for number in (1..=last).rev().take(MAX_OPEN_SEGMENTS) {
             // Whoever reads that segment meets the same error.
-            let _ = self.volume.segment(number);
+            let _ = self.epoch_dir.segment(number);
         }
     }
 
-    /// The frames from `from` to the tip, in order. It ends after the first error.
+    /// The frames from `from` to the end, in order. It ends after the first error.
     pub fn frames(&self, from: Offset) -> Frames {
-        Frames { tip: self.clone(), next: Some(from), chain: None, segment_end: None }
+        Frames { log_snapshot: self.clone(), next: Some(from), chain: None, segment_end: None }
     }
 
     /// The frame that starts at `offset`, or `None` if none does.
     pub fn frame_at(&self, offset: Offset) -> Result<Option<StoredFrame>> {
-        if offset < self.volume.start().offset || offset >= self.end.offset {
+        if offset < self.epoch_dir.start().offset || offset >= self.end.offset {
             return Ok(None);
         }
-        match self.volume.frame(offset) {
+        match self.epoch_dir.frame(offset) {
             Err(Error::Damaged(_)) => {}
             read => return read.map(Some),
         }
@@ -258,18 +258,19 @@ impl Tip {
         Ok(None)
     }
 
-    /// Whether the log up to the tip passes through `mark`, and so starts with all that led to it.
-    pub fn includes(&self, mark: Mark) -> Result<bool> {
-        Ok(mark == self.end || (mark.offset < self.end.offset && self.volume.has(mark)?))
+    /// Whether the log up to the end passes through `log_end`, and so starts with all that led to it.
+    pub fn includes(&self, log_end: LogEnd) -> Result<bool> {
+        Ok(log_end == self.end
+            || (log_end.offset < self.end.offset && self.epoch_dir.has(log_end)?))
     }
 
-    /// The size of the segments up to the tip.
+    /// The size of the segments up to the end.
     pub fn size(&self) -> u64 {
         let Offset { segment: last, byte } = self.end.offset;
-        (1..last).map(|number| self.volume.segment_len(number)).sum::<u64>() + u64::from(byte)
+        (1..last).map(|number| self.epoch_dir.segment_len(number)).sum::<u64>() + u64::from(byte)
     }
 
-    /// About how many bytes lie between `from` and the tip.
+    /// About how many bytes lie between `from` and the end.
     pub fn bytes_after(&self, from: Offset) -> u64 {
         let flat = |at: Offset| {
             u64::from(at.segment) * u64::from(segment::SEGMENT_BYTES) + u64::from(at.byte)
@@ -279,35 +280,35 @@ impl Tip {
 }
 
 pub(crate) struct Frames {
-    tip: Tip,
+    log_snapshot: LogSnapshot,
     next: Option<Offset>,
     /// The checksum of the last frame read.
     chain: Option<frame::Chain>,
-    segment_end: Option<Mark>,
+    segment_end: Option<LogEnd>,
 }
 
 impl Frames {
     fn read(&mut self, mut at: Offset) -> Result<Option<StoredFrame>> {
-        let Tip { volume, end: tip } = &self.tip;
+        let LogSnapshot { epoch_dir, end: log_snapshot } = &self.log_snapshot;
         loop {
             let end = match self.segment_end {
                 Some(end) => end,
                 None => {
-                    volume.end_before(at.segment)?;
-                    let is_last = at.segment >= tip.offset.segment;
-                    if is_last { *tip } else { volume.end_before(at.segment + 1)? }
+                    epoch_dir.end_before(at.segment)?;
+                    let is_last = at.segment >= log_snapshot.offset.segment;
+                    if is_last { *log_snapshot } else { epoch_dir.end_before(at.segment + 1)? }
                 }
             };
             self.segment_end = Some(end);
             if at < end.offset {
-                let frame = volume.frame(at)?;
+                let frame = epoch_dir.frame(at)?;
                 (self.next, self.chain) = (Some(frame.end().offset), Some(frame.chain));
                 return Ok(Some(frame));
             }
             if self.chain.is_some_and(|chain| chain != end.chain) {
-                return Err(volume.damage(at, "the chain of checksums breaks"));
+                return Err(epoch_dir.damage(at, "the chain of checksums breaks"));
             }
-            if end == *tip {
+            if end == *log_snapshot {
                 return Ok(None);
             }
             at = Offset { segment: at.segment + 1, byte: segment::HEADER_BYTES };

@@ -1,12 +1,13 @@
-//! The forest and its sums as they follow from a whole census, and the rules that its events break.
+//! The forest and its sums as they follow from all that the log says, and the rules that its events
+//! break.
 
-use super::census::{Census, Site, Stated, Statements};
+use super::log_facts::{LogFacts, Site, Stated, Statements};
 use super::{Check, Violation};
 use crate::model::{CallId, Cue, Origin, Position, SessionId, SubagentParent, Tally};
 
-pub(super) struct Kinship<'a> {
-    pub census: &'a Census,
-    /// One for each dossier, in their order.
+pub(super) struct ExpectedForest<'a> {
+    pub log_facts: &'a LogFacts,
+    /// One for each session, in their order.
     pub members: Vec<Member<'a>>,
     ids: Vec<&'a SessionId>,
 }
@@ -104,20 +105,23 @@ fn appended<T>(statements: &[Stated<T>]) -> impl Iterator<Item = &Stated<T>> {
     statements.iter().filter(|stated| stated.is_appended)
 }
 
-impl<'a> Kinship<'a> {
-    pub fn of(census: &'a Census) -> Self {
-        let members = census.dossiers.iter().map(|(id, dossier)| {
-            let (dispatcher, call) = dispatch(census, id, &dossier.about).unzip();
+impl<'a> ExpectedForest<'a> {
+    pub fn of(log_facts: &'a LogFacts) -> Self {
+        let members = log_facts.sessions.iter().map(|(id, facts)| {
+            let (dispatcher, call) = dispatch(log_facts, id, &facts.about).unzip();
             let parent =
-                dispatcher.and_then(|id| census.index_of(id)).filter(|_| dossier.about.is_session);
+                dispatcher.and_then(|id| log_facts.index_of(id)).filter(|_| facts.about.is_session);
             Member { dispatcher, call: call.flatten(), parent, ..Member::default() }
         });
-        let mut kinship =
-            Self { census, members: members.collect(), ids: census.dossiers.keys().collect() };
-        kinship.cut_cycles();
-        kinship.charge_responses();
-        kinship.add_up_trees();
-        kinship
+        let mut expected = Self {
+            log_facts,
+            members: members.collect(),
+            ids: log_facts.sessions.keys().collect(),
+        };
+        expected.cut_cycles();
+        expected.charge_responses();
+        expected.add_up_trees();
+        expected
     }
 
     pub fn id(&self, member: usize) -> &'a SessionId {
@@ -125,35 +129,36 @@ impl<'a> Kinship<'a> {
     }
 
     pub fn orphans(&self) -> u64 {
-        self.census.sessions().filter(|&(index, ..)| self.members[index].is_orphan()).count() as u64
+        self.log_facts.sessions().filter(|&(index, ..)| self.members[index].is_orphan()).count()
+            as u64
     }
 
     pub fn conflicts(&self) -> u64 {
-        self.census.sessions().filter(|&(index, ..)| self.is_in_conflict(index)).count() as u64
+        self.log_facts.sessions().filter(|&(index, ..)| self.is_in_conflict(index)).count() as u64
     }
 
     pub fn is_in_conflict(&self, member: usize) -> bool {
-        let about = &self.census.dossiers[member].about;
+        let about = &self.log_facts.sessions[member].about;
         self.members[member].is_cut || about.has_rivals() || about.is_mixed() || about.is_shared()
     }
 
     /// Files and merged stores may contradict each other, but what one store admitted may not.
     pub fn broken_rules(&self) -> Vec<Violation> {
-        let dossiers = &self.census.dossiers;
+        let sessions = &self.log_facts.sessions;
         let uncontested =
-            |member: usize| Some(&dossiers[member].about).filter(|about| !about.is_contested);
+            |member: usize| Some(&sessions[member].about).filter(|about| !about.is_contested);
         let link = |member| uncontested(member)?.appended_link();
         let mut found = Vec::new();
         let mut report = |member, (check, position, detail)| {
             let session = Some(self.id(member).clone());
             found.push(Violation { check, position: Some(position), session, detail });
         };
-        for member in 0..dossiers.len() {
+        for member in 0..sessions.len() {
             for rule in uncontested(member).into_iter().flat_map(Statements::broken_rules) {
                 report(member, rule);
             }
         }
-        for cycle in cycles(dossiers.len(), |member| dossiers.get_index_of(link(member)?.0)) {
+        for cycle in cycles(sessions.len(), |member| sessions.get_index_of(link(member)?.0)) {
             let links = cycle.into_iter().filter_map(|member| Some((member, link(member)?)));
             if let Some((last, (above, position))) =
                 links.max_by_key(|(_, (_, position))| *position)
@@ -174,17 +179,17 @@ impl<'a> Kinship<'a> {
     }
 
     fn charge_responses(&mut self) {
-        let census = self.census;
-        for copies in census.responses.values().filter(|copies| copies.largest.total() > 0) {
+        let log_facts = self.log_facts;
+        for copies in log_facts.responses.values().filter(|copies| copies.largest.total() > 0) {
             let requester =
-                copies.requesters.iter().filter(|id| census.index_of(id).is_some()).min();
-            if let Some(owner) = census.index_of(requester.unwrap_or(&copies.holder.1)) {
+                copies.requesters.iter().filter(|id| log_facts.index_of(id).is_some()).min();
+            if let Some(owner) = log_facts.index_of(requester.unwrap_or(&copies.holder.1)) {
                 self.members[owner].own += Tally::of_response(copies.largest, copies.is_unfinished);
             }
         }
         // Appended turns tell of the same requests as a transcript, so only the fuller record counts.
-        for (member, dossier) in self.members.iter_mut().zip(census.dossiers.values()) {
-            let appended = dossier.about.appended;
+        for (member, facts) in self.members.iter_mut().zip(log_facts.sessions.values()) {
+            let appended = facts.about.appended;
             if member.own.responses == 0 || appended.usage.total() > member.own.usage.total() {
                 member.own = appended;
             }
@@ -216,12 +221,13 @@ impl<'a> Kinship<'a> {
 
 /// The session that a subagent belongs under, and the call that dispatched it if that is known.
 fn dispatch<'a>(
-    census: &'a Census,
+    log_facts: &'a LogFacts,
     child: &SessionId,
     about: &'a Statements,
 ) -> Option<(&'a SessionId, Option<&'a CallId>)> {
     let declared = about.declared()?;
-    let sites = |cue: Cue| census.sites.get(&(declared.parent.clone(), cue)).into_iter().flatten();
+    let sites =
+        |cue: Cue| log_facts.sites.get(&(declared.parent.clone(), cue)).into_iter().flatten();
     let call = about.cue.as_ref().and_then(|(.., cue)| {
         let mut calls = sites(cue.clone()).map(|site| site.call.as_ref());
         match cue {

@@ -8,8 +8,10 @@ use foldhash::{HashMap, HashSet};
 use super::RewriteReport;
 use crate::control::Control;
 use crate::error::Result;
-use crate::ingest::recapture::{Holdings, Tombstones, recapture};
-use crate::log::{Compression, FRAME_BYTES, HasTip, LockGuard, StoredFrame, Tip, Volume};
+use crate::ingest::reimport::{FileIndex, Tombstones, reimport};
+use crate::log::{
+    Compression, EpochDir, FRAME_BYTES, HasLogSnapshot, LockGuard, LogSnapshot, StoredFrame,
+};
 use crate::model::{BlobId, Entry, Frame, Offset, Piece};
 use crate::projection::{Archive, FrameWriter, catalog, frame_data};
 
@@ -30,7 +32,7 @@ const MIN_INTACT_BYTES: usize = FRAME_BYTES / 2;
 type Keep<'a> = &'a dyn Fn(&Entry) -> bool;
 
 /// Its owner holds the capture lock, so only appended events and tombstones can arrive meanwhile.
-pub(super) struct Successor<'a> {
+pub(super) struct NewLog<'a> {
     old: &'a Archive,
     new: Archive,
     frames: FrameWriter,
@@ -54,18 +56,18 @@ impl Drop for Cleaner<'_> {
     }
 }
 
-impl<'a> Successor<'a> {
+impl<'a> NewLog<'a> {
     /// Starts an empty log, into which [`finish`](Self::finish) copies what `keep` keeps.
     pub fn begin(old: &'a Archive, keep: Keep<'a>, control: &'a Control<'a>) -> Result<Self> {
-        let volume = old.log.current_volume()?;
+        let epoch_dir = old.log.current_epoch_dir()?;
         let catalog_bytes = fs::metadata(old.catalog_file()).map_or(0, |file| file.len());
-        let dir = old.log.make_room(volume.size()? + catalog_bytes + SPARE_BYTES)?;
+        let dir = old.log.make_room(epoch_dir.size()? + catalog_bytes + SPARE_BYTES)?;
         let cleaner = Cleaner(old);
         let new = Archive::open(&dir, old.log.disk(), None)?;
         // From here on the new catalog is folded as the log is written.
-        let verified = new.read(|_, tip| Ok(tip.end.offset))?;
+        let verified = new.read(|_, log_snapshot| Ok(log_snapshot.end.offset))?;
         let frames = FrameWriter::new(&new, Compression::Best)?;
-        let (blobs, copied) = (HashMap::default(), volume.start().offset);
+        let (blobs, copied) = (HashMap::default(), epoch_dir.start().offset);
         Ok(Self { old, new, frames, keep, blobs, control, copied, verified, cleaner })
     }
 
@@ -75,10 +77,10 @@ impl<'a> Successor<'a> {
         self.frames.commit_if_full(&self.new)
     }
 
-    /// Copies what is to be kept of `frame`, which `stored` of `volume` decodes to.
+    /// Copies what is to be kept of `frame`, which `stored` of `epoch_dir` decodes to.
     pub fn copy_frame(
         &mut self,
-        volume: &Volume,
+        epoch_dir: &EpochDir,
         stored: &StoredFrame,
         frame: Frame,
     ) -> Result<()> {
@@ -89,35 +91,35 @@ impl<'a> Successor<'a> {
                 && (self.keep)(entry)
                 && let Some((offset, range)) = self.blobs.get_mut(&blob).and_then(Option::take)
             {
-                let data = frame_data(volume, &volume.frame(offset)?, range.end)?;
-                let draft = self.frames.blob_frame(blob, &data[range])?;
-                self.frames.drafts.push(draft);
+                let data = frame_data(epoch_dir, &epoch_dir.frame(offset)?, range.end)?;
+                let pending_frame = self.frames.blob_frame(blob, &data[range])?;
+                self.frames.pending.push(pending_frame);
                 self.frames.commit_if_full(&self.new)?;
             }
         }
         let keep = |entry: &Entry| !matches!(entry, Entry::Blob(..)) && (self.keep)(entry);
-        self.frames.copy(volume, (stored, frame), MIN_INTACT_BYTES, keep)?;
+        self.frames.copy(epoch_dir, (stored, frame), MIN_INTACT_BYTES, keep)?;
         self.frames.commit_if_full(&self.new)
     }
 
     /// Captures archived files as if they were found on disk.
-    pub fn recapture(&mut self, holdings: &Holdings) -> Result<()> {
+    pub fn reimport(&mut self, file_index: &FileIndex) -> Result<()> {
         self.frames.commit(&self.new)?;
-        recapture(holdings, &self.new, Tombstones::Ignore, self.control).map(drop)
+        reimport(file_index, &self.new, Tombstones::Ignore, self.control).map(drop)
     }
 
-    /// As [`recapture`](Self::recapture), and checks each generation against its recorded digest.
-    pub fn recapture_exactly(&mut self, holdings: &Holdings) -> Result<()> {
-        self.recapture(holdings)?;
+    /// As [`reimport`](Self::reimport), and checks each generation against its recorded digest.
+    pub fn reimport_exactly(&mut self, file_index: &FileIndex) -> Result<()> {
+        self.reimport(file_index)?;
         let captured: HashSet<_> = self.new.read_files(|tables, _| {
             catalog::generations(tables).map(|row| Ok(row?.1.progress.captured.digest)).collect()
         })?;
-        for (&id, held) in &holdings.generations {
+        for (&id, held) in &file_index.generations {
             // A generation that is only the start of another has no digest of its own in the new log.
-            if !captured.contains(&held.captured.digest) && !holdings.matches_digest(id, held)? {
+            if !captured.contains(&held.captured.digest) && !file_index.matches_digest(id, held)? {
                 let stream = held.name.as_ref().map_or("a file", |name| &name.stream);
                 let what = format!("the archived bytes of {stream} do not match their digest");
-                return Err(self.old.log.current_volume()?.damage(self.copied, what));
+                return Err(self.old.log.current_epoch_dir()?.damage(self.copied, what));
             }
         }
         Ok(())
@@ -127,51 +129,51 @@ impl<'a> Successor<'a> {
     pub fn finish(mut self) -> Result<RewriteReport> {
         let log = &self.old.log;
         for _ in 0..MAX_PASSES {
-            self.copy_to(&log.tip()?)?;
+            self.copy_to(&log.snapshot()?)?;
             self.verify()?;
             self.new.save()?;
-            if log.tip()?.bytes_after(self.copied) <= LOCKED_TAIL_BYTES {
+            if log.snapshot()?.bytes_after(self.copied) <= LOCKED_TAIL_BYTES {
                 break;
             }
         }
         let writer = log.writer()?;
-        self.copy_to(writer.tip())?;
-        let (old, bytes_before) = (self.old, writer.tip().size());
+        self.copy_to(writer.log_snapshot())?;
+        let (old, bytes_before) = (self.old, writer.log_snapshot().size());
         let bytes_after = self.switch(writer.into_guard())?;
         old.clear_leftovers()?;
         Ok(RewriteReport { bytes_before, bytes_after })
     }
 
-    /// Switches to the new log as it stands, and returns its size. The old volume is left.
+    /// Switches to the new log as it stands, and returns its size. The old epoch folder is left.
     pub fn switch(mut self, writers_excluded: LockGuard) -> Result<u64> {
         self.verify()?;
         let Self { old, new, cleaner: _cleaner, .. } = self;
-        let size = new.log.tip()?.size();
+        let size = new.log.snapshot()?.size();
         old.succeed(writers_excluded, new).map(|()| size)
     }
 
-    fn copy_to(&mut self, tip: &Tip) -> Result<()> {
-        let total = tip.bytes_after(tip.volume.start().offset);
-        for read in tip.decoded_frames_from(self.copied) {
+    fn copy_to(&mut self, log_snapshot: &LogSnapshot) -> Result<()> {
+        let total = log_snapshot.bytes_after(log_snapshot.epoch_dir.start().offset);
+        for read in log_snapshot.decoded_frames_from(self.copied) {
             let (stored, frame) = read?;
-            self.copy_frame(&tip.volume, &stored, frame)?;
-            let done = total.saturating_sub(tip.bytes_after(stored.end().offset));
+            self.copy_frame(&log_snapshot.epoch_dir, &stored, frame)?;
+            let done = total.saturating_sub(log_snapshot.bytes_after(stored.end().offset));
             self.control.report(done, total);
             self.control.check()?;
         }
-        self.copied = tip.end.offset;
+        self.copied = log_snapshot.end.offset;
         Ok(())
     }
 
     /// Writes what is pending, and reads back all that has not been.
     fn verify(&mut self) -> Result<()> {
         self.frames.commit(&self.new)?;
-        let tip = self.new.log.tip()?;
-        for read in tip.decoded_frames_from(self.verified) {
+        let log_snapshot = self.new.log.snapshot()?;
+        for read in log_snapshot.decoded_frames_from(self.verified) {
             read?;
             self.control.check()?;
         }
-        self.verified = tip.end.offset;
+        self.verified = log_snapshot.end.offset;
         // A log that cannot be folded must not take over.
         self.new.read(|_, _| self.control.check())
     }
