@@ -45,7 +45,7 @@ fn describe(store: &Store) -> String {
     text
 }
 
-/// It has every kind of entry and of piece, and frames both packed and plain.
+/// It has every kind of entry that this release writes and of piece, and frames both packed and plain.
 fn write_golden(to: &Path) {
     let home = Agent::new();
     let store = &home.scratch.store;
@@ -75,6 +75,13 @@ fn write_golden(to: &Path) {
                 .text(),
         ),
     );
+
+    // A long file that grows is left unverified, and one that gains a first line is copied.
+    let long = Transcript::of_agent("b").user("Count. ".repeat(40_000));
+    sync(home.write_sub("agent-b.jsonl", long.text()));
+    let grown = long.says("Counted.", 2).text();
+    sync(home.write_sub("agent-b.jsonl", &grown));
+    sync(home.write_sub("agent-b.jsonl", format!("\n{grown}")));
 
     say(store, "lead", None, "Hello.");
     say(store, "scout", Some("lead"), "Here.");
