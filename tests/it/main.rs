@@ -6,6 +6,7 @@ mod corpus;
 mod durability;
 #[cfg(feature = "cli")]
 mod export;
+#[cfg(feature = "sqlite")]
 mod histories;
 mod library;
 #[cfg(feature = "cli")]
