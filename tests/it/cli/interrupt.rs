@@ -4,11 +4,20 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
 
 use super::Home;
 use crate::support::files_in;
+
+/// A shell's background job ignores Ctrl-C, and so would its children. A signal that is caught here
+/// has its default effect in them.
+fn let_children_hear_ctrl_c() {
+    let always = Arc::new(AtomicBool::new(true));
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always).unwrap();
+}
 
 fn send(signal: &str, child: &Child) {
     let kill = format!("kill -{signal} {}", child.id());
@@ -41,6 +50,7 @@ fn a_wait_for_a_lock_is_announced_and_a_signal_ends_it() {
 
 #[test]
 fn append_ends_while_it_waits_for_input() {
+    let_children_hear_ctrl_c();
     let home = Home::new();
     let mut command = home.command(&["append", "--batch", "1"]);
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
@@ -59,6 +69,7 @@ fn started(id: &str) -> String {
 
 /// Presses Ctrl-C at the command's question, and returns what it shows after that.
 fn interrupt_prompt(home: &Home, arguments: &[&str]) -> String {
+    let_children_hear_ctrl_c();
     let (mut pty, end) = pty_process::blocking::open().unwrap();
     let command = pty_process::blocking::Command::from(home.command(arguments));
     let mut child = command.spawn(end).unwrap();
