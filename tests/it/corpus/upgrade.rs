@@ -1,10 +1,10 @@
 //! A store and a backup of the corpus that the last release made, which `KINLOG_RELEASED` names.
 
-use std::env;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
-use kinlog::{Control, Store};
+use kinlog::{Control, Store, SyncOptions};
 
 use super::{assert_matches, corpus, expected};
 use crate::support::{Scratch, files_in};
@@ -28,6 +28,8 @@ fn assert_restores_the_corpus(store: &Store) {
 fn a_released_store_and_its_backup_open_whole_and_upgrade() {
     let folder = tempfile::tempdir().unwrap();
     let (home, backup) = (folder.path().to_owned(), folder.path().join("backup"));
+    fs::create_dir(home.join("store")).unwrap();
+    fs::write(home.join("store/config.toml"), "machine = \"laptop\"").unwrap();
     assert!(run_released(&home, &["sync".as_ref(), &corpus("claude")]));
     assert!(run_released(&home, &["backup".as_ref(), &backup]));
 
@@ -41,7 +43,10 @@ fn a_released_store_and_its_backup_open_whole_and_upgrade() {
     let upgraded = Scratch { store: Store::open(home.join("store")).unwrap(), folder };
     assert_matches(&upgraded, &expected("claude"));
     assert!(run_released(&home, &["stats".as_ref()]), "reading does not upgrade it");
-    assert_eq!(upgraded.sync(&corpus("claude")).files_changed, 0);
+    // A file that is seen on another machine would count as changed.
+    let mut options = SyncOptions::new([corpus("claude")]);
+    options.machine = "laptop".into();
+    assert_eq!(upgraded.store.sync(&options, &Control::default()).unwrap().files_changed, 0);
     assert_matches(&upgraded, &expected("claude"));
     assert!(!run_released(&home, &["stats".as_ref()]), "the release refuses what it cannot read");
 
